@@ -11,7 +11,7 @@ import (
 
 // Registrar takes the kernels from r, which is most often a changed [DefaultRegistrar].
 func Registrar(r *registrar.Registrar) Option {
-	return func(s *settings) { s.scheduling.Registrar = r }
+	return func(s *settings) { s.Registrar = r }
 }
 
 // Extension adds operators, kernels or a whole backend to a model.

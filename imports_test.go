@@ -18,11 +18,12 @@ var layers = []string{
 	"examples", "cmd", "cli", "bench", "tenonbeam", "serve", "train",
 	"text/texttest", "text/embed", "text/classify", "text/internal",
 	"backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu",
-	"internal/e2e", "internal/batch", "internal/cases", "internal/codec", "internal/randgraph", "onnx/internal/modeltest",
-	".", "internal/opening",
-	"internal/testkit", "internal/simdevice", "backend/cpu",
+	"internal/e2e", "internal/batch", "internal/cases", "internal/codec", "internal/randgraph",
+	"internal/testkit",
+	".",
+	"internal/simdevice", "backend/cpu",
 	"scheduler", "onnx", "rewrite/gradient", "rewrite/standard", "rewrite",
-	"registrar", "internal/unseal", "backend", "internal/link", "graph", "internal/opcases", "internal/attribute", "operator",
+	"registrar", "backend", "graph", "internal/opcases", "internal/attribute", "operator",
 	"hub", "text/tokenizer", "imaging", "internal/valuediff", "internal/npy", "limits", "tensor",
 	"internal/memory", "internal/pool", "internal/atomicfile", "internal/near",
 }
@@ -80,4 +81,24 @@ func readImports(t *testing.T) map[string][]string {
 		t.Fatal(err)
 	}
 	return imports
+}
+
+// The CPU backend has no way in that another backend lacks.
+func TestTheCPUBackendCouldBeAnotherModule(t *testing.T) {
+	const cpu = "backend/cpu"
+	checked := 0
+	for dir, reached := range readImports(t) {
+		if !strings.HasPrefix(dir+"/", cpu+"/") {
+			continue
+		}
+		checked++
+		for _, target := range reached {
+			if !strings.HasPrefix(target, cpu+"/") && slices.Contains(strings.Split(target, "/"), "internal") {
+				t.Errorf("%s imports %s, which no other module may", dir, target)
+			}
+		}
+	}
+	if checked == 0 {
+		t.Errorf("no package is in %s", cpu)
+	}
 }

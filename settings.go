@@ -2,7 +2,6 @@ package tenon
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
-	"github.com/tenon/tenon/internal/opening"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/registrar"
@@ -24,14 +22,8 @@ import (
 
 // settings is what the options of one opening add up to.
 type settings struct {
-	opening.Diversion
-	file       []byte
-	importing  onnx.Options
-	scheduling scheduler.Config
+	scheduler.Config
 	extensions []Extension
-	weights    tensor.DType
-	opening    context.Context
-	batchable  bool
 }
 
 type builtIns struct {
@@ -48,70 +40,74 @@ var defaults = sync.OnceValue(func() builtIns {
 	return b
 })
 
-// settle applies the options, and fills in what they leave open.
-func settle(options []Option) (*settings, error) {
-	s := &settings{opening: context.Background(), scheduling: scheduler.Config{Seed: rand.Uint64()}}
+// Configure returns what options add up to, with the defaults filled in, for those who use package scheduler themselves.
+func Configure(options ...Option) (scheduler.Config, error) {
+	s := &settings{Config: scheduler.Config{Seed: rand.Uint64(), Grow: standard.AppendInPlace}}
 	for i, option := range options {
 		if option == nil {
-			return nil, fmt.Errorf("option %d is nil", i+1)
+			return s.Config, fmt.Errorf("option %d is nil", i+1)
 		}
 		option(s)
 	}
-	config := &s.scheduling
-	if config.Threads < 0 {
-		return nil, fmt.Errorf("the number of threads is %d, want 0 or more", config.Threads)
+	err := s.fillIn()
+	return s.Config, err
+}
+
+func (s *settings) fillIn() error {
+	if s.Threads < 0 {
+		return fmt.Errorf("the number of threads is %d, want 0 or more", s.Threads)
 	}
-	config.Done, s.importing.Done = s.opening.Done(), s.opening.Done()
-	config.Registrar, config.BuiltIn = cmp.Or(config.Registrar, defaults().registrar), defaults().registrar
-	config.Rules = map[string][]rewrite.Rule{"": defaults().standard, cpu.Name: defaults().cpuRules}
-	switch s.weights {
+	if p := s.Precision; p != tensor.Undefined && p != tensor.Float32 && p != tensor.BFloat16 {
+		return fmt.Errorf("the precision is %v, want float32 or bfloat16", p)
+	}
+	s.Registrar, s.BuiltIn = cmp.Or(s.Registrar, defaults().registrar), defaults().registrar
+	s.Rules = map[string][]rewrite.Rule{"": defaults().standard, cpu.Name: defaults().cpuRules}
+	switch s.StoredAs {
 	case tensor.Undefined, tensor.Float32:
 	case tensor.Float16, tensor.BFloat16:
-		config.StoredAs = s.weights
-		config.Rules[""] = slices.Concat(config.Rules[""], standard.NarrowWeights(s.weights))
+		s.Rules[""] = slices.Concat(s.Rules[""], standard.NarrowWeights(s.StoredAs))
 	default:
-		return nil, fmt.Errorf("weights are to be stored as %v, want float32, float16 or bfloat16", s.weights)
+		return fmt.Errorf("weights are to be stored as %v, want float32, float16 or bfloat16", s.StoredAs)
 	}
 	extended, err := s.addExtensions()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.importing.Importers = append(s.importing.Importers, defaults().importers...)
-	if config.Backends == nil {
-		config.Backends = extended
+	s.Import.Importers = append(s.Import.Importers, defaults().importers...)
+	if s.Backends == nil {
+		s.Backends = extended
 	}
-	if !slices.Contains(config.Backends, cpu.Name) {
-		config.Backends = append(config.Backends, cpu.Name)
+	if !slices.Contains(s.Backends, cpu.Name) {
+		s.Backends = append(s.Backends, cpu.Name)
 	}
-	for _, name := range slices.Sorted(maps.Values(config.Place)) {
-		if !slices.Contains(config.Backends, name) {
-			config.Backends = append(config.Backends, name)
+	for _, name := range slices.Sorted(maps.Values(s.Place)) {
+		if !slices.Contains(s.Backends, name) {
+			s.Backends = append(s.Backends, name)
 		}
 	}
-	for _, name := range config.Backends {
-		if known := config.Registrar.Backends(); !slices.Contains(known, name) && !slices.Contains(extended, name) && name != cpu.Name {
-			return nil, fmt.Errorf("no backend is named %q; there are: %s", name, strings.Join(known, ", "))
+	for _, name := range s.Backends {
+		if known := s.Registrar.Backends(); !slices.Contains(known, name) && !slices.Contains(extended, name) && name != cpu.Name {
+			return fmt.Errorf("no backend is named %q; there are: %s", name, strings.Join(known, ", "))
 		}
 	}
-	return s, nil
+	return nil
 }
 
 // addExtensions takes in the extensions, and returns the names of their backends.
 func (s *settings) addExtensions() (backends []string, err error) {
-	config := &s.scheduling
 	if s.extensions != nil {
-		config.Registrar, config.Devices = config.Registrar.Clone(), map[string]*backend.Device{}
+		s.Registrar, s.Devices = s.Registrar.Clone(), map[string]*backend.Device{}
 	}
 	for _, e := range s.extensions {
 		name := e.Name()
-		if err := config.Registrar.Prefer(name, e.Kernels...); err != nil {
+		if err := s.Registrar.Prefer(name, e.Kernels...); err != nil {
 			return nil, err
 		}
-		s.importing.Importers = append(s.importing.Importers, e.Importers...)
+		s.Import.Importers = append(s.Import.Importers, e.Importers...)
 		if e.Device != nil {
-			config.Devices[name] = e.Device
+			s.Devices[name] = e.Device
 		}
-		config.Rules[name] = slices.Concat(e.Rules, config.Rules[name])
+		s.Rules[name] = slices.Concat(e.Rules, s.Rules[name])
 		if name != cpu.Name && !slices.Contains(backends, name) {
 			backends = append(backends, name)
 		}

@@ -2,7 +2,6 @@ package tenon
 
 import (
 	"context"
-	"maps"
 	"runtime"
 
 	"github.com/tenon/tenon/scheduler"
@@ -25,11 +24,7 @@ type State struct {
 }
 
 // NewState returns a state at its start.
-func (m *Model) NewState() *State {
-	m.mutex.RLock()
-	defer m.mutex.RUnlock()
-	return m.adopt(m.plan.NewState())
-}
+func (m *Model) NewState() *State { return m.adopt(m.scheduler.Main().NewState()) }
 
 func (m *Model) adopt(state *scheduler.State) *State {
 	s := &State{model: m, state: state}
@@ -63,30 +58,8 @@ func (s *State) Run(ctx context.Context, in Values) (Values, error) {
 
 // RunInto is [Model.RunInto] that advances the state.
 func (s *State) RunInto(ctx context.Context, in, out Values) error {
-	if out == nil {
-		return errNilOutputs
-	}
-	if s.closed {
-		return ErrClosed
-	}
-	s.model.mutex.RLock()
-	defer s.model.mutex.RUnlock()
-	if err := s.state.Run(ctx, in, out); err != nil {
-		return s.model.fallbacks.retry(ctx, err, func(other *scheduler.Plan) error { return s.moveTo(ctx, other, in, out) })
-	}
-	return nil
-}
-
-// moveTo runs another plan from where the state is, and stays with it if that works.
-func (s *State) moveTo(ctx context.Context, plan *scheduler.Plan, in, out Values) error {
-	state, all := plan.NewState(), s.state.Values()
-	maps.Copy(all, in)
-	err := state.Run(ctx, all, out)
-	if err == nil {
-		s.state, state = state, s.state
-	}
-	state.Close()
-	return err
+	defer runtime.KeepAlive(s) // or its cleanup might close a model that a holder has replaced
+	return s.state.Run(ctx, in, out)
 }
 
 // Values returns a copy of what the next run would be fed, by input. Giving it to a run goes back to this point.
@@ -99,11 +72,6 @@ func (s *State) Reset() { s.state.Reset() }
 // Clone returns an independent state at the same point, which another goroutine may use. It shares a cache that
 // grows in place on the host: a run copies that only if another open state still has it.
 func (s *State) Clone() (*State, error) {
-	if s.closed {
-		return nil, ErrClosed
-	}
-	s.model.mutex.RLock()
-	defer s.model.mutex.RUnlock()
 	defer runtime.KeepAlive(s) // or its cleanup might close a model that a holder has replaced
 	state, err := s.state.Clone()
 	if err != nil {
@@ -114,11 +82,4 @@ func (s *State) Clone() (*State, error) {
 
 // Truncate keeps the first length positions of a decoder's cache, and copies nothing on the host.
 // It fails, and changes nothing, unless each fed value is a cache that grows in place and is at least so long.
-func (s *State) Truncate(length int) error {
-	if s.closed {
-		return ErrClosed
-	}
-	s.model.mutex.RLock()
-	defer s.model.mutex.RUnlock()
-	return s.state.Truncate(length)
-}
+func (s *State) Truncate(length int) error { return s.state.Truncate(length) }

@@ -16,18 +16,13 @@ package tenon
 
 import (
 	"context"
-	"errors"
 	"io/fs"
-	"maps"
-	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx"
-	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
@@ -61,60 +56,30 @@ type (
 // ErrClosed is the error of a run after [Model.Close], or on a [Holder] that has no model.
 var ErrClosed = scheduler.ErrClosed
 
-var errNilOutputs = errors.New("the map of outputs is nil, want one to fill")
-
 // Model is an open model.
 type Model struct {
-	inputs, outputs []Port
-	metadata        Metadata
-	files           map[string]fs.FileInfo
-
-	mutex     sync.RWMutex // runs hold it for reading
+	scheduler *scheduler.Scheduler
 	closed    atomic.Bool
 	states    liveStates
-	plan      *scheduler.Plan
-	fallbacks *fallbacks // nil if the plan serves all inputs
-	source    *source
-	requests  requests
 }
 
 // Inputs returns the inputs in the file's order, without the weights that some files list among them.
-func (m *Model) Inputs() []Port { return clonePorts(m.inputs) }
+func (m *Model) Inputs() []Port { return m.scheduler.Inputs() }
 
 // Outputs returns the outputs in the file's order.
-func (m *Model) Outputs() []Port { return clonePorts(m.outputs) }
-
-func clonePorts(ports []Port) []Port {
-	ports = slices.Clone(ports)
-	for i := range ports {
-		ports[i].Type = cloneType(ports[i].Type)
-	}
-	return ports
-}
-
-func cloneType(info operator.Info) operator.Info {
-	info.Shape = slices.Clone(info.Shape)
-	if info.Elem != nil {
-		info.Elem = new(cloneType(*info.Elem))
-	}
-	return info
-}
+func (m *Model) Outputs() []Port { return m.scheduler.Outputs() }
 
 // Metadata returns what the file says of itself.
-func (m *Model) Metadata() Metadata {
-	metadata := m.metadata
-	metadata.Opsets, metadata.Properties = maps.Clone(metadata.Opsets), maps.Clone(metadata.Properties)
-	return metadata
-}
+func (m *Model) Metadata() Metadata { return m.scheduler.Metadata() }
 
 // Files describes the files that the model was read from, as they were then, so that a caller can
 // tell when to open it again. The model's own is under "", and those of its external data are
 // under their slash-separated paths from its folder. A model from [OpenBytes] or [OpenGraph] has none.
-func (m *Model) Files() map[string]fs.FileInfo { return maps.Clone(m.files) }
+func (m *Model) Files() map[string]fs.FileInfo { return m.scheduler.Files() }
 
 // Run computes the outputs. It stops early, with the context's error, if ctx ends.
 func (m *Model) Run(ctx context.Context, in Values) (Values, error) {
-	out := make(Values, len(m.outputs))
+	out := Values{}
 	if err := m.RunInto(ctx, in, out); err != nil {
 		return nil, err
 	}
@@ -126,33 +91,27 @@ func (m *Model) Run(ctx context.Context, in Values) (Values, error) {
 // when a state is fed back, is replaced and left as it is. After an error the
 // tensors' contents are unspecified.
 func (m *Model) RunInto(ctx context.Context, in, out Values) error {
-	if out == nil {
-		return errNilOutputs
-	}
-	m.mutex.RLock()
-	defer m.mutex.RUnlock()
-	if err := m.plan.Run(ctx, in, out); err != nil {
-		return m.fallbacks.retry(ctx, err, func(other *scheduler.Plan) error { return other.Run(ctx, in, out) })
-	}
-	return nil
+	return m.scheduler.Main().Run(ctx, in, out)
+}
+
+// Eval computes the named values, which may be any inputs, weights or inner values of the main graph. With no
+// names, it computes the model's outputs. A given value that is no input overrides the weight or inner value of its
+// name, for this call alone. Inputs that are not needed may be left out.
+//
+// The first call with some set of wanted and overridden names compiles a plan for them, as
+// [Outputs] and [Override] would, and the plans of the latest 8 sets are kept. A model from files may
+// have to read them again for that, and then fails if they have changed.
+func (m *Model) Eval(ctx context.Context, given Values, names ...string) (Values, error) {
+	return m.scheduler.Eval(ctx, given, names...)
 }
 
 // Explain describes the plan for people: each step's kernel, casts and memory, the names
 // that [Model.Eval] takes for its weights and results, and the rewrites that were applied.
-func (m *Model) Explain() string {
-	m.mutex.RLock()
-	defer m.mutex.RUnlock()
-	return m.plan.Explain()
-}
+func (m *Model) Explain() string { return m.scheduler.Main().Explain() }
 
 // Close waits for the runs in flight, and lets go of the model's memory.
 func (m *Model) Close() error {
-	m.mutex.Lock()
-	defer m.mutex.Unlock()
 	m.closed.Store(true)
-	m.requests.trim(0)
-	m.fallbacks.close()
-	m.source = nil
-	m.plan.Close()
+	m.scheduler.Close()
 	return nil
 }

@@ -4,18 +4,17 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/tensor"
 )
 
 // Frame gives a step the memory of one run. Nothing that it returns may be
 // kept after the step, and inputs must not be written.
 type Frame struct {
-	state link.Frame // first, for package unseal
+	state FrameState
 	body  Body
 }
 
-func (f *Frame) cell(slots []int32, i int) *link.Cell {
+func (f *Frame) cell(slots []int32, i int) *Cell {
 	if i >= len(slots) {
 		return &f.state.Cells[0]
 	}
@@ -29,7 +28,7 @@ func In[T Elem](f *Frame, i int) []T { return elements[T](f.cell(f.state.In, i))
 // Out returns the elements of output i, or nil if nobody wants it.
 func Out[T Elem](f *Frame, i int) []T { return elements[T](f.cell(f.state.Out, i)) }
 
-func elements[T Elem](c *link.Cell) []T {
+func elements[T Elem](c *Cell) []T {
 	var elem T
 	count := c.Bytes / int(unsafe.Sizeof(elem))
 	if count == 0 {
@@ -87,6 +86,19 @@ func (f *Frame) Seed() uint64 {
 
 // Cancelled reports whether the run should stop. A long step may then return nil at once.
 func (f *Frame) Cancelled() bool { return f.state.Team.Cancelled() }
+
+// Uncancelled runs a step to its end even if the run is cancelled meanwhile, for work that must not be left half done.
+func (f *Frame) Uncancelled(step Step) error {
+	done := f.state.Team.Done
+	f.state.Team.Done = nil
+	defer func() { f.state.Team.Done = done }()
+	return step(f)
+}
+
+// CheckMemory refuses memory that the step is about to take from the Go heap, such as that of strings, if it would pass a limit.
+func (f *Frame) CheckMemory(what string, bytes int64) error {
+	return f.state.Limit.CheckValue(what, bytes)
+}
 
 // Body does items lo to hi of a loop. No two calls at one time have the same worker number.
 type Body func(f *Frame, worker, lo, hi int)

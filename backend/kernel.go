@@ -200,6 +200,9 @@ func (k Kernel) Load(op operator.Operator, n *Node) (Kernel, error) {
 	if k.Loads() {
 		k.binder, _, err = k.call(k.binder, loading, forwardView(op, n), n)
 	}
+	if named, ok := k.binder.(interface{ Name() string }); ok && err == nil {
+		k.Name = named.Name() // loading may have chosen among its forms
+	}
 	return k, err
 }
 

@@ -1,25 +1,31 @@
 package backend
 
 import (
+	"cmp"
 	"math"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
 )
 
 // Node is what a kernel is loaded or bound for. It must not be kept.
 type Node struct {
-	requests link.Requests // first, for package unseal
-
 	// In and Out have an entry for each parameter. An output that nobody wants
 	// is absent, except that the first is always present.
 	In, Out []operator.Info
+
+	config   NodeConfig
+	requests Requests
 }
 
 // Threads returns the most workers that a loop will have. Results must not depend on it.
-func (n *Node) Threads() int { return max(n.requests.Threads, 1) }
+func (n *Node) Threads() int { return max(n.config.Threads, 1) }
+
+// Precision returns the narrowest dtype to which the user lets a product round its float32 operands. Sums stay float32.
+func (n *Node) Precision() tensor.DType { return cmp.Or(n.config.Precision, tensor.Float32) }
 
 // Release says, in Load, that the kernel has its own copy of these constant
 // inputs. Bind then gets their dims alone, and steps must not read them.
@@ -29,19 +35,19 @@ func (n *Node) Release(inputs ...int) { n.requests.Released = append(n.requests.
 // Unpacks says, in Load, that unpack can write a constant input's bytes again from the kernel's own copy,
 // for as long as the model is open. A model that may need a second plan then keeps no other copy of them.
 func (n *Node) Unpacks(input int, unpack func(into []byte)) {
-	n.requests.Unpackers = append(n.requests.Unpackers, link.Unpacker{In: input, Unpack: unpack})
+	n.requests.Unpackers = append(n.requests.Unpackers, Unpacker{In: input, Unpack: unpack})
 }
 
 // View says, in Bind, that an output is the memory of an input from the given
 // element on. The step, which may be nil, does not write it.
 func (n *Node) View(out, in, offset int) {
-	n.requests.Views = append(n.requests.Views, link.Alias{Out: out, In: in, Offset: offset * n.In[in].DType.Size()})
+	n.requests.Views = append(n.requests.Views, Alias{Out: out, In: in, Offset: offset * n.In[in].DType.Size()})
 }
 
 // InPlace says, in Bind, that the step also works if an output has the memory
 // of an input. It gets it if the sizes are equal and nothing else needs the input.
 func (n *Node) InPlace(out, in int) {
-	n.requests.InPlace = append(n.requests.InPlace, link.Alias{Out: out, In: in})
+	n.requests.InPlace = append(n.requests.InPlace, Alias{Out: out, In: in})
 }
 
 // Parallel shares out work in Load, calling body on parts of 0 to count.
@@ -64,13 +70,20 @@ type ScratchElem interface {
 // from Load. They count towards the limit on weights, may lie outside the Go heap, and last as long as the plan.
 func NewWeights[T ScratchElem](n *Node, count int) []T {
 	var elem T
-	data := n.requests.Vault.Allocate(count * int(unsafe.Sizeof(elem)))
+	allocate := n.config.Weights
+	if allocate == nil {
+		allocate = memory.OnHeap
+	}
+	data := allocate(count * int(unsafe.Sizeof(elem)))
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), count)
 }
 
 // Reserve says, in Load, that the kernel keeps about so many bytes that are not
 // from [NewWeights], such as a map. They count towards the limit on weights.
 func (n *Node) Reserve(bytes int) { n.requests.Reserved += int64(max(bytes, 0)) }
+
+// CheckMemory refuses, in Bind, memory that the kernel is about to take for tables, if it would pass a limit.
+func (n *Node) CheckMemory(what string, bytes int64) error { return n.config.Limit.Check(what, bytes) }
 
 // Scratch is memory that a step may use while it runs. It is aligned to 64
 // bytes, and starts with whatever an earlier step left.

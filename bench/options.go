@@ -8,11 +8,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/registrar"
-	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
@@ -35,31 +31,24 @@ type Options struct {
 
 // Registrar returns the CPU's kernels and those of the extensions.
 func (o Options) Registrar() (*registrar.Registrar, error) {
-	r := tenon.DefaultRegistrar()
-	for _, e := range o.Extensions {
-		if err := r.Prefer(e.Name(), e.Kernels...); err != nil {
-			return nil, err
-		}
+	config, err := tenon.Configure(tenon.With(o.Extensions...))
+	if err != nil {
+		return nil, err
 	}
-	return r, nil
+	return config.Registrar.Clone(), nil
 }
 
 // settled returns the options with their defaults filled in, and the configuration that variants start from.
 func (o Options) settled() (Options, scheduler.Config, error) {
-	r, err := o.Registrar()
-	if err != nil {
-		return o, scheduler.Config{}, err
-	}
 	if o.Threads < 0 || o.Time < 0 {
 		return o, scheduler.Config{}, fmt.Errorf("got %d threads for %v, want neither negative", o.Threads, o.Time)
 	}
-	for _, name := range o.Backends {
-		if !slices.Contains(r.Backends(), name) {
-			return o, scheduler.Config{}, fmt.Errorf("no backend is named %q; there are %v", name, r.Backends())
-		}
+	config, err := tenon.Configure(tenon.With(o.Extensions...), tenon.Backends(o.Backends...), tenon.Threads(o.Threads))
+	if err != nil {
+		return o, config, err
 	}
 	if len(o.Backends) == 0 {
-		o.Backends = r.Backends()
+		o.Backends = config.Registrar.Backends()
 	}
 	if len(o.DTypes) == 0 {
 		o.DTypes = []tensor.DType{tensor.Float32}
@@ -68,15 +57,7 @@ func (o Options) settled() (Options, scheduler.Config, error) {
 		o.Progress = func(_, _ int) {}
 	}
 	o.Threads, o.Time = min(cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0)), cmp.Or(o.Time, 200*time.Millisecond)
-	rules := map[string][]rewrite.Rule{"": standard.Rules(), cpu.Name: cpu.Rules()}
-	devices := map[string]*backend.Device{}
-	for _, e := range o.Extensions {
-		rules[e.Name()] = slices.Concat(e.Rules, rules[e.Name()])
-		if e.Device != nil {
-			devices[e.Name()] = e.Device
-		}
-	}
-	return o, scheduler.Config{Registrar: r, BuiltIn: tenon.DefaultRegistrar(), Rules: rules, Devices: devices, Threads: o.Threads}, nil
+	return o, config, nil
 }
 
 func (o Options) hasDevice(backend string) bool {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/testkit"
-	"github.com/tenon/tenon/onnx/internal/modeltest"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -116,7 +115,7 @@ func TestHostileModelsAreRefusedPlainly(t *testing.T) {
 func TestAConvolutionOfConstantsIsFolded(t *testing.T) {
 	f := faulty{Builder: onnxtest.New(21)}
 	f.Output("y", f.Op("Conv", onnxtest.Attrs{"group": 2}, f.ones(1, 2, 3), f.ones(2, 1, 2)))
-	modeltest.Expect(t, f.Bytes(), nil, tenon.Values{"y": testkit.F32(1, 2, 2).Of(2, 2, 2, 2)})
+	testkit.Expect(t, f.Bytes(), nil, tenon.Values{"y": testkit.F32(1, 2, 2).Of(2, 2, 2, 2)})
 }
 
 func TestABatchedScanReadsTheEnclosingGraph(t *testing.T) {
@@ -125,5 +124,5 @@ func TestABatchedScanReadsTheEnclosingGraph(t *testing.T) {
 	scan.Inputs[0] = ""
 	model := protoModel(scan)
 	model.Opsets[0].Version, model.Graph.Initializers = 8, []*pb.Tensor{pb.NewTensor("rows", testkit.F32(1, 1, 2).Of(10, 20))}
-	modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 2)}, tenon.Values{"y": testkit.F32(1, 1, 2).Of(11, 22)})
+	testkit.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 2)}, tenon.Values{"y": testkit.F32(1, 1, 2).Of(11, 22)})
 }

@@ -2,7 +2,6 @@ package onnx_test
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -14,7 +13,8 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -114,8 +114,6 @@ func runFenced(ctx context.Context, file []byte, in tenon.Values, atStart bool, 
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	var y fence
 	defer y.free()
-	memory.Lender = func(size int) []byte { return y.allocate(size, nil, atStart) }
-	defer func() { memory.Lender = nil }()
 	fenced := func(values tenon.Values, copied bool) tenon.Values {
 		values = maps.Clone(values)
 		for name, v := range values {
@@ -133,15 +131,18 @@ func runFenced(ctx context.Context, file []byte, in tenon.Values, atStart bool, 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	limits := tenon.Limits{TensorBytes: fuzzBytes, RunBytes: 2 * fuzzBytes, WeightBytes: fuzzBytes, FoldedBytes: fuzzBytes, Nodes: 5000}
-	model, err := tenon.OpenBytes(y.allocate(len(file)+1, file, true)[:len(file)], append(options, tenon.Limit(limits), tenon.OpenContext(ctx))...)
+	config, err := tenon.Configure(append(options, tenon.Limit(limits), tenon.OpenContext(ctx))...)
+	check(err)
+	config.Allocate = func(size int) []byte { return y.allocate(size, nil, atStart) }
+	model, err := scheduler.Open(onnx.Bytes(y.allocate(len(file)+1, file, true)[:len(file)]), config)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, model.Close()) }()
+	defer model.Close()
 	in = fenced(in, true)
-	out, err := model.Run(ctx, in)
+	out, err := model.Eval(ctx, in)
 	if err != nil {
 		return err
 	}
-	return model.RunInto(ctx, in, fenced(out, false))
+	return model.Main().Run(ctx, in, fenced(out, false))
 }

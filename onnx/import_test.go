@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/testkit"
-	"github.com/tenon/tenon/onnx/internal/modeltest"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -75,7 +74,7 @@ func TestFunctionsPassAttributesAndDefaults(t *testing.T) {
 	inner := function("Inner", protoNode("LeakyRelu x y", &pb.Attr{Name: "alpha", Ref: "slope", Kind: pb.AttrFloat}))
 	outer.Defaults, inner.AttrNames = []*pb.Attr{{Name: "gain", Kind: pb.AttrFloat, F: 2}}, []string{"slope"}
 	model.Functions = []*pb.Function{outer, inner}
-	modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](-1, 5)}, tenon.Values{"y": tensor.Vector[float32](-6, 5)})
+	testkit.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](-1, 5)}, tenon.Values{"y": tensor.Vector[float32](-6, 5)})
 }
 
 func TestSparseWeights(t *testing.T) {
@@ -83,7 +82,7 @@ func TestSparseWeights(t *testing.T) {
 	model.Graph.Sparse = []*pb.SparseTensor{{
 		Values: pb.NewTensor("w", tensor.Vector[float32](7)), Indices: pb.NewTensor("", tensor.Vector[int64](1)), Dims: []int{3},
 	}}
-	modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 1, 1)}, tenon.Values{"y": tensor.Vector[float32](1, 8, 1)})
+	testkit.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 1, 1)}, tenon.Values{"y": tensor.Vector[float32](1, 8, 1)})
 }
 
 func TestABranchThatDoesNotRunNeedNotSuitTheDims(t *testing.T) {
@@ -94,7 +93,7 @@ func TestABranchThatDoesNotRunNeedNotSuitTheDims(t *testing.T) {
 	kept.Output("kept", x)
 	b.Output("y", b.Op("If", onnxtest.Attrs{"then_branch": squeezed, "else_branch": kept}, b.Input("c", tensor.Bool)))
 	pair := tensor.Vector[float32](1, 2)
-	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": pair, "c": tensor.Scalar(false)}, tenon.Values{"y": pair})
+	testkit.Expect(t, b.Bytes(), tenon.Values{"x": pair, "c": tensor.Scalar(false)}, tenon.Values{"y": pair})
 }
 
 func TestLoopCarriesAGrowingValueAndStacksAnother(t *testing.T) {
@@ -112,7 +111,7 @@ func TestLoopCarriesAGrowingValueAndStacksAnother(t *testing.T) {
 		0: {"words": tensor.Vector("a"), "squares": tensor.Vector[int64]()},
 		3: {"words": tensor.Vector("a", "z", "z", "z"), "squares": tensor.Vector[int64](0, 1, 4)},
 	} {
-		modeltest.Expect(t, b.Bytes(), tenon.Values{"trips": tensor.Scalar(trips), "tail": tensor.Vector("z")}, want)
+		testkit.Expect(t, b.Bytes(), tenon.Values{"trips": tensor.Scalar(trips), "tail": tensor.Vector("z")}, want)
 	}
 }
 
@@ -132,7 +131,7 @@ func TestScanAlongOtherAxesAndBackwards(t *testing.T) {
 		"scan_input_axes": []int{-1}, "scan_output_axes": []int{1}, "scan_input_directions": []int{1}, "scan_output_directions": []int{1},
 	}
 	b.Output("y", b.OpN(2, "Scan", attrs, b.Constant(tensor.Vector[int32](0, 0)), b.Input("x", tensor.Int32, 2, "n"))[1])
-	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I32(2, 3).Of(1, 2, 3, 10, 20, 30)}, tenon.Values{"y": testkit.I32(2, 3).Of(6, 5, 3, 60, 50, 30)})
+	testkit.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I32(2, 3).Of(1, 2, 3, 10, 20, 30)}, tenon.Values{"y": testkit.I32(2, 3).Of(6, 5, 3, 60, 50, 30)})
 }
 
 func TestScanOfOpset8StopsAtEachRowsLength(t *testing.T) {
@@ -141,7 +140,7 @@ func TestScanOfOpset8StopsAtEachRowsLength(t *testing.T) {
 		b.Constant(tensor.Vector[int64](3, 2)), b.Constant(tensor.Vector[int32](0, 0)), b.Input("x", tensor.Int32, 2, 3))
 	b.Output("totals", results[0])
 	b.Output("y", results[1])
-	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I32(2, 3).Of(1, 2, 3, 10, 20, 30)},
+	testkit.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I32(2, 3).Of(1, 2, 3, 10, 20, 30)},
 		tenon.Values{"totals": tensor.Vector[int32](6, 30), "y": testkit.I32(2, 3).Of(1, 3, 6, 10, 30, 0)})
 }
 
@@ -217,14 +216,14 @@ func reshapingLoop(look func(body *onnxtest.Builder, carried string) string) []b
 
 func TestACarriedValueMayChangeItsRankInWaysThatDependOnData(t *testing.T) {
 	file := reshapingLoop(func(body *onnxtest.Builder, v string) string { return body.Op("Size", nil, body.Op("Shape", nil, v)) })
-	modeltest.Expect(t, file, tenon.Values{"x": tensor.Vector[float32](1, 2), "dims": tensor.Vector[int64](1, 2, 1)},
+	testkit.Expect(t, file, tenon.Values{"x": tensor.Vector[float32](1, 2), "dims": tensor.Vector[int64](1, 2, 1)},
 		tenon.Values{"y": tensor.Vector[int64](1, 3)})
 }
 
 func TestARankThatABodyReliesOnIsChecked(t *testing.T) {
 	file := reshapingLoop(func(body *onnxtest.Builder, v string) string { return body.Op("Neg", nil, v) })
 	in := tenon.Values{"x": tensor.Vector[float32](1, 2), "dims": tensor.Vector[int64](2)}
-	modeltest.Expect(t, file, in, tenon.Values{"y": testkit.F32(2, 2).Of(-1, -2, -1, -2)})
+	testkit.Expect(t, file, in, tenon.Values{"y": testkit.F32(2, 2).Of(-1, -2, -1, -2)})
 	model, err := tenon.OpenBytes(file)
 	if err != nil {
 		t.Fatal(err)

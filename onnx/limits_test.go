@@ -11,7 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/onnx/internal/modeltest"
+	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -96,5 +96,5 @@ func TestAGraphPassedToAFunctionReadsTheCallersValues(t *testing.T) {
 		protoNode("Abs a v"), protoNode("ReduceMax v top"), protoNode("Equal top,top c"),
 		protoNode("If c b", graphOf("then_branch", inner), passed("else_branch")),
 	}}}
-	modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 2)}, tenon.Values{"y": tensor.Vector[float32](-2, -4)})
+	testkit.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 2)}, tenon.Values{"y": tensor.Vector[float32](-2, -4)})
 }

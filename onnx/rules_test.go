@@ -6,7 +6,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/testkit"
-	"github.com/tenon/tenon/onnx/internal/modeltest"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
@@ -31,7 +30,7 @@ func TestRulesOfTheFormat(t *testing.T) {
 			model := protoModel(c.node)
 			model.IRVersion, model.Opsets = c.ir, c.opsets
 			model.Graph.Initializers = []*pb.Tensor{pb.NewTensor("one", tensor.Scalar[float32](1))}
-			modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](-3, 5)}, tenon.Values{"y": tensor.Vector[float32](-3, 1)})
+			testkit.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](-3, 5)}, tenon.Values{"y": tensor.Vector[float32](-3, 1)})
 		})
 	}
 }
@@ -44,7 +43,7 @@ func TestABodyMayListAWeightBeforeItsInputs(t *testing.T) {
 		Outputs:      []*pb.ValueInfo{{Name: "less"}},
 	}
 	model := protoModel(protoNode("Scan x y", &pb.Attr{Name: "body", Kind: pb.AttrGraph, G: body}, &pb.Attr{Name: "num_scan_inputs", Kind: pb.AttrInt, I: 1}))
-	modeltest.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 2)}, tenon.Values{"y": tensor.Vector[float32](-9, -8)})
+	testkit.Expect(t, model.Encode(), tenon.Values{"x": tensor.Vector[float32](1, 2)}, tenon.Values{"y": tensor.Vector[float32](-9, -8)})
 }
 
 func TestALoopsTripAndConditionHaveTheDeclaredRank(t *testing.T) {
@@ -61,7 +60,7 @@ func TestALoopsTripAndConditionHaveTheDeclaredRank(t *testing.T) {
 		out := b.OpN(2, "Loop", onnxtest.Attrs{"body": body}, b.Input("n", tensor.Int64), "")
 		b.Output("y", out[0])
 		b.Output("z", out[1])
-		modeltest.Expect(t, b.Bytes(), tenon.Values{"n": tensor.Scalar[int64](2)},
+		testkit.Expect(t, b.Bytes(), tenon.Values{"n": tensor.Scalar[int64](2)},
 			tenon.Values{"y": testkit.I64(c.want...).Of(0, 1), "z": testkit.Bool(c.want...).Of(true, true)})
 	}
 }
@@ -94,6 +93,6 @@ func TestALoopOfNoTripsStacksRowsOfTheDeclaredDims(t *testing.T) {
 		{2, testkit.F32(2).Of(1, 2), testkit.F32(2, 2).Of(1, 2, -1, -2)},
 		{1, testkit.F32(3).Of(1, 2, 3), testkit.F32(1, 3).Of(1, 2, 3)}, // a trip outweighs the declaration
 	} {
-		modeltest.Expect(t, b.Bytes(), tenon.Values{"n": tensor.Scalar(c.trips), "x": c.x}, tenon.Values{"y": c.want})
+		testkit.Expect(t, b.Bytes(), tenon.Values{"n": tensor.Scalar(c.trips), "x": c.x}, tenon.Values{"y": c.want})
 	}
 }

@@ -24,8 +24,8 @@ type Report struct {
 // Rewriter applies a list of rules. It is for one goroutine.
 type Rewriter struct {
 	Report Report
-	// Visit, if set, is called before each turn of work on a node.
-	Visit func(*graph.Node)
+	// Visit, if set, is called before each turn of work on a node. Once it returns false, the rest of the phases is left undone.
+	Visit func(*graph.Node) (proceed bool)
 
 	rules    []Rule
 	evaluate Evaluator
@@ -123,6 +123,7 @@ type pass struct {
 	stale      map[*graph.Node]bool // nodes whose inputs changed since they were inferred
 	unfoldable map[*graph.Node]bool
 	foldLate   bool
+	stopped    bool
 	merger     merger
 }
 
@@ -149,8 +150,9 @@ func (p *pass) visit(n *graph.Node, phase Phase, depth int) bool {
 	if n.Removed() {
 		return false
 	}
-	if p.Visit != nil {
-		p.Visit(n)
+	p.stopped = p.stopped || p.Visit != nil && !p.Visit(n)
+	if p.stopped {
+		return false
 	}
 	p.refresh(n)
 	if p.fold(n) || p.merge(n) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -23,11 +23,11 @@ const (
 // binding is a plan prepared for inputs of certain dims. It never changes.
 type binding struct {
 	key      string
-	prepared []*prepared // by step; nil for late ones
-	tasks    []task      // what a run does
-	cells    []link.Cell // as a run finds them, without the addresses that vary
-	results  []int32     // the cell of each output
-	routes   *routes     // nil if no task is on a device
+	prepared []*prepared    // by step; nil for late ones
+	tasks    []task         // what a run does
+	cells    []backend.Cell // as a run finds them, without the addresses that vary
+	results  []int32        // the cell of each output
+	routes   *routes        // nil if no task is on a device
 	layout
 }
 
@@ -49,7 +49,7 @@ type task struct {
 }
 
 // bind prepares the plan for inputs like these. While the run does not fit a device, its largest steps leave it.
-func (p *Plan) bind(key string, in []link.Cell, earlier *binding, team *pool.Team) (*binding, error) {
+func (p *program) bind(key string, in []backend.Cell, earlier *binding, team *pool.Team) (*binding, error) {
 	for ceiling := int64(math.MaxInt64); ; {
 		b, err := p.bindBelow(ceiling, key, in, earlier, team)
 		if err != nil {
@@ -66,8 +66,8 @@ func (p *Plan) bind(key string, in []link.Cell, earlier *binding, team *pool.Tea
 
 // bindBelow leaves on devices only the steps that take at most ceiling bytes. It
 // takes from an earlier binding the steps whose inputs are as they were.
-func (p *Plan) bindBelow(ceiling int64, key string, in []link.Cell, earlier *binding, team *pool.Team) (b *binding, err error) {
-	b = &binding{key: key, prepared: make([]*prepared, len(p.steps)), cells: make([]link.Cell, len(p.slots))}
+func (p *program) bindBelow(ceiling int64, key string, in []backend.Cell, earlier *binding, team *pool.Team) (b *binding, err error) {
+	b = &binding{key: key, prepared: make([]*prepared, len(p.steps)), cells: make([]backend.Cell, len(p.slots))}
 	infos := make([]operator.Info, len(p.slots))
 	for i, s := range p.slots {
 		if s.info.Const != nil || s.released {
@@ -112,7 +112,7 @@ func (p *Plan) bindBelow(ceiling int64, key string, in []link.Cell, earlier *bin
 		if info.Const != nil {
 			b.cells[i].Point(info.Const)
 		} else if info.Sized() && !p.slots[i].released {
-			b.cells[i] = link.Cell{DType: info.DType, Dims: info.Dims(), Bytes: info.Len() * info.DType.Size()}
+			b.cells[i] = backend.Cell{DType: info.DType, Dims: info.Dims(), Bytes: info.Len() * info.DType.Size()}
 		}
 		b.cells[i].Remote = p.slots[i].remote
 	}
@@ -125,7 +125,7 @@ func (p *Plan) bindBelow(ceiling int64, key string, in []link.Cell, earlier *bin
 }
 
 // describe returns what a kernel may know of the value in a cell.
-func describe(c *link.Cell, declared operator.Info) operator.Info {
+func describe(c *backend.Cell, declared operator.Info) operator.Info {
 	if c.Value != nil {
 		return dtypesOnly(declared)
 	}
@@ -142,7 +142,7 @@ func dtypesOnly(info operator.Info) operator.Info {
 }
 
 // bindStep prepares s, or returns nil if it is late.
-func (p *Plan) bindStep(s *step, infos []operator.Info, before *prepared, ceiling int64, done <-chan struct{}) (*prepared, error) {
+func (p *program) bindStep(s *step, infos []operator.Info, before *prepared, ceiling int64, done <-chan struct{}) (*prepared, error) {
 	if s.bodies != nil {
 		return nil, nil
 	}
@@ -178,7 +178,7 @@ func (p *Plan) bindStep(s *step, infos []operator.Info, before *prepared, ceilin
 	return ready, nil
 }
 
-func (p *Plan) prepareEarly(s *step, in []operator.Info, constant bool, ceiling int64) (*prepared, error) {
+func (p *program) prepareEarly(s *step, in []operator.Info, constant bool, ceiling int64) (*prepared, error) {
 	if s.site == nil {
 		return p.prepare(s, in)
 	}
@@ -198,7 +198,7 @@ func (ready *prepared) small() bool {
 func sameContents(a, b *tensor.Tensor) bool { return a == b || a != nil && b != nil && a.Equal(b) }
 
 // listTasks keeps the steps that the outputs still need, now that some results are known.
-func (p *Plan) listTasks(b *binding) {
+func (p *program) listTasks(b *binding) {
 	needed := make([]bool, len(p.slots))
 	for _, output := range p.outputs {
 		needed[output.slot] = true

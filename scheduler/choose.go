@@ -7,8 +7,6 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/memory"
-	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/tensor"
@@ -87,16 +85,16 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 		}
 		kernel := choice.Kernel
 		if kernel.Loads() {
-			node := p.loadNode(choice, in, out)
-			kernel, err = p.load(n.Op, choice, rank, node)
+			var requests *backend.Requests
+			kernel, requests, err = p.load(n.Op, choice, rank, typedAs(in, choice.InTypes), typedAs(out, choice.OutTypes))
 			if errors.Is(err, backend.ErrDeclined) {
 				continue
 			} else if err != nil {
 				return operands{}, err
 			}
 			if s.kernels == nil {
-				released = unseal.Node(node).Released
-				p.noteUnpackers(unseal.Node(node).Unpackers, in, choice.InTypes)
+				released = requests.Released
+				p.noteUnpackers(requests.Unpackers, in, choice.InTypes)
 			}
 		}
 		chosen, s.kernels = choice, append(s.kernels, registrar.Entry{Backend: choice.Backend, Kernel: kernel})
@@ -109,65 +107,4 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 	}
 	s.backend, s.site, s.outTypes = chosen.Backend, p.settings.siteOf(chosen.Backend), chosen.OutTypes
 	return operands{chosen.InTypes, released}, nil
-}
-
-// load loads a kernel, which has this rank among the candidates, or takes it as another plan has loaded it.
-func (p *planner) load(op operator.Operator, choice registrar.Choice, rank int, node *backend.Node) (backend.Kernel, error) {
-	requests := unseal.Node(node)
-	shares := p.mayShare(choice, node)
-	if shares && p.First != nil {
-		return p.loadShared(op, choice, rank, node)
-	}
-	before := requests.Vault.Size()
-	kernel, err := choice.Load(op, node)
-	if err != nil {
-		return kernel, err
-	}
-	p.spent.onHeap += requests.Reserved
-	if bytes := requests.Vault.Size() - before + requests.Reserved; shares && bytes > 0 {
-		w := &sharedWeight{op: op, kernel: kernel, released: requests.Released, bytes: bytes}
-		p.offerKernel(w, newLoading(choice.Name, rank, node), node, requests.Unpackers)
-	}
-	return kernel, nil
-}
-
-// mayShare admits Tenon's own kernels on the host, unless a constant is of strings, whose bytes are not its contents.
-func (p *planner) mayShare(choice registrar.Choice, node *backend.Node) bool {
-	return !p.folding && p.Devices[choice.Backend] == nil && !p.custom.keys[keyOf(choice.Entry)] &&
-		!slices.ContainsFunc(node.In, func(in operator.Info) bool { return in.Const != nil && in.DType == tensor.String })
-}
-
-func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, rank int, node *backend.Node) (backend.Kernel, error) {
-	l := newLoading(choice.Name, rank, node)
-	for i, in := range node.In {
-		if in.Const != nil {
-			l.digests[i] = digestOf(in.Const.Bytes())
-		}
-	}
-	key, requests := l.key(), unseal.Node(node)
-	if w := p.findShared(key, op); w != nil {
-		requests.Released = w.released
-		return w.kernel, nil
-	}
-	requests.Vault = &memory.Store{OnHeap: true}
-	kernel, err := choice.Load(op, node)
-	if bytes := requests.Vault.Size() + requests.Reserved; err == nil && bytes > 0 {
-		p.addShared(&sharedWeight{key: key, op: op, kernel: kernel, released: requests.Released, bytes: bytes})
-	}
-	return kernel, err
-}
-
-func (p *planner) loadNode(choice registrar.Choice, in, out []operator.Info) *backend.Node {
-	node := &backend.Node{In: slices.Clone(in), Out: slices.Clone(out)}
-	unseal.Node(node).Threads, unseal.Node(node).Vault = p.settings.threads, p.settings.weights
-	for i, info := range in {
-		node.In[i].DType = choice.InTypes[i]
-		if info.Const != nil {
-			node.In[i].Const = castConstant(info.Const, choice.InTypes[i])
-		}
-	}
-	for i := range out {
-		node.Out[i].DType = choice.OutTypes[i]
-	}
-	return node
 }

@@ -1,13 +1,13 @@
 package scheduler
 
 import (
+	"cmp"
 	"errors"
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/link"
-	"github.com/tenon/tenon/internal/unseal"
+	"github.com/tenon/tenon/scheduler/internal/account"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -31,7 +31,7 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	if c.folding || dtype == tensor.String || t.Len()*dtype.Size() < minShared {
 		return c.keep(t, dtype)
 	}
-	if c.First != nil {
+	if c.first != nil {
 		return c.shareConstant(t, dtype)
 	}
 	kept := c.keep(t, dtype)
@@ -41,7 +41,7 @@ func (c *compiler) own(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 
 // keep is own for a constant that no other plan is asked for.
 func (c *compiler) keep(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
-	if t.DType() == dtype && (c.folding || c.Borrowed == nil || !c.Borrowed.Holds(t.Bytes())) {
+	if t.DType() == dtype && (c.folding || c.contents == nil || !c.contents.Holds(t.Bytes())) {
 		c.countKept(t)
 		c.noteCopy(t, dtype, copier(t.Bytes()))
 		return t
@@ -58,8 +58,7 @@ func (c *compiler) keep(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	}
 	from := t.Bytes()
 	to := c.settings.weights.Allocate(len(from))
-	var node backend.Node
-	unseal.Node(&node).Threads = c.settings.threads
+	node, _ := backend.NewNode(nil, nil, backend.NodeConfig{Threads: c.settings.threads})
 	node.Parallel((len(from)+copyChunk-1)/copyChunk, func(lo, hi int) {
 		for at := lo * copyChunk; at < hi*copyChunk; at += copyChunk {
 			chunk := from[at:min(at+copyChunk, len(from))]
@@ -79,7 +78,9 @@ func (c *compiler) countKept(t *tensor.Tensor) {
 	if c.folding {
 		return
 	}
-	more := max(link.ValueBytes(t)-c.counted[t.Pointer()], 0)
+	var cell backend.Cell
+	cell.Point(t)
+	more := max(cell.HeldBytes()-c.counted[t.Pointer()], 0)
 	c.counted[t.Pointer()] += more
 	c.spent.onHeap += more
 }
@@ -93,8 +94,8 @@ func castConstant(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 }
 
 func (c *compiler) evict(data []byte) {
-	if c.Borrowed != nil {
-		c.Borrowed.Evict(data)
+	if c.contents != nil {
+		c.contents.Evict(data)
 	}
 }
 
@@ -136,18 +137,20 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 		return nil, err
 	}
 	once := &compiler{
-		Config: c.Config, settings: &settings{threads: c.settings.threads, limit: room, account: new(account)}, rewriter: c.rewriter,
-		owned: map[constantKey]*tensor.Tensor{}, plans: map[*graph.Graph]*Plan{}, folding: true,
+		Config: c.Config, settings: &settings{threads: c.settings.threads, limit: room, allocate: c.Allocate, weights: c.heap(), account: new(account.Account)}, rewriter: c.rewriter,
+		owned: map[constantKey]*tensor.Tensor{}, plans: map[*graph.Graph]*program{}, folding: true,
 	}
-	once.NoRewrites, once.Exact, once.Backends, once.Devices, once.Place = true, false, c.hostBackends(), nil, nil
-	plan := once.compile(b.Graph)
-	if once.faults != nil {
-		return nil, errors.Join(once.faults...)
+	once.NoRewrites, once.Exact = true, false
+	once.Backends = c.hostBackends()
+	once.Devices, once.Place = nil, nil
+	plan, err := once.selectKernels(b.Graph)
+	if err := cmp.Or(err, errors.Join(once.faults...)); err != nil {
+		return nil, err
 	}
 	r := plan.newRunner(0)
 	defer r.free()
-	r.sharesConstants, r.state.Team.Done = true, c.Done
-	cells := make([]link.Cell, len(wanted))
+	r.sharesConstants, r.frame.Team.Done = true, c.done()
+	cells := make([]backend.Cell, len(wanted))
 	if err := r.runGuarded(nil, cells); err != nil {
 		return nil, err
 	}

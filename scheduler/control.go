@@ -6,7 +6,7 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -16,7 +16,7 @@ import (
 type controlState struct {
 	bodies []*runner
 	// results takes the body's outputs on even and odd trips, since one trip's feed the next.
-	results [2][]link.Cell
+	results [2][]backend.Cell
 	stacks  []stack
 	stacked int64 // the bytes in the stacks
 	// certain is a count of trips that are sure to be made.
@@ -45,29 +45,29 @@ func (r *runner) body(s *step, c *controlState, index, firstInput int) *runner {
 		c.bodies[index] = s.bodies[index].newRunner(r.depth + 1)
 	}
 	body := c.bodies[index]
-	body.state.Team.Done, body.holdings.ledger = r.state.Team.Done, r.holdings.ledger
+	body.frame.Team.Done, body.holdings.ledger = r.frame.Team.Done, r.holdings.ledger
 	passed := s.in[firstInput:]
 	for i, slot := range passed {
-		body.in[len(body.in)-len(passed)+i] = r.state.Cells[slot]
+		body.in[len(body.in)-len(passed)+i] = r.frame.Cells[slot]
 	}
 	return body
 }
 
 // runBody runs a body on the cells in its own list of inputs.
-func (r *runner) runBody(out []link.Cell) error {
+func (r *runner) runBody(out []backend.Cell) error {
 	for i, input := range r.plan.inputs {
 		if err := conform(&r.in[i], r.plan.slots[input.slot].info.Kind); err != nil {
 			return err
 		}
 	}
-	if r.state.Team.Cancelled() {
+	if r.frame.Team.Cancelled() {
 		return errCancelled
 	}
 	return r.runGuarded(r.in, out)
 }
 
 // conform puts a value into an optional, or takes it out, where ONNX lets one stand for the other.
-func conform(c *link.Cell, kind operator.Kind) error {
+func conform(c *backend.Cell, kind operator.Kind) error {
 	optional, wrapped := c.Value.(tensor.Optional)
 	switch {
 	case wrapped == (kind == operator.KindOptional):
@@ -82,18 +82,18 @@ func conform(c *link.Cell, kind operator.Kind) error {
 }
 
 // deliver copies a value to an output of the step, if that is wanted.
-func (r *runner) deliver(s *step, out int, from *link.Cell) error {
+func (r *runner) deliver(s *step, out int, from *backend.Cell) error {
 	slot := s.out[out]
 	if slot == 0 {
 		return nil
 	}
-	if err := copyCell(&r.frame, &r.state.Cells[slot], from); err != nil {
+	if err := copyCell(r.frame, &r.frame.Cells[slot], from); err != nil {
 		return err
 	}
-	return conform(&r.state.Cells[slot], r.plan.slots[slot].info.Kind)
+	return conform(&r.frame.Cells[slot], r.plan.slots[slot].info.Kind)
 }
 
-func scalar[T bool | int64](c *link.Cell, name string) (value T, err error) {
+func scalar[T bool | int64](c *backend.Cell, name string) (value T, err error) {
 	if c.DType != tensor.DTypeOf[T]() || c.Bytes != c.DType.Size() {
 		return value, fmt.Errorf("the %s is %v, want one %v", name, c.Get(), tensor.DTypeOf[T]())
 	}
@@ -101,7 +101,7 @@ func scalar[T bool | int64](c *link.Cell, name string) (value T, err error) {
 }
 
 func (r *runner) runIf(s *step, c *controlState) error {
-	cells := r.state.Cells
+	cells := r.frame.Cells
 	holds, err := scalar[bool](&cells[s.in[0]], "condition")
 	if err != nil {
 		return err
@@ -134,7 +134,7 @@ func (r *runner) runIf(s *step, c *controlState) error {
 func (c *controlState) begin(body *runner, stacked int, certain int64) {
 	c.stacked, c.certain = 0, certain
 	if c.stacks == nil {
-		c.results = [2][]link.Cell{body.out, make([]link.Cell, len(body.out))}
+		c.results = [2][]backend.Cell{body.out, make([]backend.Cell, len(body.out))}
 		c.stacks = make([]stack, stacked)
 	}
 	for i := range c.stacks {
@@ -143,7 +143,7 @@ func (c *controlState) begin(body *runner, stacked int, certain int64) {
 }
 
 // runTrip runs the body once, hands its last outputs to the stacks, and returns all of them.
-func (c *controlState) runTrip(body *runner) ([]link.Cell, error) {
+func (c *controlState) runTrip(body *runner) ([]backend.Cell, error) {
 	results := c.results[c.trip%2]
 	if err := body.runBody(results); err != nil {
 		return nil, fmt.Errorf("trip %d: %w", c.trip, err)
@@ -155,7 +155,7 @@ func (c *controlState) runTrip(body *runner) ([]link.Cell, error) {
 }
 
 // push adds a row to each stack, unless they would pass the limit now or by the trips that are certain.
-func (c *controlState) push(rows []link.Cell, most limits.Allowance) error {
+func (c *controlState) push(rows []backend.Cell, most limits.Allowance) error {
 	toCome := 0.0
 	for i := range rows {
 		c.stacked += rows[i].HeldBytes()
@@ -169,14 +169,14 @@ func (c *controlState) push(rows []link.Cell, most limits.Allowance) error {
 }
 
 // neverBreaks reports whether a loop's body gives back the condition that it gets, or a constant true.
-func neverBreaks(body *Plan) bool {
+func neverBreaks(body *program) bool {
 	given := body.outputs[0].slot
 	constant := body.slots[given].info.Const
 	return given == body.inputs[1].slot || constant != nil && constant.DType() == tensor.Bool && constant.Len() == 1 && constant.Bytes()[0] != 0
 }
 
 // finish gives the step its outputs: the carried values, and then the stacks.
-func (r *runner) finish(s *step, c *controlState, carried []link.Cell, reversed []bool) error {
+func (r *runner) finish(s *step, c *controlState, carried []backend.Cell, reversed []bool) error {
 	for i := range carried {
 		if err := r.deliver(s, i, &carried[i]); err != nil {
 			return err
@@ -184,7 +184,7 @@ func (r *runner) finish(s *step, c *controlState, carried []link.Cell, reversed 
 	}
 	for i := range c.stacks {
 		if slot := s.out[len(carried)+i]; slot != 0 {
-			if err := c.stacks[i].drain(&r.state.Cells[slot], r.plan.slots[slot].info, i < len(reversed) && reversed[i]); err != nil {
+			if err := c.stacks[i].drain(&r.frame.Cells[slot], r.plan.slots[slot].info, i < len(reversed) && reversed[i]); err != nil {
 				return err
 			}
 		}
@@ -195,14 +195,14 @@ func (r *runner) finish(s *step, c *controlState, carried []link.Cell, reversed 
 func (r *runner) runLoop(s *step, op operator.Loop, c *controlState) (err error) {
 	trips, conditional := int64(math.MaxInt64), s.in[1] != 0
 	if s.in[0] != 0 {
-		trips, err = scalar[int64](&r.state.Cells[s.in[0]], "count of trips")
+		trips, err = scalar[int64](&r.frame.Cells[s.in[0]], "count of trips")
 		if err != nil {
 			return err
 		}
 	}
 	c.proceed = true
 	if conditional {
-		c.proceed, err = scalar[bool](&r.state.Cells[s.in[1]], "condition")
+		c.proceed, err = scalar[bool](&r.frame.Cells[s.in[1]], "condition")
 		if err != nil {
 			return err
 		}
@@ -213,8 +213,8 @@ func (r *runner) runLoop(s *step, op operator.Loop, c *controlState) (err error)
 		certain = trips
 	}
 	c.begin(body, len(s.out)-op.Carried, certain)
-	body.in[0] = link.Cell{Data: unsafe.Pointer(&c.trip), Bytes: tensor.Int64.Size(), DType: tensor.Int64}
-	body.in[1] = link.Cell{Data: unsafe.Pointer(&c.proceed), Bytes: 1, DType: tensor.Bool}
+	body.in[0] = backend.Cell{Data: unsafe.Pointer(&c.trip), Bytes: tensor.Int64.Size(), DType: tensor.Int64}
+	body.in[1] = backend.Cell{Data: unsafe.Pointer(&c.proceed), Bytes: 1, DType: tensor.Bool}
 	carried := body.in[2:][:op.Carried]
 	for c.trip = 0; c.trip < trips && c.proceed; c.trip++ {
 		results, err := c.runTrip(body)
@@ -235,7 +235,7 @@ func (r *runner) runLoop(s *step, op operator.Loop, c *controlState) (err error)
 func (r *runner) runScan(s *step, op operator.Scan, c *controlState) error {
 	body := r.body(s, c, 0, 0)
 	carried, cuts, sources := body.in[:op.Carried], body.in[op.Carried:][:op.Scanned], s.in[op.Carried:][:op.Scanned]
-	first := &r.state.Cells[sources[0]]
+	first := &r.frame.Cells[sources[0]]
 	for i := range cuts {
 		if len(cuts[i].Dims) == 0 || cuts[i].Dims[0] != first.Dims[0] {
 			return fmt.Errorf("the scanned inputs are %v and %v, want tensors of one length", first.Get(), cuts[i].Get())
@@ -245,12 +245,12 @@ func (r *runner) runScan(s *step, op operator.Scan, c *controlState) error {
 	c.begin(body, len(s.out)-op.Carried, int64(length))
 	for c.trip = 0; c.trip < int64(length); c.trip++ {
 		for i, slot := range sources {
-			source, at := &r.state.Cells[slot], int(c.trip)
+			source, at := &r.frame.Cells[slot], int(c.trip)
 			if i < len(op.ReverseIn) && op.ReverseIn[i] {
 				at = length - 1 - at
 			}
 			size := source.Bytes / length
-			cuts[i] = link.Cell{Data: unsafe.Add(source.Data, at*size), Bytes: size, Dims: source.Dims[1:], DType: source.DType}
+			cuts[i] = backend.Cell{Data: unsafe.Add(source.Data, at*size), Bytes: size, Dims: source.Dims[1:], DType: source.DType}
 		}
 		results, err := c.runTrip(body)
 		if err != nil {

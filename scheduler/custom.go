@@ -71,8 +71,3 @@ func (k customKernels) sparedBy(rules []rewrite.Rule) []rewrite.Rule {
 	}
 	return rules
 }
-
-// Sparing returns rules that take no work away from the user's own kernels on the host, as [Compile] applies them.
-func (c *Config) Sparing(rules []rewrite.Rule) []rewrite.Rule {
-	return c.customKernels().sparedBy(rules)
-}

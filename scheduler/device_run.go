@@ -6,8 +6,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/link"
-	"github.com/tenon/tenon/internal/unseal"
 )
 
 // deviceState is what a runner holds on devices.
@@ -53,11 +51,6 @@ func (d *deviceState) wait() (err error) {
 	return err
 }
 
-// queueOf returns the run's queue on a device, to a copy between that and the host.
-func queueOf(f *backend.Frame, on *site) *backend.Queue {
-	return unseal.Frame(f).Queue.(*deviceState).queues[on.index]
-}
-
 func (d *deviceState) free() {
 	d.replays.forget()
 	for _, arena := range d.arenas {
@@ -90,15 +83,15 @@ func (r *runner) adoptRoutes(routes *routes) {
 			d.arenas[i] = on.NewBuffer(max(size, int(min(int64(had+had/4), on.spare(r.plan)))))
 		}
 		for _, p := range a.values {
-			cell := &r.state.Cells[p.slot]
-			cell.Remote = remoteOf(d.arenas[i].Span().Part(p.offset, cell.Bytes))
+			cell := &r.frame.Cells[p.slot]
+			cell.Remote = nonEmpty(d.arenas[i].Span().Part(p.offset, cell.Bytes))
 		}
 	}
 }
 
 // runRouted does the tasks of a binding that uses devices, and delivers its outputs. Between two
 // stretches on a device it waits only for what the host reads, and at the end it waits once.
-func (r *runner) runRouted(routes *routes, in, out []link.Cell) error {
+func (r *runner) runRouted(routes *routes, in, out []backend.Cell) error {
 	var bytes int64
 	for i := range routes.areas {
 		bytes += int64(routes.areas[i].size())
@@ -108,7 +101,7 @@ func (r *runner) runRouted(routes *routes, in, out []link.Cell) error {
 	d.borrowQueues(r.plan.sites)
 	defer func() { d.returnQueues(failed) }()
 	for i, input := range r.plan.inputs {
-		r.state.Cells[input.slot].Remote = in[i].Remote
+		r.frame.Cells[input.slot].Remote = in[i].Remote
 	}
 	if err := r.clearFaults(routes); err != nil {
 		return err
@@ -206,15 +199,13 @@ func (r *runner) runStretch(index int, s stretch) (err error) {
 	d := &r.devices
 	switch {
 	case s.site == nil:
-		r.state.Queue = d
-		defer func() { r.state.Queue = nil }()
 		return r.runTasks(s.tasks)
 	case d.replays.present().recordings != nil:
 		err = r.replay(index, s)
 	default:
 		err = r.launchAnew(index, s)
 	}
-	if err == nil && r.state.Team.Cancelled() {
+	if err == nil && r.frame.Team.Cancelled() {
 		return errCancelled
 	}
 	return err
@@ -256,14 +247,14 @@ func (r *runner) launchAnew(index int, s stretch) error {
 	return d.queues[s.site.index].LaunchAll(series, d.work)
 }
 
-func (r *runner) launch(s stretch, queue any) error {
-	a, state := &r.binding.routes.areas[s.site.index], r.state
-	state.Queue, state.RemoteScratch = queue, remoteOf(r.devices.arenas[s.site.index].Span().Part(a.scratch, a.scratchBytes))
+func (r *runner) launch(s stretch, queue backend.Launcher) error {
+	a, state := &r.binding.routes.areas[s.site.index], r.frame
+	state.Queue, state.RemoteScratch = queue, nonEmpty(r.devices.arenas[s.site.index].Span().Part(a.scratch, a.scratchBytes))
 	defer func() { state.Queue = nil }()
 	for i := range s.tasks {
-		state.Fault = (link.Remote{})
+		state.Fault = backend.Span{}
 		if s.tasks[i].ready.Explain != nil {
-			state.Fault = remoteOf(r.faultSpan(s.site).Part(s.tasks[i].faultAt*faultBytes, faultBytes))
+			state.Fault = nonEmpty(r.faultSpan(s.site).Part(s.tasks[i].faultAt*faultBytes, faultBytes))
 		}
 		if err := r.runTasks(s.tasks[i : i+1]); err != nil {
 			return err

@@ -7,13 +7,12 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
 )
 
-// Operators returns the name of each step's operator, in order.
-func (p *Plan) Operators() []string {
+func (p *program) operators() []string {
 	names := make([]string, len(p.steps))
 	for i, s := range p.steps {
 		names[i] = operator.Name(s.op)
@@ -21,10 +20,7 @@ func (p *Plan) Operators() []string {
 	return names
 }
 
-// Explain describes each step, with its kernel, casts and memory, and what
-// rewrites did. Memory is that of the latest run; before one, it is shown only
-// if the inputs' dims are fixed. The text is for people, and may change.
-func (p *Plan) Explain() string {
+func (p *program) explain() string {
 	if p.closed {
 		return ErrClosed.Error()
 	}
@@ -39,7 +35,7 @@ func (p *Plan) Explain() string {
 	return text.String()
 }
 
-func (p *Plan) explainSteps(text *strings.Builder) {
+func (p *program) explainSteps(text *strings.Builder) {
 	b := p.bindingToExplain()
 	places := p.places(b)
 	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
@@ -71,17 +67,17 @@ func (p *Plan) explainSteps(text *strings.Builder) {
 	}
 }
 
-func (p *Plan) bindingToExplain() *binding {
+func (p *program) bindingToExplain() *binding {
 	if found, latest := p.bindings.find(nil); found != nil || latest != nil {
 		return latest
 	}
-	in := make([]link.Cell, len(p.inputs))
+	in := make([]backend.Cell, len(p.inputs))
 	for i, input := range p.inputs {
 		info := p.slots[input.slot].info
 		if !info.Sized() {
 			return nil
 		}
-		in[i] = link.Cell{DType: info.DType, Dims: info.Dims()}
+		in[i] = backend.Cell{DType: info.DType, Dims: info.Dims()}
 	}
 	b, err := p.bind("", in, nil, new(pool.Team))
 	if err != nil {
@@ -112,7 +108,7 @@ func (s *step) kernelText(ready *prepared) string {
 	return text
 }
 
-func (p *Plan) slotsText(slots []int32) string {
+func (p *program) slotsText(slots []int32) string {
 	const most = 5
 	var parts []string
 	for _, at := range slots {
@@ -135,7 +131,7 @@ func (p *Plan) slotsText(slots []int32) string {
 }
 
 // namesText gives the names of a step's results, and those of its weights, where the model has any.
-func (p *Plan) namesText(s *step) string {
+func (p *program) namesText(s *step) string {
 	var results, weights []string
 	for _, at := range s.out {
 		if name := p.slots[at].name; name != "" {
@@ -154,7 +150,7 @@ func (p *Plan) namesText(s *step) string {
 	return strings.TrimSpace(text)
 }
 
-func (p *Plan) places(b *binding) map[int32]string {
+func (p *program) places(b *binding) map[int32]string {
 	places := map[int32]string{}
 	if b == nil {
 		return places

@@ -9,7 +9,7 @@ import (
 )
 
 // explainPlacement says why steps are not on the first backend, and what each device holds and copies.
-func (p *Plan) explainPlacement(text *strings.Builder, b *binding) {
+func (p *program) explainPlacement(text *strings.Builder, b *binding) {
 	for i, s := range p.steps {
 		where, why := s.backend, s.why
 		if b != nil && b.prepared[i] != nil {
@@ -38,7 +38,7 @@ type traffic struct{ values, bytes int }
 
 func (t traffic) String() string { return fmt.Sprintf("%d values (%d bytes)", t.values, t.bytes) }
 
-func (p *Plan) copies(b *binding, on *site) (sent, fetched traffic) {
+func (p *program) copies(b *binding, on *site) (sent, fetched traffic) {
 	stays := map[int32]bool{}
 	for _, f := range p.feeds {
 		if result := b.results[f.output]; b.keepsState() && f.site == on && b.routes.siteOf[result] == on {

@@ -3,11 +3,11 @@ package scheduler
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -16,14 +16,12 @@ type feed struct {
 	output, input int
 	// taken and given are the input's and the output's types, as the model has them.
 	taken, given operator.Info
-	// grows is set for a cache of [batch, heads, sequence, size] that the plan
-	// keeps with its sequence first, so that a run only adds to its end.
-	grows bool
-	site  *site // the device that is to compute the output, or nil
+	// grows is set for a cache that the program keeps with one axis moved to the front, so that a run only adds to its end.
+	grows    bool
+	axis     int          // that one, as the model has it
+	appender reflect.Type // the operator that adds to it
+	site     *site        // the device that is to compute the output, or nil
 }
-
-// sequenceAxis is the axis along which a cache grows, as the model has it.
-const sequenceAxis = 2
 
 func findFeeds(g *graph.Graph, outputs []string, feedback map[string]string) ([]feed, error) {
 	var feeds []feed
@@ -47,17 +45,18 @@ func findFeeds(g *graph.Graph, outputs []string, feedback map[string]string) ([]
 	return feeds, nil
 }
 
-func growInPlace(g *graph.Graph, feeds []feed) {
-	if feeds == nil {
+func (c *compiler) growInPlace(g *graph.Graph, feeds []feed) {
+	if feeds == nil || c.Grow == nil {
 		return
 	}
 	inputs := map[int]int{}
 	for _, f := range feeds {
 		inputs[f.output] = f.input
 	}
-	grown := standard.AppendInPlace(g, inputs)
-	for i := range feeds {
-		feeds[i].grows = slices.Contains(grown, feeds[i].output)
+	for output, axis := range c.Grow(g, inputs) {
+		f := &feeds[slices.IndexFunc(feeds, func(f feed) bool { return f.output == output })]
+		f.grows, f.axis = true, axis
+		f.appender = reflect.TypeOf(g.Outputs[output].Producer.Op)
 	}
 }
 
@@ -79,7 +78,7 @@ func (f *feed) firstDims(symbols map[string]int) []int {
 			dims[i] = size
 		case fixed:
 			dims[i] = given
-		case f.grows && i == sequenceAxis, next.Sub(d).NonNegative() && !next.Same(d):
+		case f.grows && i == f.axis, next.Sub(d).NonNegative() && !next.Same(d):
 			dims[i] = 0
 		default:
 			dims[i] = 1
@@ -88,18 +87,23 @@ func (f *feed) firstDims(symbols map[string]int) []int {
 	return dims
 }
 
-// reorder copies a cache of [batch, heads, sequence, size] so that its sequence comes first, or back.
-func reorder(t *tensor.Tensor, sequenceFirst bool) *tensor.Tensor {
+// toFront copies a cache, as the model has it, so that the axis along which it grows comes first.
+func (f *feed) toFront(t *tensor.Tensor) *tensor.Tensor { return swapAxes(t, f.axis, f.axis+1) }
+
+// fromFront undoes [feed.toFront].
+func (f *feed) fromFront(t *tensor.Tensor) *tensor.Tensor { return swapAxes(t, 1, f.axis+1) }
+
+// swapAxes copies t so that its axes from middle to end come before those up to middle.
+func swapAxes(t *tensor.Tensor, middle, end int) *tensor.Tensor {
 	d := t.Dims()
-	rows, columns, result := d[0], d[1]*d[2], []int{d[1], d[2], d[0], d[3]}
-	if sequenceFirst {
-		rows, columns, result = d[0]*d[1], d[2], []int{d[2], d[0], d[1], d[3]}
-	}
-	moved, size := tensor.New(t.DType(), result...), d[3]*t.DType().Size()
+	moved := tensor.New(t.DType(), slices.Concat(d[middle:end], d[:middle], d[end:])...)
+	rows, _ := tensor.Count(d[:middle])
+	columns, _ := tensor.Count(d[middle:end])
 	from, to := t.Bytes(), moved.Bytes()
 	if len(from) == 0 {
 		return moved // however large its other dims
 	}
+	size := len(from) / (rows * columns)
 	for row := range rows {
 		for column := range columns {
 			copy(to[(column*rows+row)*size:][:size], from[(row*columns+column)*size:])

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/pool"
 )
 
@@ -35,7 +35,7 @@ func (f *forecast) await(key []byte, cancelled <-chan struct{}) {
 }
 
 // follow notes a run's dims, and reports whether they have changed twice in a row in the same way.
-func (f *forecast) follow(in []link.Cell) bool {
+func (f *forecast) follow(in []backend.Cell) bool {
 	at, steady, moves := 0, true, false
 	for i := range in {
 		for _, d := range in[i].Dims {
@@ -52,21 +52,21 @@ func (f *forecast) follow(in []link.Cell) bool {
 }
 
 // after returns inputs like these, without elements, whose dims have changed so many more times.
-func (f *forecast) after(runs int, in []link.Cell) []link.Cell {
-	later, dims := make([]link.Cell, len(in)), slices.Clone(f.dims)
+func (f *forecast) after(runs int, in []backend.Cell) []backend.Cell {
+	later, dims := make([]backend.Cell, len(in)), slices.Clone(f.dims)
 	for i, change := range f.change {
 		dims[i] += runs * change
 	}
 	for i := range in {
 		rank := len(in[i].Dims)
-		later[i] = link.Cell{DType: in[i].DType, Dims: dims[:rank], Value: in[i].Value}
+		later[i] = backend.Cell{DType: in[i].DType, Dims: dims[:rank], Value: in[i].Value}
 		dims = dims[rank:]
 	}
 	return later
 }
 
 // bindAhead starts to bind the dims that the run's state is likely to bring next.
-func (r *runner) bindAhead(in []link.Cell) {
+func (r *runner) bindAhead(in []backend.Cell) {
 	f, p, earlier := &r.kept.forecast, r.plan, r.binding
 	if !f.follow(in) || earlier.routes == nil {
 		f.guesses = nil
@@ -88,7 +88,7 @@ func (r *runner) bindAhead(in []link.Cell) {
 }
 
 // bindGuess drops any failure. A run that does bring these dims binds them again, and reports it.
-func (p *Plan) bindGuess(key []byte, in []link.Cell, earlier *binding) {
+func (p *program) bindGuess(key []byte, in []backend.Cell, earlier *binding) {
 	defer func() { _ = recover() }()
 	if p.bindings.has(key) {
 		return

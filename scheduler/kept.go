@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -18,7 +17,7 @@ var errNoRoom = errors.New("the device has no room for the state")
 
 // kept is the values of a [State] that lie on devices. A fed output stays where it was computed.
 type kept struct {
-	plan     *Plan
+	plan     *program
 	values   []keptValue  // by feed
 	byOutput []*keptValue // nil for an output that is not fed
 	forecast forecast
@@ -36,14 +35,14 @@ type keptValue struct {
 
 	holds bool // the state's value is here
 	at    int  // its buffer
-	cell  link.Cell
+	cell  backend.Cell
 	saved tensor.Value // in its place, once the plan is closed
 
 	// Of the present run:
 	passed, made bool // its input is from here, and its output comes here
 	inPlace      bool // the output is computed where it stays
 	to           int
-	next         link.Cell
+	next         backend.Cell
 }
 
 func (v *keptValue) String() string {
@@ -85,7 +84,7 @@ type keptSet struct {
 	all   map[*kept]bool
 }
 
-func (p *Plan) newKept() *kept {
+func (p *program) newKept() *kept {
 	k := &kept{plan: p, values: make([]keptValue, len(p.feeds)), byOutput: make([]*keptValue, len(p.outputs))}
 	for i := range p.feeds {
 		k.values[i].feed = &p.feeds[i]
@@ -193,7 +192,7 @@ func (v *keptValue) advance() {
 }
 
 // connectKept makes room for the fed outputs that this binding computes on devices, and gives the run the inputs that lie there.
-func (r *runner) connectKept(in []link.Cell) error {
+func (r *runner) connectKept(in []backend.Cell) error {
 	routes := r.binding.routes
 	for i := range r.kept.values {
 		v := &r.kept.values[i]
@@ -207,7 +206,7 @@ func (r *runner) connectKept(in []link.Cell) error {
 		switch {
 		case !v.passed:
 		case routes != nil && routes.takenBy[v.input] == v.site:
-			in[v.input].Remote = remoteOf(v.span())
+			in[v.input].Remote = nonEmpty(v.span())
 		default:
 			fetched, err := v.download()
 			if err != nil {
@@ -220,8 +219,8 @@ func (r *runner) connectKept(in []link.Cell) error {
 }
 
 // placeKept chooses the buffer of a fed output, and points the members of a cache that grows in place into it.
-func (r *runner) placeKept(v *keptValue, result link.Cell, members []placement) error {
-	v.next = link.Cell{DType: result.DType, Dims: result.Dims, Bytes: result.Bytes}
+func (r *runner) placeKept(v *keptValue, result backend.Cell, members []placement) error {
+	v.next = backend.Cell{DType: result.DType, Dims: result.Dims, Bytes: result.Bytes}
 	v.inPlace, v.to = members != nil, v.at
 	if v.holds && !(v.inPlace && v.passed) {
 		v.to = 1 - v.at
@@ -231,8 +230,8 @@ func (r *runner) placeKept(v *keptValue, result link.Cell, members []placement) 
 	}
 	whole := v.buffers[v.to].Span()
 	for _, p := range members {
-		cell := &r.state.Cells[p.slot]
-		if placed := remoteOf(whole.Part(p.offset, cell.Bytes)); placed != cell.Remote {
+		cell := &r.frame.Cells[p.slot]
+		if placed := nonEmpty(whole.Part(p.offset, cell.Bytes)); placed != cell.Remote {
 			cell.Remote = placed
 			r.devices.replays.present().forget()
 		}

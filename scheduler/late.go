@@ -28,9 +28,9 @@ func (r *runner) runAllocating(t *task) (*prepared, error) {
 }
 
 func (r *runner) execute(t *task) (*prepared, error) {
-	r.state.OutTypes = t.outTypes
+	r.frame.OutTypes = t.outTypes
 	if t.ready != nil {
-		return t.ready, t.ready.execute(&r.frame)
+		return t.ready, t.ready.execute(r.frame)
 	}
 	if r.late == nil {
 		r.late = make([]*lateStep, len(r.plan.steps))
@@ -50,17 +50,17 @@ func (r *runner) execute(t *task) (*prepared, error) {
 		return nil, err
 	}
 	r.reserveScratch(late.ready.Scratch)
-	return late.ready, late.ready.execute(&r.frame)
+	return late.ready, late.ready.execute(r.frame)
 }
 
 func (r *runner) prepareLate(s *step, late *lateStep) error {
-	cells := r.state.Cells
+	cells := r.frame.Cells
 	r.key = r.key[:0]
 	for _, slot := range s.in {
 		r.key = appendKey(r.key, &cells[slot])
 	}
 	for _, i := range s.shaping {
-		r.key = append(r.key, backend.In[uint8](&r.frame, i)...)
+		r.key = append(r.key, backend.In[uint8](r.frame.Frame, i)...)
 	}
 	if late.ready != nil && slices.Equal(late.key, r.key) {
 		return nil

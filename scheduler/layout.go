@@ -1,11 +1,11 @@
 package scheduler
 
 import (
+	"reflect"
 	"slices"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/link"
-	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/backend"
 )
 
 const cacheLine = 64
@@ -47,7 +47,7 @@ type layouter struct {
 	buffers  []*buffer
 }
 
-func (p *Plan) layOut(b *binding) error {
+func (p *program) layOut(b *binding) error {
 	l := &layouter{binding: b, lastRead: make([]int, len(b.cells)), bufferOf: make([]*buffer, len(b.cells)), offsetOf: make([]int, len(b.cells))}
 	for i, t := range b.tasks {
 		for _, slot := range t.in {
@@ -101,23 +101,23 @@ func (l *layouter) join(slot int32, to *buffer, offset int) {
 
 // joinCaches returns a buffer for each feed, which stands for the state's memory on a device. Where a step
 // there appends to a cache, the past and the present both start it; else it has no members.
-func (l *layouter) joinCaches(p *Plan) []buffer {
+func (l *layouter) joinCaches(p *program) []buffer {
 	if l.routes == nil || !l.keepsState() {
 		return nil
 	}
-	appended := make([]bool, len(l.cells))
+	writers := make([]reflect.Type, len(l.cells)) // on a device
 	for _, t := range l.tasks {
-		switch t.op.(type) {
-		case operator.Attention, operator.WriteCache:
-			for _, slot := range t.out {
-				appended[slot] = t.runsOn() != nil && t.ready.Views == nil
-			}
+		if t.runsOn() == nil || t.ready.Views != nil {
+			continue
+		}
+		for _, slot := range t.out {
+			writers[slot] = reflect.TypeOf(t.op)
 		}
 	}
 	caches := make([]buffer, len(p.feeds))
 	for i, f := range p.feeds {
 		present := l.results[f.output]
-		if !f.grows || !appended[present] || l.routes.siteOf[present] != f.site {
+		if !f.grows || writers[present] != f.appender || l.routes.siteOf[present] != f.site {
 			continue
 		}
 		caches[i].outside = true
@@ -134,7 +134,7 @@ func (l *layouter) placeOutputs(at int) {
 	if t.ready != nil && t.ready.site == nil {
 		l.scratchBytes = max(l.scratchBytes, t.ready.Scratch)
 		// A source with no buffer and no constant address lies in storage that will be reused.
-		t.allocates = t.allocates || slices.ContainsFunc(t.ready.Views, func(view link.Alias) bool {
+		t.allocates = t.allocates || slices.ContainsFunc(t.ready.Views, func(view backend.Alias) bool {
 			return l.bufferOf[t.in[view.In]] == nil && l.cells[t.in[view.In]].Data == nil
 		})
 	}
@@ -162,7 +162,7 @@ func (l *layouter) placeView(t *task, out int) bool {
 		if source := t.in[view.In]; l.bufferOf[source] != nil {
 			l.join(t.out[out], l.bufferOf[source], l.offsetOf[source]+view.Offset)
 		} else if t.ready.site != nil {
-			l.cells[t.out[out]].Remote = remoteOf(spanOf(l.cells[source].Remote).Part(view.Offset, l.cells[t.out[out]].Bytes))
+			l.cells[t.out[out]].Remote = nonEmpty(l.cells[source].Remote.Part(view.Offset, l.cells[t.out[out]].Bytes))
 		} else {
 			l.cells[t.out[out]].Data = unsafe.Add(l.cells[source].Data, view.Offset)
 		}

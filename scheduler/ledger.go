@@ -3,8 +3,9 @@ package scheduler
 import (
 	"slices"
 
-	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/limits"
+	"github.com/tenon/tenon/scheduler/internal/account"
 )
 
 // ledger adds up the memory of one run, over its runner and those of its bodies.
@@ -26,12 +27,12 @@ func (l *ledger) need(bytes int64) error {
 }
 
 func (l *ledger) grow(bytes int64) error {
-	if bytes > l.charged && !l.owner.plan.account.take(l.charged, bytes-l.charged) {
+	if bytes > l.charged && !l.owner.plan.account.Take(l.charged, bytes-l.charged) {
 		if l.owner.current == nil {
-			return &shortfall{least: bytes, wish: bytes}
+			return &account.Shortfall{Least: bytes, Wish: bytes}
 		}
 		// A run that is under way may grow further, and doubling keeps its fresh starts few.
-		return &shortfall{least: bytes, wish: 2 * bytes}
+		return &account.Shortfall{Least: bytes, Wish: 2 * bytes}
 	}
 	l.charged = max(l.charged, bytes)
 	l.host.note(bytes)
@@ -40,7 +41,7 @@ func (l *ledger) grow(bytes int64) error {
 
 // refund lowers the charge to so many bytes.
 func (l *ledger) refund(to int64) {
-	l.owner.plan.account.add(limits.Usage{Arenas: to - l.charged})
+	l.owner.plan.account.Add(limits.Usage{Arenas: to - l.charged})
 	l.charged = to
 }
 
@@ -55,7 +56,7 @@ type holdings struct {
 // stored is what a ledger has for a value outside the arena.
 type stored struct {
 	bytes   int64
-	backing *link.Backing // in place of bytes, for a sequence that may share its items with others
+	backing *backend.Backing // in place of bytes, for a sequence that may share its items with others
 }
 
 func (l *ledger) remove(s stored) {
@@ -99,17 +100,17 @@ func (r *runner) vacate(t *task) {
 		h.inStorage[p.offset] = stored{}
 	}
 	for _, slot := range t.replaced {
-		r.state.Cells[slot].Data, r.state.Cells[slot].Value = nil, nil
+		r.frame.Cells[slot].Data, r.frame.Cells[slot].Value = nil, nil
 	}
-	r.state.Limit.Held = h.ledger.held
+	r.frame.Limit.Held = h.ledger.held
 }
 
 // holdOutputs enters the task's outputs, and measures strings and containers, whose size dims do not tell.
 func (r *runner) holdOutputs(t *task) error {
 	h, most := &r.holdings, r.plan.limit
 	for _, p := range t.stored {
-		cell := &r.state.Cells[p.slot]
-		size, backing := cell.HeldBytes(), link.BackingOf(cell.Value)
+		cell := &r.frame.Cells[p.slot]
+		size, backing := cell.HeldBytes(), cell.Backing()
 		most.Held = h.ledger.held
 		if backing != nil {
 			most.Held -= backing.Counted
@@ -144,12 +145,12 @@ func (l *layout) listLent(inputs []port) {
 // forget drops what points to the caller's values, which an idle runner must not keep from the collector.
 func (r *runner) forget() {
 	clear(r.in)
-	r.state.Team.Done = nil
+	r.frame.Team.Done = nil
 	if r.binding == nil {
 		return
 	}
 	for _, slot := range r.binding.lent {
-		r.state.Cells[slot].Data, r.state.Cells[slot].Value = nil, nil
+		r.frame.Cells[slot].Data, r.frame.Cells[slot].Value = nil, nil
 	}
 	for _, late := range r.late {
 		if late != nil && late.controlState != nil {
@@ -159,7 +160,7 @@ func (r *runner) forget() {
 }
 
 func (c *controlState) forget() {
-	dropValues := func(cells []link.Cell) {
+	dropValues := func(cells []backend.Cell) {
 		for i := range cells {
 			cells[i].Value = nil
 		}

@@ -8,8 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/link"
-	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -25,7 +23,7 @@ func alignForDevice(size int) int { return (size + deviceAlign - 1) &^ (deviceAl
 
 // prepareOnDevice binds a step on its device, or on the host if the device declines
 // these dims, or the step's inputs, outputs and scratch would take more than spare or ceiling bytes.
-func (p *Plan) prepareOnDevice(s *step, in []operator.Info, spare, ceiling int64) (*prepared, error) {
+func (p *program) prepareOnDevice(s *step, in []operator.Info, spare, ceiling int64) (*prepared, error) {
 	ready, err := p.prepare(s, in)
 	var why string
 	switch {
@@ -49,11 +47,11 @@ func (p *Plan) prepareOnDevice(s *step, in []operator.Info, spare, ceiling int64
 }
 
 // passes reports whether input i must be brought to the step's device in each run.
-func (p *Plan) passes(s *step, i int) bool {
+func (p *program) passes(s *step, i int) bool {
 	return s.in[i] != 0 && p.slots[s.in[i]].remote.Buffer == nil && !slices.Contains(s.shaping, i)
 }
 
-func (p *Plan) estimate(s *step, ready *prepared) int64 {
+func (p *program) estimate(s *step, ready *prepared) int64 {
 	total := int64(ready.Scratch)
 	for i, info := range ready.in {
 		if p.passes(s, i) {
@@ -68,7 +66,7 @@ func (p *Plan) estimate(s *step, ready *prepared) int64 {
 
 // prepareLateOnDevice binds a step whose dims came from data. Its values lie on
 // the host, so it uses the device only if its work outweighs their copies.
-func (p *Plan) prepareLateOnDevice(s *step, in []operator.Info) (*prepared, error) {
+func (p *program) prepareLateOnDevice(s *step, in []operator.Info) (*prepared, error) {
 	spare := s.site.spare(nil)
 	inner, err := p.prepareOnDevice(s, in, spare, spare-s.stagingPadding())
 	switch {
@@ -80,7 +78,7 @@ func (p *Plan) prepareLateOnDevice(s *step, in []operator.Info) (*prepared, erro
 	ready := &prepared{in: in, out: inner.out, dims: inner.dims, kernel: inner.kernel}
 	if inner.run != nil {
 		s.site.claim(nil, inner.estimate+s.stagingPadding())
-		ready.run = func(f *backend.Frame) error { return p.runStaged(s, inner, unseal.Frame(f)) }
+		ready.run = func(f frame) error { return p.runStaged(s, inner, f) }
 	}
 	return ready, nil
 }
@@ -89,50 +87,51 @@ func (p *Plan) prepareLateOnDevice(s *step, in []operator.Info) (*prepared, erro
 func (s *step) stagingPadding() int64 { return int64(len(s.in)+len(s.out)+2) * deviceAlign }
 
 // runStaged runs one step on its device, from the host's memory and back.
-func (p *Plan) runStaged(s *step, ready *prepared, host *link.Frame) error {
+func (p *program) runStaged(s *step, ready *prepared, host frame) error {
 	buffer := s.site.NewBuffer(int(ready.estimate + s.stagingPadding()))
 	defer buffer.Free()
 	queue := s.site.Borrow()
 	defer queue.Return()
 	next := 0
-	take := func(size int) link.Remote {
+	take := func(size int) backend.Span {
 		span := buffer.Span().Part(next, size)
 		next += alignForDevice(size)
-		return remoteOf(span)
+		return nonEmpty(span)
 	}
-	f := new(backend.Frame)
-	state := unseal.Frame(f)
-	state.Queue, state.Seeds, state.RemoteScratch, state.Fault = queue, host.Seeds, take(ready.Scratch), take(faultBytes)
+	f := p.newFrame()
+	f.Queue = queue
+	f.RemoteScratch = take(ready.Scratch)
+	f.Fault = take(faultBytes)
 	var fault [faultBytes]byte
-	err := queue.Write(spanOf(state.Fault), fault[:])
-	state.Cells = make([]link.Cell, 1)
-	add := func(c link.Cell) int32 {
-		state.Cells = append(state.Cells, link.Cell{Dims: c.Dims, DType: c.DType, Remote: c.Remote})
-		return int32(len(state.Cells) - 1)
+	err := queue.Write(f.Fault, fault[:])
+	f.Cells = make([]backend.Cell, 1)
+	add := func(c backend.Cell) int32 {
+		f.Cells = append(f.Cells, backend.Cell{Dims: c.Dims, DType: c.DType, Remote: c.Remote})
+		return int32(len(f.Cells) - 1)
 	}
 	for i, slot := range host.In {
 		c := host.Cells[slot]
 		if p.passes(s, i) {
 			c.Remote = take(c.Bytes)
-			err = errors.Join(err, queue.Write(spanOf(c.Remote), cellBytes(&c)))
+			err = errors.Join(err, queue.Write(c.Remote, cellBytes(&c)))
 		}
-		state.In = append(state.In, add(c))
+		f.In = append(f.In, add(c))
 	}
 	for _, slot := range host.Out {
 		c := host.Cells[slot]
 		c.Remote = take(c.Bytes)
-		state.Out = append(state.Out, add(c))
+		f.Out = append(f.Out, add(c))
 	}
 	if err == nil {
 		err = ready.run(f)
 	}
 	for i := 0; i < len(host.Out) && err == nil; i++ {
-		err = queue.Read(cellBytes(&host.Cells[host.Out[i]]), spanOf(state.Cells[state.Out[i]].Remote))
+		err = queue.Read(cellBytes(&host.Cells[host.Out[i]]), f.Cells[f.Out[i]].Remote)
 	}
 	if err != nil || ready.Explain == nil {
 		return err
 	}
-	if err := queue.Read(fault[:], spanOf(state.Fault)); err != nil {
+	if err := queue.Read(fault[:], f.Fault); err != nil {
 		return err
 	}
 	return ready.explainFault(fault[:])
@@ -146,4 +145,4 @@ func (ready *prepared) explainFault(report []byte) error {
 	return ready.Explain(int64(binary.NativeEndian.Uint64(report[8:])))
 }
 
-func cellBytes(c *link.Cell) []byte { return unsafe.Slice((*byte)(c.Data), c.Bytes) }
+func cellBytes(c *backend.Cell) []byte { return unsafe.Slice((*byte)(c.Data), c.Bytes) }

@@ -7,8 +7,6 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/link"
-	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -18,9 +16,9 @@ import (
 type prepared struct {
 	in, out []operator.Info
 	dims    [][]int // of each output; nil unless the output is sized
-	run     backend.Step
+	run     action
 	kernel  string
-	link.Requests
+	backend.Requests
 	known bool // the outputs' contents are in out
 
 	site         *site  // nil if it runs on the host
@@ -29,7 +27,7 @@ type prepared struct {
 }
 
 // describeOutputs begins to prepare s, and reports whether there is nothing to compute.
-func (p *Plan) describeOutputs(s *step, in []operator.Info) (ready *prepared, empty bool, err error) {
+func (p *program) describeOutputs(s *step, in []operator.Info) (ready *prepared, empty bool, err error) {
 	out, err := s.infer(in)
 	if err != nil {
 		return nil, false, err
@@ -69,17 +67,18 @@ func checkHollow(in []operator.Info) error {
 }
 
 // prepare binds s to inputs whose dims are numbers.
-func (p *Plan) prepare(s *step, in []operator.Info) (*prepared, error) {
+func (p *program) prepare(s *step, in []operator.Info) (*prepared, error) {
 	ready, empty, err := p.describeOutputs(s, in)
 	if empty || err != nil {
 		return ready, err
 	}
 	for _, kernel := range s.kernels {
-		node := &backend.Node{In: in, Out: ready.out}
-		unseal.Node(node).Threads, unseal.Node(node).Limit = p.threads, p.limit
-		ready.run, err = kernel.Bind(s.op, node)
+		node, requests := backend.NewNode(in, ready.out, backend.NodeConfig{Threads: p.threads, Precision: p.precision, Limit: p.limit})
+		var run backend.Step
+		run, err = kernel.Bind(s.op, node)
 		if err == nil {
-			ready.kernel, ready.Requests = kernel.Name, *unseal.Node(node)
+			ready.run = actionOf(run)
+			ready.kernel, ready.Requests = kernel.Name, *requests
 			if kernel.Backend != s.backend {
 				ready.backend, ready.why = kernel.Backend, s.backend+" declined it"
 			}
@@ -140,8 +139,7 @@ func (s *step) followed(in []operator.Info) *prepared {
 
 // execute runs a prepared step whose outputs have no place in an arena. A view
 // becomes a copy, since nothing planned for its source to live longer.
-func (ready *prepared) execute(f *backend.Frame) error {
-	state := unseal.Frame(f)
+func (ready *prepared) execute(f frame) error {
 	for i, dims := range ready.dims {
 		if dims != nil {
 			if err := f.Allocate(i, dims...); err != nil {
@@ -150,8 +148,8 @@ func (ready *prepared) execute(f *backend.Frame) error {
 		}
 	}
 	for _, view := range ready.Views {
-		if to := state.Out[view.Out]; to != 0 {
-			copyElements(f, &state.Cells[to], unsafe.Add(state.Cells[state.In[view.In]].Data, view.Offset))
+		if to := f.Out[view.Out]; to != 0 {
+			copyElements(f, &f.Cells[to], unsafe.Add(f.Cells[f.In[view.In]].Data, view.Offset))
 		}
 	}
 	if ready.run == nil {
@@ -161,11 +159,12 @@ func (ready *prepared) execute(f *backend.Frame) error {
 }
 
 // copyElements fills a cell from the memory at src. A long copy ends by a panic if the run is cancelled.
-func copyElements(f *backend.Frame, to *link.Cell, src unsafe.Pointer) {
+func copyElements(f frame, to *backend.Cell, src unsafe.Pointer) {
 	switch {
 	case to.Bytes == 0:
 	case to.DType == tensor.String:
-		copy(to.Strings(), unsafe.Slice((*string)(src), to.Bytes/tensor.String.Size()))
+		count := to.Bytes / tensor.String.Size()
+		copy(unsafe.Slice((*string)(to.Data), count), unsafe.Slice((*string)(src), count))
 	default:
 		const piece = 1 << 20
 		dst, from := unsafe.Slice((*byte)(to.Data), to.Bytes), unsafe.Slice((*byte)(src), to.Bytes)
@@ -180,7 +179,7 @@ func copyElements(f *backend.Frame, to *link.Cell, src unsafe.Pointer) {
 }
 
 // copyCell gives to the value of from. Containers never change, so they are shared.
-func copyCell(f *backend.Frame, to, from *link.Cell) error {
+func copyCell(f frame, to, from *backend.Cell) error {
 	if from.Value != nil {
 		to.Point(from.Value)
 		return nil
@@ -193,38 +192,38 @@ func copyCell(f *backend.Frame, to, from *link.Cell) error {
 }
 
 // compute runs a prepared step whose inputs are all known, and makes its outputs known too.
-func (p *Plan) compute(s *step, ready *prepared, done <-chan struct{}) error {
-	f := new(backend.Frame)
-	state := unseal.Frame(f)
-	state.Cells = make([]link.Cell, 1, 1+len(s.in)+len(s.out))
+func (p *program) compute(s *step, ready *prepared, done <-chan struct{}) error {
+	f := p.newFrame()
+	f.Cells = make([]backend.Cell, 1, 1+len(s.in)+len(s.out))
 	add := func(info operator.Info) int32 {
 		if !info.Present() {
 			return 0
 		}
-		var cell link.Cell
+		var cell backend.Cell
 		if info.Const != nil {
 			cell.Point(info.Const)
 		}
-		state.Cells = append(state.Cells, cell)
-		return int32(len(state.Cells) - 1)
+		f.Cells = append(f.Cells, cell)
+		return int32(len(f.Cells) - 1)
 	}
 	for _, info := range ready.in {
-		state.In = append(state.In, add(info))
+		f.In = append(f.In, add(info))
 	}
 	for _, info := range ready.out {
-		state.Out = append(state.Out, add(info))
+		f.Out = append(f.Out, add(info))
 	}
-	state.OutTypes, state.Limit, state.Team.Threads, state.Team.Done = s.outTypes, p.limit, 1, done
+	f.OutTypes = s.outTypes
+	f.Team.Threads, f.Team.Done = 1, done
 	var scratch block
 	defer scratch.free()
-	scratch.reserve(ready.Scratch)
-	state.Scratch = scratch.data
+	scratch.reserve(ready.Scratch, p.allocate)
+	f.Scratch = scratch.data
 	if err := ready.execute(f); err != nil {
 		return err
 	}
-	for i, at := range state.Out {
+	for i, at := range f.Out {
 		if at != 0 {
-			ready.out[i] = operator.Constant(state.Cells[at].Storage)
+			ready.out[i] = operator.Constant(f.Cells[at].Storage)
 		}
 	}
 	ready.known, ready.run = true, nil

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -26,7 +25,7 @@ func withResident(list []*backend.DeviceTensor, i, count int, t *backend.DeviceT
 }
 
 func (r *runner) takeResident(i int, t *backend.DeviceTensor) {
-	r.in[i] = link.Cell{DType: t.DType(), Dims: t.Dims(), Bytes: t.Span().Size, Remote: remoteOf(t.Span())}
+	r.in[i] = backend.Cell{DType: t.DType(), Dims: t.Dims(), Bytes: t.Span().Size, Remote: nonEmpty(t.Span())}
 	r.residents.in = withResident(r.residents.in, i, len(r.in), t)
 }
 
@@ -38,7 +37,7 @@ func (r *runner) offerResident(i int, t *backend.DeviceTensor) {
 }
 
 // fetchResidents downloads the inputs that are needed anywhere but on their own device.
-func (r *runner) fetchResidents(in []link.Cell) error {
+func (r *runner) fetchResidents(in []backend.Cell) error {
 	for i, t := range r.residents.in {
 		if routes := r.binding.routes; t == nil || routes != nil && routes.takenBy[i] != nil && routes.takenBy[i].Device == t.Device() {
 			continue
@@ -47,7 +46,7 @@ func (r *runner) fetchResidents(in []link.Cell) error {
 		if err != nil {
 			return fmt.Errorf("input %q: %w", r.plan.inputs[i].name, err)
 		}
-		in[i] = link.Cell{}
+		in[i] = backend.Cell{}
 		in[i].Point(fetched)
 	}
 	return nil
@@ -61,23 +60,23 @@ func (r *runner) residentOutput(i int) *backend.DeviceTensor {
 }
 
 // collectRemote starts to fetch an output that lies on a device, unless the caller wants it there.
-func (r *runner) collectRemote(i int, to, from *link.Cell) error {
+func (r *runner) collectRemote(i int, to, from *backend.Cell) error {
 	on := r.binding.routes.siteOf[r.binding.results[i]]
 	queue := r.devices.queues[on.index]
 	switch t, v := r.residentOutput(i), r.keptOutput(i); {
 	case t != nil && t.Device() == on.Device, v != nil && v.inPlace:
 		return nil
 	case v != nil:
-		return queue.Copy(v.nextSpan(), spanOf(from.Remote))
+		return queue.Copy(v.nextSpan(), from.Remote)
 	}
 	if err := to.Allocate(from.DType, from.Dims); err != nil {
 		return err
 	}
-	return queue.StartRead(cellBytes(to), spanOf(from.Remote))
+	return queue.StartRead(cellBytes(to), from.Remote)
 }
 
 // refill gives t the type of a cell, and then its elements. If those fail it empties t, which would pass for a result.
-func refill(t *backend.DeviceTensor, like *link.Cell, copyElements func() error) error {
+func refill(t *backend.DeviceTensor, like *backend.Cell, copyElements func() error) error {
 	err := t.Resize(like.DType, like.Dims...)
 	if err != nil {
 		return err
@@ -90,7 +89,7 @@ func refill(t *backend.DeviceTensor, like *link.Cell, copyElements func() error)
 }
 
 // sendResidents fills the outputs that the caller keeps on devices. Those that were computed elsewhere have reached out.
-func (r *runner) sendResidents(out []link.Cell) error {
+func (r *runner) sendResidents(out []backend.Cell) error {
 	r.devices.delivering = true
 	for i, t := range r.residents.out {
 		var err error
@@ -100,8 +99,8 @@ func (r *runner) sendResidents(out []link.Cell) error {
 			err = fmt.Errorf("%v cannot lie on a device, want a tensor", c.Value)
 		case c.DType == tensor.Undefined:
 			result := r.binding.results[i]
-			queue, from := r.devices.queues[r.binding.routes.siteOf[result].index], &r.state.Cells[result]
-			err = refill(t, from, func() error { return queue.Copy(t.Span(), spanOf(from.Remote)) })
+			queue, from := r.devices.queues[r.binding.routes.siteOf[result].index], &r.frame.Cells[result]
+			err = refill(t, from, func() error { return queue.Copy(t.Span(), from.Remote) })
 		default:
 			// The run's work may still be reading t, or fetching c from another device.
 			err = cmp.Or(r.devices.wait(), refill(t, c, func() error { return t.Device().Write(t.Span(), cellBytes(c)) }))

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"weak"
 
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 // A second plan is compiled from the model's bytes, long after they were borrowed. So that nobody need
-// keep the weights twice, the compiler tells the lender which of them it can write again from the first plan.
+// keep the weights twice, the compiler tells the source which of them it can write again from the first plan.
 
 // restorer writes the bytes of a constant.
 type restorer = func(into []byte) error
@@ -32,7 +32,7 @@ func copier(data []byte) restorer {
 // noteOrigin remembers that result, which n gave, can be turned back into n's input.
 func (c *compiler) noteOrigin(n *graph.Node, result *tensor.Tensor) {
 	source := n.Input(0)
-	if c.Borrowed == nil || source == nil || result == nil || !c.Borrowed.Holds(source.Const.Bytes()) {
+	if c.contents == nil || source == nil || result == nil || !c.contents.Holds(source.Const.Bytes()) {
 		return
 	}
 	from := origin{source: source.Const}
@@ -56,10 +56,10 @@ func (c *compiler) noteOrigin(n *graph.Node, result *tensor.Tensor) {
 	c.origins[weak.Make(result)] = from
 }
 
-func (c *compiler) noteUnpackers(unpackers []link.Unpacker, in []operator.Info, dtypes []tensor.DType) {
+func (c *compiler) noteUnpackers(unpackers []backend.Unpacker, in []operator.Info, dtypes []tensor.DType) {
 	for _, u := range unpackers {
-		if c.Packed != nil && !c.folding && in[u.In].DType == dtypes[u.In] {
-			c.Packed(in[u.In].Const, u.Unpack)
+		if c.contents != nil && !c.folding && in[u.In].DType == dtypes[u.In] {
+			c.contents.Packed(in[u.In].Const, u.Unpack)
 		}
 		c.noteCopy(in[u.In].Const, dtypes[u.In], func(into []byte) error {
 			u.Unpack(into)
@@ -71,7 +71,7 @@ func (c *compiler) noteUnpackers(unpackers []link.Unpacker, in []operator.Info, 
 // noteCopy says that restore writes the elements of t, as dtype.
 func (c *compiler) noteCopy(t *tensor.Tensor, dtype tensor.DType, restore restorer) {
 	const worthNoting = 4 << 10
-	if c.Borrowed == nil || c.folding || t == nil || len(t.Bytes()) < worthNoting {
+	if c.contents == nil || c.folding || t == nil || len(t.Bytes()) < worthNoting {
 		return
 	}
 	if from, folded := c.origins[weak.Make(t)]; folded {
@@ -80,13 +80,13 @@ func (c *compiler) noteCopy(t *tensor.Tensor, dtype tensor.DType, restore restor
 		}
 		t = from.source
 	}
-	if !c.Borrowed.Holds(t.Bytes()) {
+	if !c.contents.Holds(t.Bytes()) {
 		return
 	}
 	if dtype != t.DType() {
 		restore = castBack(restore, dtype, t.DType(), t.Len())
 	}
-	c.Borrowed.Copied(t.Bytes(), restore)
+	c.contents.Copied(t.Bytes(), restore)
 }
 
 func transposedBack(restore restorer, rows, columns, size int) restorer {

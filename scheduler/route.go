@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -49,7 +48,7 @@ type (
 
 type router struct {
 	*routes
-	plan         *Plan
+	plan         *program
 	binding      *binding
 	first, tasks []task
 
@@ -59,7 +58,7 @@ type router struct {
 }
 
 // route moves the values of tasks on devices there, and adds a copy wherever a value is first needed in another place.
-func (p *Plan) route(b *binding) {
+func (p *program) route(b *binding) {
 	if !slices.ContainsFunc(b.tasks, func(t task) bool { return t.runsOn() != nil }) {
 		return
 	}
@@ -122,7 +121,7 @@ func (r *router) move(s *step, to *site) *step {
 func (r *router) newTwin(slot int32, on *site) int32 {
 	b := r.binding
 	c, twin := b.cells[slot], int32(len(b.cells))
-	b.cells = append(b.cells, link.Cell{DType: c.DType, Dims: c.Dims, Bytes: c.Bytes})
+	b.cells = append(b.cells, backend.Cell{DType: c.DType, Dims: c.Dims, Bytes: c.Bytes})
 	r.twins[twinKey{slot, on}], r.siteOf = twin, append(r.siteOf, on)
 	return twin
 }
@@ -137,14 +136,14 @@ func (r *router) send(slot int32, to *site) int32 {
 		r.bringHome(slot)
 	}
 	twin := r.newTwin(slot, to)
-	t := r.copyTask(upload{}, slot, slot, twin, to, func(f *backend.Frame) error {
+	t := r.copyTask(upload{}, slot, slot, twin, to, func(f frame) error {
 		switch from := f.InSpan(0); {
 		case from == f.OutSpan(0): // a cache that grows in place
 			return nil
 		case from.Buffer != nil:
-			return queueOf(f, to).Copy(f.OutSpan(0), from)
+			return f.devices.queues[to.index].Copy(f.OutSpan(0), from)
 		}
-		return queueOf(f, to).Write(f.OutSpan(0), backend.In[uint8](f, 0))
+		return f.devices.queues[to.index].Write(f.OutSpan(0), backend.In[uint8](f.Frame, 0))
 	})
 	if r.computed[slot] {
 		r.tasks = append(r.tasks, t)
@@ -158,13 +157,13 @@ func (r *router) bringHome(slot int32) {
 	r.hostReads[slot] = true
 	if from := r.madeOn[slot]; from != nil {
 		r.madeOn[slot] = nil
-		r.tasks = append(r.tasks, r.copyTask(download{}, slot, r.twins[twinKey{slot, from}], slot, from, func(f *backend.Frame) error {
-			return queueOf(f, from).Read(backend.Out[uint8](f, 0), f.InSpan(0))
+		r.tasks = append(r.tasks, r.copyTask(download{}, slot, r.twins[twinKey{slot, from}], slot, from, func(f frame) error {
+			return f.devices.queues[from.index].Read(backend.Out[uint8](f.Frame, 0), f.InSpan(0))
 		}))
 	}
 }
 
-func (r *router) copyTask(op operator.Operator, slot, from, to int32, on *site, run backend.Step) task {
+func (r *router) copyTask(op operator.Operator, slot, from, to int32, on *site, run action) task {
 	info := []operator.Info{describe(&r.binding.cells[slot], operator.Info{})}
 	return task{
 		step:  &step{name: r.plan.slots[slot].name, op: op, in: []int32{from}, out: []int32{to}, backend: on.backend},
@@ -205,7 +204,7 @@ func (r *routes) finish(tasks []task) {
 }
 
 // largestMovable returns the estimate of the largest step that could leave a device on which the run does not fit, or 0.
-func (p *Plan) largestMovable(b *binding) (largest int64) {
+func (p *program) largestMovable(b *binding) (largest int64) {
 	if b.routes == nil {
 		return 0
 	}
@@ -217,7 +216,7 @@ func (p *Plan) largestMovable(b *binding) (largest int64) {
 	return largest
 }
 
-func (p *Plan) claimArenas(b *binding) {
+func (p *program) claimArenas(b *binding) {
 	for i := 0; b.routes != nil && i < len(p.sites); i++ {
 		p.sites[i].claim(p, int64(b.routes.areas[i].size()))
 	}

@@ -10,29 +10,24 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/scheduler/internal/account"
 	"github.com/tenon/tenon/tensor"
 )
 
-// ErrClosed is the error of a run after Close.
-var ErrClosed = errors.New("the model is closed")
-
 func quote(s string) string { return strconv.Quote(s) }
 
-// Run computes the outputs and puts them in out, by name. It reuses the tensors
-// that it finds there, unless they share memory with an input or each other.
-// A plan with feedback runs as a new [State] does.
-func (p *Plan) Run(ctx context.Context, in, out map[string]tensor.Value) error {
+// runOnce runs a program with feedback as a new state does.
+func (p *program) runOnce(ctx context.Context, in, out map[string]tensor.Value) error {
 	if p.feeds != nil {
-		return p.newHostState().Run(ctx, in, out)
+		return p.newHostState().step(ctx, in, out)
 	}
 	return p.run(ctx, in, out, nil)
 }
 
-func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value, state *kept) error {
+func (p *program) run(ctx context.Context, in, out map[string]tensor.Value, state *kept) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -46,20 +41,20 @@ func (p *Plan) run(ctx context.Context, in, out map[string]tensor.Value, state *
 			return nil
 		}
 		if granted > 0 { // no runner has taken them over
-			p.account.add(limits.Usage{Arenas: -granted})
+			p.account.Add(limits.Usage{Arenas: -granted})
 		}
-		need, short := errors.AsType[*shortfall](err)
+		need, short := errors.AsType[*account.Shortfall](err)
 		if !short {
 			return err
 		}
-		granted, err = p.account.await(ctx, *need)
+		granted, err = p.account.Await(ctx, *need)
 		if err != nil {
 			return err
 		}
 	}
 }
 
-func (p *Plan) attempt(ctx context.Context, in, out map[string]tensor.Value, state *kept, granted *int64) error {
+func (p *program) attempt(ctx context.Context, in, out map[string]tensor.Value, state *kept, granted *int64) error {
 	if p.sites != nil {
 		return p.runSharing(ctx, in, out, state, granted)
 	}
@@ -68,11 +63,11 @@ func (p *Plan) attempt(ctx context.Context, in, out map[string]tensor.Value, sta
 	return p.runOn(ctx, r, in, out)
 }
 
-func (p *Plan) runOn(ctx context.Context, r *runner, in, out map[string]tensor.Value) error {
+func (p *program) runOn(ctx context.Context, r *runner, in, out map[string]tensor.Value) error {
 	err := p.readInputs(r, in)
 	if err == nil {
 		p.offerOutputs(r, out)
-		r.state.Team.Done = ctx.Done()
+		r.frame.Team.Done = ctx.Done()
 		pool.Begin()
 		err = r.runGuarded(r.in, r.out)
 		pool.End()
@@ -85,7 +80,7 @@ func (p *Plan) runOn(ctx context.Context, r *runner, in, out map[string]tensor.V
 	if err != nil && r.current != nil {
 		// A step that was refused may have left memory that no account has.
 		_, past := errors.AsType[*limits.Error](err)
-		_, short := errors.AsType[*shortfall](err)
+		_, short := errors.AsType[*account.Shortfall](err)
 		r.spoiled = past || short
 	}
 	r.forget()
@@ -94,7 +89,7 @@ func (p *Plan) runOn(ctx context.Context, r *runner, in, out map[string]tensor.V
 	return err
 }
 
-func (p *Plan) readInputs(r *runner, in map[string]tensor.Value) error {
+func (p *program) readInputs(r *runner, in map[string]tensor.Value) error {
 	found := 0
 	var fault error
 	for i, input := range p.inputs {
@@ -136,7 +131,7 @@ func asDeclared(info operator.Info) string {
 	return info.String()
 }
 
-func (p *Plan) unknownInput(in map[string]tensor.Value) error {
+func (p *program) unknownInput(in map[string]tensor.Value) error {
 	names := make([]string, len(p.inputs))
 	for i, input := range p.inputs {
 		names[i] = quote(input.name)
@@ -208,7 +203,7 @@ func mayFit(dims []int, want operator.Info) bool {
 }
 
 // checkDims compares the dims of input tensors with those that the graph declares.
-func (p *Plan) checkDims(in []link.Cell) error {
+func (p *program) checkDims(in []backend.Cell) error {
 	type sighting struct {
 		size  int
 		input string
@@ -239,7 +234,7 @@ func (p *Plan) checkDims(in []link.Cell) error {
 }
 
 // checkRanks refuses a carried value whose rank is not the one that a body was compiled for.
-func (p *Plan) checkRanks(in []link.Cell) error {
+func (p *program) checkRanks(in []backend.Cell) error {
 	for i, input := range p.inputs {
 		if want := p.slots[input.slot].info; !input.unused && want.Ranked() && want.Rank() != len(in[i].Dims) {
 			return fmt.Errorf("the body's input %q is %v, want it to keep rank %d", input.name, in[i].Get(), want.Rank())
@@ -251,7 +246,7 @@ func (p *Plan) checkRanks(in []link.Cell) error {
 // maxReused is the most inputs and outputs for which outputs are reused: each is compared with all the others.
 const maxReused = 4096
 
-func (p *Plan) offerOutputs(r *runner, out map[string]tensor.Value) {
+func (p *program) offerOutputs(r *runner, out map[string]tensor.Value) {
 	for i, output := range p.outputs {
 		t, _ := out[output.name].(*tensor.Tensor)
 		if t == nil {
@@ -264,13 +259,13 @@ func (p *Plan) offerOutputs(r *runner, out map[string]tensor.Value) {
 		offer.Point(t)
 		offer.Storage = t
 		if !output.grows && (len(r.in)+len(r.out) > maxReused || overlaps(offer, r.in) || overlaps(offer, r.out[:i])) {
-			*offer = link.Cell{}
+			*offer = backend.Cell{}
 		}
 	}
 }
 
 // overlaps reports whether writing to the storage of c could change one of the others.
-func overlaps(c *link.Cell, others []link.Cell) bool {
+func overlaps(c *backend.Cell, others []backend.Cell) bool {
 	start, size := uintptr(c.Data), uintptr(c.Storage.Capacity())
 	for i := range others {
 		other := &others[i]
@@ -292,10 +287,10 @@ func overlaps(c *link.Cell, others []link.Cell) bool {
 }
 
 // overlapsValue is overlaps for the tensors that a value holds.
-func overlapsValue(c *link.Cell, v tensor.Value) bool {
+func overlapsValue(c *backend.Cell, v tensor.Value) bool {
 	switch v := v.(type) {
 	case *tensor.Tensor:
-		var held [1]link.Cell
+		var held [1]backend.Cell
 		held[0].Point(v)
 		return overlaps(c, held[:])
 	case tensor.Optional:
@@ -308,7 +303,7 @@ func overlapsValue(c *link.Cell, v tensor.Value) bool {
 	return false
 }
 
-func (p *Plan) writeOutputs(r *runner, out map[string]tensor.Value) {
+func (p *program) writeOutputs(r *runner, out map[string]tensor.Value) {
 	cells := r.out
 	for i, output := range p.outputs {
 		if container := cells[i].Value; container != nil {

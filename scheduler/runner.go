@@ -8,9 +8,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/internal/pool"
-	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -19,9 +17,8 @@ var errCancelled = errors.New("cancelled")
 
 // runner is the memory and state of one run at a time.
 type runner struct {
-	plan    *Plan
-	frame   backend.Frame
-	state   *link.Frame
+	plan    *program
+	frame   frame
 	binding *binding
 	key     []byte
 
@@ -37,15 +34,15 @@ type runner struct {
 	period         uint64 // of its pool, when it was last reviewed
 	spoiled        bool   // it is not to be used again
 
-	in, out []link.Cell // the caller's values
+	in, out []backend.Cell // the caller's values
 	// sharesConstants lets an output be a view of a constant.
 	sharesConstants bool
 }
 
-func (p *Plan) newRunner(depth int) *runner {
-	r := &runner{plan: p, depth: depth, in: make([]link.Cell, len(p.inputs)), out: make([]link.Cell, len(p.outputs))}
-	r.state, r.holdings.ledger = unseal.Frame(&r.frame), &ledger{owner: r}
-	r.state.Team.Threads, r.state.Seeds, r.state.Limit = p.threads, &p.seeds, p.limit
+func (p *program) newRunner(depth int) *runner {
+	r := &runner{plan: p, depth: depth, in: make([]backend.Cell, len(p.inputs)), out: make([]backend.Cell, len(p.outputs))}
+	r.frame, r.holdings.ledger = p.newFrame(), &ledger{owner: r}
+	r.frame.devices = &r.devices
 	return r
 }
 
@@ -79,7 +76,7 @@ func panicError(cause any) error {
 }
 
 // runGuarded is run that turns a panic into an error.
-func (r *runner) runGuarded(in, out []link.Cell) (err error) {
+func (r *runner) runGuarded(in, out []backend.Cell) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = panicError(cause)
@@ -92,9 +89,9 @@ func (r *runner) runGuarded(in, out []link.Cell) (err error) {
 }
 
 // run computes the outputs into the storage of the cells in out.
-func (r *runner) run(in, out []link.Cell) error {
+func (r *runner) run(in, out []backend.Cell) error {
 	r.current = nil
-	r.state.Team.Start()
+	r.frame.Team.Start()
 	if err := r.rebind(in); err != nil {
 		return err
 	}
@@ -126,10 +123,11 @@ func (r *runner) run(in, out []link.Cell) error {
 }
 
 func (r *runner) runTasks(tasks []task) error {
-	state := r.state
+	state := r.frame.FrameState
 	for i := range tasks {
 		t := &tasks[i]
-		r.current, state.In, state.Out = t.step, t.in, t.out
+		r.current = t.step
+		state.In, state.Out = t.in, t.out
 		var err error
 		switch {
 		case r.plan.observe != nil:
@@ -137,7 +135,7 @@ func (r *runner) runTasks(tasks []task) error {
 		case t.allocates:
 			_, err = r.runAllocating(t)
 		default:
-			err = t.ready.run(&r.frame)
+			err = t.ready.run(r.frame)
 		}
 		if !state.Team.Proceed() {
 			return errCancelled
@@ -149,7 +147,7 @@ func (r *runner) runTasks(tasks []task) error {
 	return nil
 }
 
-func appendKey(key []byte, c *link.Cell) []byte {
+func appendKey(key []byte, c *backend.Cell) []byte {
 	key = append(key, byte(c.DType))
 	for _, d := range c.Dims {
 		key = binary.AppendUvarint(key, uint64(d)+1)
@@ -158,7 +156,7 @@ func appendKey(key []byte, c *link.Cell) []byte {
 }
 
 // appendKeys appends what tells the binding for these inputs from others.
-func (r *runner) appendKeys(key []byte, in []link.Cell) []byte {
+func (r *runner) appendKeys(key []byte, in []backend.Cell) []byte {
 	for i := range in {
 		key = appendKey(key, &in[i])
 	}
@@ -169,17 +167,17 @@ func (r *runner) appendKeys(key []byte, in []link.Cell) []byte {
 }
 
 // rebind switches to the binding for these inputs.
-func (r *runner) rebind(in []link.Cell) (err error) {
+func (r *runner) rebind(in []backend.Cell) (err error) {
 	r.key = r.appendKeys(r.key[:0], in)
 	if r.binding != nil && r.binding.key == string(r.key) {
 		return nil
 	}
 	if r.kept != nil {
-		r.kept.forecast.await(r.key, r.state.Team.Done)
+		r.kept.forecast.await(r.key, r.frame.Team.Done)
 	}
 	b, latest := r.plan.bindings.find(r.key)
 	if b == nil {
-		b, err = r.plan.checkAndBind(r.key, in, latest, &r.state.Team, r.depth)
+		b, err = r.plan.checkAndBind(r.key, in, latest, &r.frame.Team, r.depth)
 		if err != nil {
 			return err
 		}
@@ -192,7 +190,7 @@ func (r *runner) rebind(in []link.Cell) (err error) {
 	return nil
 }
 
-func (p *Plan) checkAndBind(key []byte, in []link.Cell, earlier *binding, team *pool.Team, depth int) (*binding, error) {
+func (p *program) checkAndBind(key []byte, in []backend.Cell, earlier *binding, team *pool.Team, depth int) (*binding, error) {
 	check := p.checkDims
 	if depth > 0 {
 		check = p.checkRanks
@@ -208,10 +206,10 @@ func (p *Plan) checkAndBind(key []byte, in []link.Cell, earlier *binding, team *
 
 func (r *runner) adopt(b *binding) {
 	r.binding = b
-	r.arena.reserve(b.arenaBytes)
+	r.arena.reserve(b.arenaBytes, r.plan.allocate)
 	r.reserveScratch(b.scratchBytes)
-	r.state.Cells = append(r.state.Cells[:0], b.cells...)
-	cells := r.state.Cells
+	r.frame.Cells = append(r.frame.Cells[:0], b.cells...)
+	cells := r.frame.Cells
 	r.adoptRoutes(b.routes)
 	r.place(b.inArena, r.arena.data)
 	for len(r.storages) < b.storages {
@@ -223,19 +221,19 @@ func (r *runner) adopt(b *binding) {
 }
 
 func (r *runner) reserveScratch(size int) {
-	r.scratch.reserve(size)
-	r.state.Scratch = r.scratch.data
+	r.scratch.reserve(size, r.plan.allocate)
+	r.frame.Scratch = r.scratch.data
 }
 
 func (r *runner) place(placements []placement, base unsafe.Pointer) {
 	for _, p := range placements {
-		r.state.Cells[p.slot].Data = unsafe.Add(base, p.offset)
+		r.frame.Cells[p.slot].Data = unsafe.Add(base, p.offset)
 	}
 }
 
 // connect points cells at the caller's memory.
-func (r *runner) connect(in, out []link.Cell) error {
-	cells := r.state.Cells
+func (r *runner) connect(in, out []backend.Cell) error {
+	cells := r.frame.Cells
 	for i, input := range r.plan.inputs {
 		cells[input.slot].Data, cells[input.slot].Value = in[i].Data, in[i].Value
 		r.place(r.binding.inInputs[i], in[i].Data)
@@ -257,17 +255,17 @@ func (r *runner) connect(in, out []link.Cell) error {
 }
 
 // collect copies the outputs that were not computed in the caller's memory.
-func (r *runner) collect(out []link.Cell) error {
+func (r *runner) collect(out []backend.Cell) error {
 	for i, slot := range r.binding.results {
 		var err error
-		switch result := &r.state.Cells[slot]; {
+		switch result := &r.frame.Cells[slot]; {
 		case r.binding.inOutputs[i] != nil:
 		case int(slot) >= len(r.plan.slots):
 			err = r.collectRemote(i, &out[i], result)
 		case r.sharesConstants && r.binding.cells[slot].Data != nil:
 			out[i] = *result
 		default:
-			err = copyCell(&r.frame, &out[i], result)
+			err = copyCell(r.frame, &out[i], result)
 		}
 		if err != nil {
 			return err

@@ -57,7 +57,7 @@ func (pool *runnerPool) freeIdle() {
 }
 
 // borrow returns a runner, which takes over the bytes that the budget has granted.
-func (p *Plan) borrow(granted *int64) (r *runner) {
+func (p *program) borrow(granted *int64) (r *runner) {
 	pool := &p.runners
 	pool.mutex.Lock()
 	pool.busy++
@@ -76,7 +76,7 @@ func (p *Plan) borrow(granted *int64) (r *runner) {
 	return r
 }
 
-func (p *Plan) giveBack(r *runner) {
+func (p *program) giveBack(r *runner) {
 	if l := r.holdings.ledger; l.charged > l.host.peak {
 		l.refund(l.host.peak)
 	}
@@ -86,14 +86,14 @@ func (p *Plan) giveBack(r *runner) {
 }
 
 // keep makes r idle, unless its memory is to go back.
-func (p *Plan) keep(r *runner) bool {
+func (p *program) keep(r *runner) bool {
 	pool := &p.runners
 	pool.mutex.Lock()
 	defer pool.mutex.Unlock()
 	pool.busy--
 	spare := len(pool.idle) >= runtime.NumCPU()
 	// A run starts to wait before it frees the idle runners, so under the mutex none is missed.
-	if r.spoiled || p.account.isAwaited() || spare && p.sites != nil || r.period != pool.period && r.review(pool.period) {
+	if r.spoiled || p.account.IsAwaited() || spare && p.sites != nil || r.period != pool.period && r.review(pool.period) {
 		return false
 	}
 	pool.idle = append(pool.idle, r)
@@ -105,7 +105,7 @@ func (p *Plan) keep(r *runner) bool {
 }
 
 // trimLater does not keep a plan that has been dropped.
-func trimLater(plan weak.Pointer[Plan]) {
+func trimLater(plan weak.Pointer[program]) {
 	time.AfterFunc(trimPeriod, func() {
 		if p := plan.Value(); p != nil && p.runners.trim() {
 			trimLater(plan)

@@ -9,10 +9,10 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/scheduler/internal/account"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -55,7 +55,7 @@ type sharedWeight struct {
 // rest are each on the Go heap, so that any plan can go first, and are counted in the first plan's account.
 type weightStore struct {
 	vault   *memory.Store // kept reachable for as long as any plan is
-	account *account
+	account *account.Account
 
 	mutex     sync.Mutex
 	unindexed []func() *sharedWeight // each gives one of the first plan's, with its key
@@ -100,8 +100,8 @@ func (s *weightStore) publish(made weightIndex, plan *settings) {
 		s.byKey[key] = append(s.byKey[key], weights...)
 		for _, w := range weights {
 			w.users, plan.held[w] = 1, true
-			plan.account.record(limits.Usage{Weights: -w.bytes})
-			s.account.record(limits.Usage{Weights: w.bytes})
+			plan.account.Record(limits.Usage{Weights: -w.bytes})
+			s.account.Record(limits.Usage{Weights: w.bytes})
 		}
 	}
 }
@@ -119,19 +119,19 @@ func (s *weightStore) release(held map[*sharedWeight]bool) {
 		if len(s.byKey[w.key]) == 0 {
 			delete(s.byKey, w.key)
 		}
-		s.account.add(limits.Usage{Weights: -w.bytes})
+		s.account.Add(limits.Usage{Weights: -w.bytes})
 	}
 }
 
 // joinStore gives the plan that is being compiled a new store, or that of the first plan.
 func (c *compiler) joinStore() {
 	s := c.settings
-	if c.First == nil {
+	if c.first == nil {
 		s.store = &weightStore{vault: s.weights, account: s.account, byKey: weightIndex{}}
 		c.offered = map[*tensor.Tensor]bool{}
 		return
 	}
-	s.store, s.held = c.First.store, map[*sharedWeight]bool{}
+	s.store, s.held = c.first.store, map[*sharedWeight]bool{}
 	c.made = weightIndex{}
 }
 
@@ -177,7 +177,7 @@ func (c *compiler) shareConstant(t *tensor.Tensor, dtype tensor.DType) *tensor.T
 	key := constantKeyOf(kept)
 	w := c.findShared(key, nil)
 	if w == nil {
-		if c.Borrowed != nil && c.Borrowed.Holds(kept.Bytes()) {
+		if c.contents != nil && c.contents.Holds(kept.Bytes()) {
 			kept = kept.Clone()
 		}
 		w = &sharedWeight{key: key, constant: kept, bytes: int64(len(kept.Bytes()))}
@@ -196,8 +196,8 @@ type loading struct {
 	digests map[int]digest  // by input
 }
 
-func newLoading(kernel string, rank int, node *backend.Node) loading {
-	l := loading{kernel: kernel, rank: rank, in: slices.Clone(node.In), out: slices.Clone(node.Out), digests: map[int]digest{}}
+func newLoading(kernel string, rank int, in, out []operator.Info) loading {
+	l := loading{kernel: kernel, rank: rank, in: slices.Clone(in), out: slices.Clone(out), digests: map[int]digest{}}
 	for _, infos := range [][]operator.Info{l.in, l.out} {
 		for i := range infos {
 			infos[i].Const = nil
@@ -228,9 +228,9 @@ func numbersOf(dims []tensor.Dim) []tensor.Dim {
 
 // offerKernel lets later plans share a kernel that the first has loaded, unless it
 // has a large constant that it cannot unpack: hashing that now would slow every opening.
-func (c *compiler) offerKernel(w *sharedWeight, l loading, node *backend.Node, unpackers []link.Unpacker) {
-	for i, info := range node.In {
-		if info.Const == nil || slices.ContainsFunc(unpackers, func(u link.Unpacker) bool { return u.In == i }) {
+func (c *compiler) offerKernel(w *sharedWeight, l loading, in []operator.Info, unpackers []backend.Unpacker) {
+	for i, info := range in {
+		if info.Const == nil || slices.ContainsFunc(unpackers, func(u backend.Unpacker) bool { return u.In == i }) {
 			continue
 		}
 		if len(info.Const.Bytes()) > maxHashedEarly {

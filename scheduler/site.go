@@ -7,7 +7,6 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/link"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -23,16 +22,16 @@ type site struct {
 
 	// A run holds the arenas of a plan and of its bodies, and the buffer of a late step, all at once.
 	mutex   sync.Mutex
-	claims  map[*Plan]int64 // the largest that each has been bound to; nil stands for late steps
-	claimed int64           // their sum
-	states  int64           // the bytes that states keep here between runs
+	claims  map[*program]int64 // the largest that each has been bound to; nil stands for late steps
+	claimed int64              // their sum
+	states  int64              // the bytes that states keep here between runs
 }
 
 func newSites(config Config) (sites []*site) {
 	for _, name := range config.Backends {
 		if device := config.Devices[name]; device != nil {
 			used, budget := device.Usage()
-			sites = append(sites, &site{Device: device, backend: name, index: len(sites), room: budget - used, claims: map[*Plan]int64{}})
+			sites = append(sites, &site{Device: device, backend: name, index: len(sites), room: budget - used, claims: map[*program]int64{}})
 		}
 	}
 	return sites
@@ -46,14 +45,14 @@ func (s *settings) siteOf(backendName string) *site {
 }
 
 // spare returns the most bytes that a claimant may plan for.
-func (s *site) spare(claimant *Plan) int64 {
+func (s *site) spare(claimant *program) int64 {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return min(s.unclaimed()+s.claims[claimant], s.Info().LargestBuffer)
 }
 
 // claim keeps bytes from the other claimants, unless forcing has planned for more than there is.
-func (s *site) claim(claimant *Plan, bytes int64) {
+func (s *site) claim(claimant *program, bytes int64) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if more := bytes - s.claims[claimant]; more > 0 && more <= s.unclaimed() {
@@ -82,16 +81,12 @@ func (s *site) free() {
 	s.buffers = nil
 }
 
-func remoteOf(s backend.Span) link.Remote {
+// nonEmpty returns the zero span for one of no bytes, as kernels expect.
+func nonEmpty(s backend.Span) backend.Span {
 	if s.Size == 0 {
-		return link.Remote{}
+		return backend.Span{}
 	}
-	return link.Remote{Buffer: s.Buffer, Offset: s.Offset, Size: s.Size}
-}
-
-func spanOf(r link.Remote) backend.Span {
-	buffer, _ := r.Buffer.(*backend.Buffer)
-	return backend.Span{Buffer: buffer, Offset: r.Offset, Size: r.Size}
+	return s
 }
 
 type uploadKey struct {
@@ -114,7 +109,7 @@ func (p *planner) uploadedSlot(v *graph.Value, dtype tensor.DType, to *site) (in
 		p.uploaded[key] = span
 		p.noteCopy(v.Const, dtype, func(into []byte) error { return to.Read(into, span) })
 	}
-	made := slot{name: v.Name, info: withDType(v.Type(), dtype), released: true, remote: remoteOf(span)}
+	made := slot{name: v.Name, info: withDType(v.Type(), dtype), released: true, remote: nonEmpty(span)}
 	if v.Len() <= maxComputed {
 		made.info, made.released = operator.Constant(p.own(v.Const, dtype)), false
 	}

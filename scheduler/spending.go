@@ -2,8 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"context"
-	"fmt"
 
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/limits"
@@ -64,46 +62,13 @@ func (c *compiler) affordFolding(n *graph.Node) (limits.Allowance, error) {
 	return limits.Allowance{Tensor: room, Run: max(room, c.Limits.RunBytes)}, nil
 }
 
-// abandoned is the panic by which compiling ends early, from any depth of rules and bodies.
-type abandoned struct{ error }
-
-// turnTo notes the node that a panic would be the fault of, and gives up if the caller has.
-func (c *compiler) turnTo(n *graph.Node) {
-	c.spent.node = n
-	select {
-	case <-c.Done:
-		panic(abandoned{context.Canceled})
-	default:
-	}
-}
-
-// checkWeights gives up once the weights pass their limit: any number of nodes may each pack the same one.
-func (c *compiler) checkWeights() {
+// checkWeights refuses weights that have passed their limit: any number of nodes may each pack the same one.
+func (c *compiler) checkWeights() error {
 	if c.folding {
-		return
+		return nil
 	}
 	kept := c.weightBytes()
-	if err := cmp.Or(limits.Check("WeightBytes", "the bytes of the weights", kept+c.spent.shared, c.Limits.WeightBytes), c.Budget.checkWeights(kept)); err != nil {
-		panic(abandoned{err})
-	}
+	return cmp.Or(limits.Check("WeightBytes", "the bytes of the weights", kept+c.spent.shared, c.Limits.WeightBytes), c.Budget.orNil().CheckWeights(kept))
 }
 
 func (c *compiler) weightBytes() int64 { return c.settings.weights.Size() + c.spent.onHeap }
-
-// catch is deferred, and turns a panic into an error that names the node.
-func (c *compiler) catch(err *error) {
-	switch cause := recover().(type) {
-	case nil:
-		return
-	case abandoned:
-		*err = cause.error
-	default:
-		*err = panicError(cause)
-	}
-	c.settings.free()
-	if n := c.spent.node; n != nil {
-		*err = n.Source().Fault(n.Name, *err)
-	} else {
-		*err = fmt.Errorf("compiling the graph: %w", *err)
-	}
-}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/tenon/tenon/internal/link"
+	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -19,7 +19,7 @@ type stack struct {
 
 func (s *stack) reset() { s.dims, s.bytes, s.strings = s.dims[:0], s.bytes[:0], s.strings[:0] }
 
-func (s *stack) push(c *link.Cell) error {
+func (s *stack) push(c *backend.Cell) error {
 	if len(s.dims) == 0 {
 		s.dims = append(append(s.dims, 0), c.Dims...)
 	}
@@ -28,7 +28,7 @@ func (s *stack) push(c *link.Cell) error {
 	}
 	s.dims[0]++
 	if c.DType == tensor.String {
-		s.strings.add(c.Strings())
+		s.strings.add(stringsOf(c))
 	} else {
 		s.bytes.add(unsafe.Slice((*byte)(c.Data), c.Bytes))
 	}
@@ -36,7 +36,7 @@ func (s *stack) push(c *link.Cell) error {
 }
 
 // drain writes the stack to a cell. With no trips, the dims that are not known are 0.
-func (s *stack) drain(to *link.Cell, declared operator.Info, reversed bool) error {
+func (s *stack) drain(to *backend.Cell, declared operator.Info, reversed bool) error {
 	if len(s.dims) == 0 {
 		s.dims = append(s.dims, 0)
 		for axis := 1; axis < declared.Rank(); axis++ {
@@ -48,7 +48,7 @@ func (s *stack) drain(to *link.Cell, declared operator.Info, reversed bool) erro
 		return err
 	}
 	if to.DType == tensor.String {
-		s.strings.copyTo(to.Strings(), s.dims[0], reversed)
+		s.strings.copyTo(stringsOf(to), s.dims[0], reversed)
 	} else {
 		s.bytes.copyTo(unsafe.Slice((*byte)(to.Data), to.Bytes), s.dims[0], reversed)
 	}
@@ -80,4 +80,8 @@ func (p pile[T]) copyTo(dst []T, rows int, reversed bool) {
 			dst = dst[:len(dst)-copy(dst[len(dst)-width:], row)]
 		}
 	}
+}
+
+func stringsOf(c *backend.Cell) []string {
+	return unsafe.Slice((*string)(c.Data), c.Bytes/tensor.String.Size())
 }

@@ -6,9 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -37,15 +35,15 @@ func (c Config) forHost() Config {
 	for _, name := range c.Backends {
 		rules[name] = c.Rules[name]
 	}
-	c.Rules, c.Devices, c.Place, c.Feedback, c.Observe, c.Exact = rules, nil, nil, nil, nil, false
-	c.Borrowed, c.Done, c.Budget = nil, nil, nil
-	c.First, c.Packed = nil, nil
-	return c
+	return Config{
+		Registrar: c.Registrar, BuiltIn: c.BuiltIn, Backends: c.Backends, Rules: rules, NoRewrites: c.NoRewrites,
+		Precision: c.Precision, Threads: c.Threads, Limits: c.Limits, Allocate: c.Allocate, Seed: c.Seed,
+	}
 }
 
 // standIn is a plan that does on the host what one step does on a device, for the dims that the device cannot take.
 type standIn struct {
-	plan *Plan
+	plan *program
 	fed  []int // the step's inputs that are the plan's; the rest are constants
 }
 
@@ -57,7 +55,7 @@ type standIns struct {
 }
 
 // standInFor returns a step's stand-in, which is compiled when it is first needed.
-func (p *Plan) standInFor(s *step) (*standIn, error) {
+func (p *program) standInFor(s *step) (*standIn, error) {
 	p.standIns.mutex.Lock()
 	defer p.standIns.mutex.Unlock()
 	if made := p.standIns.byStep[s]; made != nil {
@@ -74,7 +72,7 @@ func (p *Plan) standInFor(s *step) (*standIn, error) {
 			in[i] = b.Constant(slot.info.Const)
 		case slot.released:
 			weights := tensor.New(slot.info.DType, slot.info.Dims()...)
-			if err := s.site.Read(weights.Bytes(), spanOf(slot.remote)); err != nil {
+			if err := s.site.Read(weights.Bytes(), slot.remote); err != nil {
 				return nil, err
 			}
 			in[i] = b.Constant(weights)
@@ -91,7 +89,7 @@ func (p *Plan) standInFor(s *step) (*standIn, error) {
 	}
 	err := b.Err()
 	if err == nil {
-		made.plan, err = Compile(b.Graph, make([]string, len(b.Graph.Outputs)), p.standIns.config)
+		made.plan, err = compileProgram(b.Graph, make([]string, len(b.Graph.Outputs)), p.standIns.config)
 	}
 	if err != nil {
 		return nil, withoutNode(err)
@@ -109,7 +107,7 @@ func withoutNode(err error) error {
 }
 
 // prepareOnHost binds a device's step to its stand-in.
-func (p *Plan) prepareOnHost(s *step, in []operator.Info, why string) (*prepared, error) {
+func (p *program) prepareOnHost(s *step, in []operator.Info, why string) (*prepared, error) {
 	ready, _, err := p.describeOutputs(s, in)
 	if err != nil {
 		return nil, err
@@ -122,29 +120,29 @@ func (p *Plan) prepareOnHost(s *step, in []operator.Info, why string) (*prepared
 	if steps := stand.plan.steps; len(steps) > 0 {
 		ready.backend = steps[len(steps)-1].backend
 	}
-	ready.run = func(f *backend.Frame) error { return withoutNode(stand.run(f, ready.dims)) }
+	ready.run = func(f frame) error { return withoutNode(stand.run(f, ready.dims)) }
 	return ready, nil
 }
 
-func (stand *standIn) run(f *backend.Frame, dims [][]int) error {
-	state, r := unseal.Frame(f), stand.plan.borrow(new(int64))
+func (stand *standIn) run(f frame, dims [][]int) error {
+	r := stand.plan.borrow(new(int64))
 	defer stand.plan.giveBack(r)
 	defer r.forget()
 	for i, input := range stand.fed {
-		r.in[i] = state.Cells[state.In[input]]
+		r.in[i] = f.Cells[f.In[input]]
 	}
-	r.depth, r.state.Team.Done = 1, state.Team.Done
+	r.depth, r.frame.Team.Done = 1, f.Team.Done
 	if err := r.runGuarded(r.in, r.out); err != nil {
 		return err
 	}
 	results := r.out
-	for i, slot := range state.Out {
+	for i, slot := range f.Out {
 		if slot == 0 {
 			continue
 		}
 		if dims[i] != nil {
-			copyElements(f, &state.Cells[slot], results[0].Data)
-		} else if err := copyCell(f, &state.Cells[slot], &results[0]); err != nil {
+			copyElements(f, &f.Cells[slot], results[0].Data)
+		} else if err := copyCell(f, &f.Cells[slot], &results[0]); err != nil {
 			return err
 		}
 		results = results[1:]

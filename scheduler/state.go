@@ -2,305 +2,98 @@ package scheduler
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
-	"runtime"
-	"slices"
 
-	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/tensor"
 )
 
 // State carries a plan's feedback from one run to the next. It is for one goroutine at a time.
+// A fed input starts as zeros, with no elements along an axis that runs make longer, unless a run is given it.
 type State struct {
-	plan *Plan
-	// current is each fed input's value, or nil at the start. The next is
-	// computed in spare, which for a cache that grows is the same memory.
-	current, spare []*tensor.Tensor
-	in, out        map[string]tensor.Value
-
-	shared     *sharedCaches // nil unless the caches that grow may be a clone's too
-	charge     *stateCharge  // nil if the state lasts only for one run
-	kept       *kept         // has the values that are on devices, for which current is nil; nil if no device computes any
-	crowdedOut bool          // the devices had no room, so all stays on the host
+	plan    *Plan
+	current *programState // of the plan's program, or of a variant; nil once it is closed
 }
 
 // NewState returns a state at its start.
 func (p *Plan) NewState() *State {
-	s := p.newHostState()
-	s.charge = &stateCharge{account: p.account}
-	runtime.AddCleanup(s, func(c *stateCharge) { c.set(0) }, s.charge)
-	if slices.ContainsFunc(p.feeds, func(f feed) bool { return f.site != nil }) {
-		s.kept = p.newKept()
-		runtime.AddCleanup(s, (*kept).close, s.kept)
-	}
-	return s
+	p.mutex.RLock()
+	defer p.mutex.RUnlock()
+	return &State{p, p.program.newState()}
 }
 
-func (p *Plan) newHostState() *State {
-	return &State{
-		plan: p, current: make([]*tensor.Tensor, len(p.feeds)), spare: make([]*tensor.Tensor, len(p.feeds)),
-		in: map[string]tensor.Value{}, out: map[string]tensor.Value{},
+// Run is [Plan.Run] that advances the state. A run that fails leaves it as it was.
+func (s *State) Run(ctx context.Context, in, out map[string]tensor.Value) error {
+	if out == nil {
+		return errNilOutputs
 	}
+	if s.current == nil {
+		return ErrClosed
+	}
+	s.plan.mutex.RLock()
+	defer s.plan.mutex.RUnlock()
+	if err := s.current.step(ctx, in, out); err != nil {
+		return s.plan.variants.retry(ctx, err, func(other *program) error { return s.moveTo(ctx, other, in, out) })
+	}
+	return nil
 }
 
-// Reset puts the state back at its start, and keeps its memory.
-func (s *State) Reset() {
-	clear(s.current)
-	if s.kept == nil {
-		return
+// moveTo runs another program from where the state is, and stays with it if that works.
+func (s *State) moveTo(ctx context.Context, other *program, in, out map[string]tensor.Value) error {
+	moved, all := other.newState(), s.current.values()
+	maps.Copy(all, in)
+	if err := moved.step(ctx, all, out); err != nil {
+		moved.close()
+		return err
 	}
-	s.kept.mutex.Lock()
-	defer s.kept.mutex.Unlock()
-	for i := range s.kept.values {
-		s.kept.values[i].holds = false
-	}
-	s.crowdedOut = false
-}
-
-// Close gives back the state's memory. It must not run afterwards.
-func (s *State) Close() {
-	clear(s.current)
-	clear(s.spare)
-	s.leaveShared()
-	s.recount()
-	if s.kept != nil {
-		s.kept.close()
-	}
-}
-
-// onDevice returns nil unless a device has the value of a feed.
-func (s *State) onDevice(i int) *keptValue {
-	if s.kept == nil || !s.kept.values[i].holds {
-		return nil
-	}
-	return &s.kept.values[i]
+	s.current.close()
+	s.current = moved
+	return nil
 }
 
 // Values returns a copy of what the next run would be fed, by input. It is empty at the start.
 func (s *State) Values() map[string]tensor.Value {
-	if s.kept != nil {
-		s.kept.mutex.Lock()
-		defer s.kept.mutex.Unlock()
+	if s.current == nil {
+		return map[string]tensor.Value{}
 	}
-	defer runtime.KeepAlive(s) // its cleanup frees what is being read
-	values := map[string]tensor.Value{}
-	for i, f := range s.plan.feeds {
-		var v tensor.Value
-		switch kept := s.onDevice(i); {
-		case kept != nil:
-			v = kept.value()
-		case s.current[i] == nil:
-			continue
-		case f.grows:
-			v = s.current[i]
-		default:
-			v = s.current[i].Clone()
-		}
-		if t, ok := v.(*tensor.Tensor); ok && f.grows {
-			v = reorder(t, false)
-		}
-		values[s.plan.inputs[f.input].name] = v
-	}
-	return values
+	return s.current.values()
 }
 
-// Run is [Plan.Run] with the fed inputs filled in, unless in has them. A run that fails leaves the state as it was.
-func (s *State) Run(ctx context.Context, in, out map[string]tensor.Value) error {
-	if s.crowdedOut {
-		return s.run(ctx, in, out, nil)
+// Reset puts the state back at its start, and keeps its memory.
+func (s *State) Reset() {
+	if s.current != nil {
+		s.current.reset()
 	}
-	if err := s.run(ctx, in, out, s.kept); !errors.Is(err, errNoRoom) {
-		return err
-	}
-	if err := s.leaveDevices(); err != nil {
-		return err
-	}
-	return s.run(ctx, in, out, nil)
 }
 
-func (s *State) leaveDevices() error {
-	for i := range s.kept.values {
-		v := &s.kept.values[i]
-		if v.holds {
-			t, err := v.download()
-			if err != nil {
-				return err
-			}
-			s.current[i], v.holds = t, false
-		}
-		v.free()
+// Clone returns a state at the same point. Caches that grow in place on the host are shared; all else is copied to the host.
+func (s *State) Clone() (*State, error) {
+	if s.current == nil {
+		return nil, ErrClosed
 	}
-	s.crowdedOut = true
-	return nil
+	s.plan.mutex.RLock()
+	defer s.plan.mutex.RUnlock()
+	clone, err := s.current.clone()
+	if err != nil {
+		return nil, err
+	}
+	return &State{s.plan, clone}, nil
 }
 
-func (s *State) run(ctx context.Context, in, out map[string]tensor.Value, kept *kept) error {
-	p := s.plan
-	defer clear(s.in)
-	defer clear(s.out)
-	maps.Copy(s.in, in)
-	for _, output := range p.outputs {
-		s.out[output.name] = out[output.name]
+// Truncate keeps the first positions of each cache. Those on a device come to the host until the next run.
+// It fails, and changes nothing, unless each fed value grows in place and is at least so long.
+func (s *State) Truncate(length int) error {
+	if s.current == nil {
+		return ErrClosed
 	}
-	for i := range p.feeds {
-		if err := s.connect(i, in); err != nil {
-			return err
-		}
-	}
-	if err := p.run(ctx, s.in, s.out, kept); err != nil {
-		return err
-	}
-	for i, f := range p.feeds {
-		name := p.outputs[f.output].name
-		if kept != nil {
-			kept.values[i].advance()
-		}
-		if s.onDevice(i) != nil {
-			s.current[i], s.spare[i] = nil, nil
-		} else {
-			s.advance(i, s.out[name].(*tensor.Tensor))
-		}
-		delete(s.out, name)
-	}
-	maps.Copy(out, s.out)
-	s.leaveShared()
-	s.recount()
-	return nil
+	s.plan.mutex.RLock()
+	defer s.plan.mutex.RUnlock()
+	return s.current.truncate(length)
 }
 
-// recount charges the plan's account with what the state keeps on the host.
-func (s *State) recount() {
-	if s.charge == nil {
-		return
+// Close gives back the state's memory. Later runs fail with [ErrClosed].
+func (s *State) Close() {
+	if s.current != nil {
+		s.current.close()
+		s.current = nil
 	}
-	var bytes int64
-	for i := range s.plan.feeds {
-		if s.spare[i] != nil && (s.shared == nil || !s.plan.feeds[i].grows) {
-			bytes += int64(s.spare[i].Capacity())
-		}
-		if s.current[i] != nil && !s.plan.feeds[i].grows {
-			bytes += int64(s.current[i].Capacity())
-		}
-	}
-	s.charge.set(bytes)
-}
-
-func (s *State) connect(i int, in map[string]tensor.Value) error {
-	f := &s.plan.feeds[i]
-	input, output := s.plan.inputs[f.input].name, s.plan.outputs[f.output].name
-	v, given := in[input]
-	s.out[output] = s.spare[i]
-	if f.grows && s.shared != nil && s.shared.owners.Load() > 1 {
-		s.out[output] = nil
-	}
-	onDevice := s.onDevice(i)
-	if s.kept != nil {
-		s.kept.values[i].passed = onDevice != nil && !given
-	}
-	if lost, ok := v.(unreadable); ok {
-		return fmt.Errorf("input %q: %w", input, lost.err)
-	}
-	switch {
-	case !given && onDevice != nil:
-		s.in[input] = onDevice
-		return nil
-	case !given && s.current[i] != nil:
-		s.in[input] = s.current[i]
-		return nil
-	case !given:
-		zeros, err := s.plan.start(f, in)
-		if err != nil {
-			return err
-		}
-		v = zeros
-	case f.grows:
-		s.out[output] = nil // the spare holds the current cache, which a failed run must leave whole
-		if resident, _ := v.(*backend.DeviceTensor); resident != nil {
-			fetched, err := resident.Download() // to be reordered
-			if err != nil {
-				return fmt.Errorf("input %q: %w", input, err)
-			}
-			v = fetched
-		}
-		if got := misfit(v, &f.taken); got != "" {
-			return &graph.InputError{Name: input, Got: got, Want: f.taken.String()}
-		}
-		if !mayFit(v.(*tensor.Tensor).Dims(), f.taken) {
-			return &graph.InputError{Name: input, Got: v.String(), Want: f.taken.String()}
-		}
-	}
-	if f.grows {
-		v = reorder(v.(*tensor.Tensor), true)
-	}
-	s.in[input] = v
-	return nil
-}
-
-// WithStart returns in, or a copy that also has each fed input that it lacks, as a new [State] would feed it.
-func (p *Plan) WithStart(in map[string]tensor.Value) (map[string]tensor.Value, error) {
-	if p.feeds == nil {
-		return in, nil
-	}
-	all := map[string]tensor.Value{}
-	maps.Copy(all, in)
-	for i, f := range p.feeds {
-		name := p.inputs[f.input].name
-		if _, given := in[name]; given {
-			continue
-		}
-		zeros, err := p.start(&p.feeds[i], in)
-		if err != nil {
-			return nil, err
-		}
-		all[name] = zeros
-	}
-	return all, nil
-}
-
-// start returns the zeros that a fed input starts as.
-func (p *Plan) start(f *feed, in map[string]tensor.Value) (*tensor.Tensor, error) {
-	dims := f.firstDims(p.symbols(in))
-	if err := p.limit.CheckTensor(f.taken.DType, dims); err != nil {
-		return nil, fmt.Errorf("input %q: %w", p.inputs[f.input].name, err)
-	}
-	return tensor.New(f.taken.DType, dims...), nil
-}
-
-// symbols returns the sizes that the caller's inputs give to named dims.
-func (p *Plan) symbols(in map[string]tensor.Value) map[string]int {
-	sizes := map[string]int{}
-	for i, input := range p.inputs {
-		declared := p.slots[input.slot].info
-		for _, f := range p.feeds {
-			if f.input == i {
-				declared = f.taken
-			}
-		}
-		if t, _ := in[input.name].(*tensor.Tensor); t.Err() == nil && t.Rank() == declared.Rank() {
-			for axis, d := range declared.Shape {
-				if name, named := d.Name(); named {
-					sizes[name] = t.Dims()[axis]
-				}
-			}
-		}
-	}
-	return sizes
-}
-
-// advance makes a run's result the next one's input.
-func (s *State) advance(i int, result *tensor.Tensor) {
-	if !s.plan.feeds[i].grows {
-		s.current[i], s.spare[i] = result, s.current[i]
-		return
-	}
-	// Doubling before the room runs out keeps the copies to one for each doubling.
-	if size := len(result.Bytes()); result.Capacity() <= size+size/8 {
-		roomy := tensor.New(tensor.Uint8, 2*size)
-		roomy.CopyFrom(result)
-		result = roomy
-	}
-	s.current[i], s.spare[i] = result.Reshape(result.Dims()...), result
 }

@@ -51,7 +51,7 @@ func (t *turns) leave() {
 }
 
 // runSharing runs beside others if the devices have room, and else waits to have their memory to itself.
-func (p *Plan) runSharing(ctx context.Context, in, out map[string]tensor.Value, state *kept, granted *int64) error {
+func (p *program) runSharing(ctx context.Context, in, out map[string]tensor.Value, state *kept, granted *int64) error {
 	crowded := false
 	attempt := func() error {
 		r := p.borrow(granted)

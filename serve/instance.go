@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/batch"
-	"github.com/tenon/tenon/internal/opening"
-	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/serve/internal/triton"
 )
 
@@ -48,7 +45,7 @@ func (e *endpoint) newInstance(open func(...tenon.Option) (*tenon.Model, error),
 	if feedback := config.Feedback(); len(feedback) > 0 {
 		options = append(options, tenon.Feedback(feedback))
 	}
-	settings, err := settingsOf(options)
+	settings, err := tenon.Configure(options...)
 	if err != nil {
 		return nil, err
 	}
@@ -73,15 +70,6 @@ func (e *endpoint) newInstance(open func(...tenon.Option) (*tenon.Model, error),
 		return nil, errors.Join(err, in.model.Close())
 	}
 	return in, nil
-}
-
-// settingsOf returns what options add up to, and opens nothing.
-func settingsOf(options []tenon.Option) (settings scheduler.Config, err error) {
-	_, err = tenon.OpenBytes(nil, append(slices.Clip(options), opening.Divert[tenon.Option](func(d opening.Draft) error {
-		settings = d.Scheduling
-		return nil
-	}))...)
-	return settings, err
 }
 
 // isStateful reports whether a sequence's requests depend on each other.

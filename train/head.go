@@ -88,7 +88,7 @@ func (t *Trainer) withHead(d draft) (*onnx.Model, error) {
 	if !t.hasHead {
 		return nil, nil
 	}
-	plain, err := d.Read(nil, nil)
+	plain, err := d.Import(nil, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +145,7 @@ func (t *Trainer) withHead(d draft) (*onnx.Model, error) {
 // readBoth returns the model with its own outputs, followed by the values that the loss is of.
 func (t *Trainer) readBoth(d draft, plain *onnx.Model, outputs []string) (*onnx.Model, error) {
 	if t.source.graph == nil {
-		return d.Read(slices.Concat(outputs, t.config.Loss.Of), nil)
+		return d.Import(slices.Concat(outputs, t.config.Loss.Of), nil)
 	}
 	// A graph's outputs may have no names to ask for them by.
 	all := allValues(plain.Graph)

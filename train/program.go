@@ -59,16 +59,16 @@ func compile(source Source, r request, options []tenon.Option) (*program, error)
 }
 
 func (p *program) compile(d draft, r request) error {
-	if d.Scheduling.Feedback != nil {
+	if d.Config.Feedback != nil {
 		return errors.New("the option Feedback is given, but no gradient flows from one run to the next")
 	}
-	if d.Scheduling.Budget != nil {
+	if d.Config.Budget != nil {
 		return errors.New("the option Within is given, but a budget counts neither trained weights nor the optimiser's state")
 	}
 	if err := p.choose(d, r); err != nil {
 		return err
 	}
-	m, err := d.Read(r.loss.Of, slices.DeleteFunc(slices.Sorted(maps.Keys(p.weights)), p.madeByLoss))
+	m, err := d.Import(r.loss.Of, slices.DeleteFunc(slices.Sorted(maps.Keys(p.weights)), p.madeByLoss))
 	if err != nil {
 		return err
 	}
@@ -86,15 +86,15 @@ func (p *program) compile(d draft, r request) error {
 		}
 	}
 	p.connect(b)
-	names, config := []string{lossName}, d.Scheduling
+	names, config := []string{lossName}, d.Config
 	if !r.training {
 		names = append(names, p.chosen...)
 	}
-	config.Edit = func(evaluate rewrite.Evaluator) error {
-		if !config.NoRewrites {
-			rewrite.New(config.Sparing(slices.Concat(config.Rules[""], gradient.Fusions())), evaluate).Optimize(b.Graph)
-		}
-		return p.differentiate(b, r, d.backendRules())
+	if err := scheduler.Optimize(b.Graph, config, gradient.Fusions()...); err != nil {
+		return err
+	}
+	if err := p.differentiate(b, r, d.backendRules()); err != nil {
+		return err
 	}
 	p.firstSeed = config.Seed
 	p.plan, err = scheduler.Compile(m.Graph, names, config)

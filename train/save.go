@@ -23,9 +23,9 @@ func (t *Trainer) Save(name string) error {
 			return err
 		}
 		if m == nil {
-			return onnx.Save(name, d.Data, t.saveOptions(d))
+			return onnx.Save(name, d.Contents.Data, t.saveOptions(d))
 		}
-		data, err := onnx.Export(m, onnx.ExportOptions{Rules: d.backendRules(), Importers: d.Importing.Importers})
+		data, err := onnx.Export(m, onnx.ExportOptions{Rules: d.backendRules(), Importers: d.Config.Import.Importers})
 		if err != nil {
 			return err
 		}
@@ -41,7 +41,7 @@ func (t *Trainer) Model(options ...tenon.Option) (opened *tenon.Model, err error
 			return err
 		}
 		if m == nil {
-			data, err := onnx.ReplaceWeights(d.Data, t.saveOptions(d))
+			data, err := onnx.ReplaceWeights(d.Contents.Data, t.saveOptions(d))
 			if err == nil {
 				opened, err = tenon.OpenBytes(data, options...)
 			}
@@ -76,7 +76,7 @@ func (t *Trainer) modelWeights() map[string]*tensor.Tensor {
 }
 
 func (t *Trainer) saveOptions(d draft) onnx.SaveOptions {
-	return onnx.SaveOptions{Weights: t.modelWeights(), External: d.Importing.External, Limits: d.Importing.Limits}
+	return onnx.SaveOptions{Weights: t.modelWeights(), External: d.Contents.External, Limits: d.Config.Limits}
 }
 
 // reopen calls f with the source, between two steps, unless it has become another model.
@@ -96,7 +96,7 @@ func (t *Trainer) reopen(f func(draft) error) error {
 }
 
 func (t *Trainer) checkUnchanged(d draft) error {
-	m, err := d.Read(t.config.Loss.Of, nil)
+	m, err := d.Import(t.config.Loss.Of, nil)
 	if err == nil && t.sumFrozen(d, surveyOf(m)) != t.frozenSum {
 		err = errors.New("its frozen weights are others")
 	}

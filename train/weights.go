@@ -15,7 +15,7 @@ import (
 
 // choose settles which inputs and weights get a gradient, and copies those weights.
 func (p *program) choose(d draft, r request) error {
-	m, err := d.Read(r.loss.Of, nil)
+	m, err := d.Import(r.loss.Of, nil)
 	if err != nil {
 		return err
 	}
@@ -90,7 +90,7 @@ func (p *program) takeIn(s *survey, added extension, inputs []*graph.Value) erro
 
 // checkRoom holds the copies of weights to the limit on memory, since a small sparse one can be vast.
 func checkRoom(d draft, s survey, names []string, copies int) error {
-	within, err := d.Scheduling.Limits.WithDefaults()
+	within, err := d.Config.Limits.WithDefaults()
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/backendtest"
 	"github.com/tenon/tenon/internal/simdevice"
-	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -64,11 +63,12 @@ func (d hiding) Launch(work backend.Work) error {
 func understated(change func(*backend.Work)) []backend.Kernel {
 	return backend.Func[func(float32) float32]("understated", func(_ operator.Relu, f *backend.Frame) error {
 		var made capture
-		queue := unseal.Frame(f).Queue
-		unseal.Frame(f).Queue = &made
+		inner, state := backend.NewFrame()
+		state.Cells = []backend.Cell{{}, {Remote: f.InSpan(0)}, {Remote: f.OutSpan(0)}}
+		state.In, state.Out = []int32{1}, []int32{2}
+		state.Queue = &made
 		step, _ := simdevice.Kernels()[1].Bind(operator.Relu{}, nil)
-		err := step(f)
-		unseal.Frame(f).Queue = queue
+		err := step(inner)
 		work := backend.Work{Task: made.Work, Reads: []backend.Span{f.InSpan(0)}, Writes: []backend.Span{f.OutSpan(0)}}
 		change(&work)
 		return errors.Join(err, f.Launch(work))

@@ -6,13 +6,10 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/internal/randgraph"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
@@ -27,14 +24,9 @@ func (c *checker) together(only *subject, noRewrites bool) scheduler.Config {
 			_ = r.Prefer(name, k) // newChecker has registered it
 		}
 	}
-	config := scheduler.Config{
-		Registrar: r, BuiltIn: c.reference.Registrar, Backends: slices.Compact([]string{name, cpu.Name}), NoRewrites: noRewrites,
-		Rules: map[string][]rewrite.Rule{"": standard.Rules(), cpu.Name: cpu.Rules()},
-	}
-	config.Rules[name] = slices.Concat(c.extension.Rules, config.Rules[name])
-	if c.device != nil {
-		config.Devices = map[string]*backend.Device{name: c.device}
-	}
+	rest := tenon.Extension{Backend: name, Rules: c.extension.Rules, Device: c.device}
+	config, _ := tenon.Configure(tenon.Registrar(r), tenon.With(rest), tenon.Seed(0)) // none of these can be refused
+	config.NoRewrites = noRewrites
 	return config
 }
 

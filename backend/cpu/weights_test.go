@@ -8,7 +8,6 @@ import (
 
 	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/internal/opcases"
 	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/limits"
@@ -43,13 +42,12 @@ func compileWeighted(config scheduler.Config, c opcases.Case) (*scheduler.Plan, 
 }
 
 func TestWeightBytesCountsWhatEachKernelKeeps(t *testing.T) {
-	memory.Lender = func(size int) []byte { return make([]byte, size) } // so that the collector measures it all
-	defer func() { memory.Lender = nil }()
 	// These keep a few words from Load, whatever the model.
 	seen := []string{"Chain", "DFT", "STFT"}
 	for _, c := range opcases.Weighted() {
 		config := testkit.Config(t, true)
 		config.Threads = 1
+		config.Allocate = func(size int) []byte { return make([]byte, size) } // so that the collector measures it all
 		before := liveBytes()
 		plan, err := compileWeighted(config, c)
 		if err != nil {

@@ -25,14 +25,13 @@ const (
 )
 
 // Store hands out memory that lasts until [Store.Free], or until the store
-// itself is unreachable: holding the memory does not keep it. The zero value is
-// ready, and a nil store takes all from the Go heap.
+// itself is unreachable: holding the memory does not keep it. The zero value is ready.
 type Store struct {
 	// Threads, if more than 1, touch new pages ahead of their use, each its own.
 	// Threads that fill one block together would each clear the same huge page.
 	Threads int
-	// OnHeap takes all from the Go heap, where memory lasts for as long as it is held.
-	OnHeap bool
+	// Source, unless it is nil, gives all the memory in place of the system: zero bytes, aligned to a cache line.
+	Source func(size int) []byte
 
 	mutex   sync.Mutex
 	size    int64
@@ -43,43 +42,38 @@ type Store struct {
 	cleanup []runtime.Cleanup
 }
 
-// Lender gives all memory in place of the stores. Only tests set it, to fence the memory with pages that fault.
-var Lender func(size int) []byte
-
 // Allocate returns size zero bytes, aligned to a cache line, which must never hold a pointer.
 func (s *Store) Allocate(size int) []byte {
-	if s != nil {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		s.size += int64(size)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.size += int64(size)
+	if s.Source != nil {
+		return s.Source(padded(size))[:size:size]
 	}
-	if Lender != nil {
-		return Lender((size+cacheLine-1)&^(cacheLine-1) + cacheLine)[:size:size]
-	}
-	if s != nil {
-		if s.onHeap+size > heapBytes && !s.OnHeap {
-			if block := s.carve(size); block != nil {
-				return block
-			}
+	if s.onHeap+size > heapBytes {
+		if block := s.carve(size); block != nil {
+			return block
 		}
-		s.onHeap += size
 	}
-	return aligned(make([]byte, size+cacheLine), cacheLine)[:size:size]
+	s.onHeap += size
+	return OnHeap(size)
 }
+
+// OnHeap returns size zero bytes of the Go heap, aligned to a cache line.
+func OnHeap(size int) []byte { return aligned(make([]byte, size+cacheLine), cacheLine)[:size:size] }
+
+// padded adds a spare line, so that a kernel may read a whole vector at the end of a block.
+func padded(size int) int { return (size+cacheLine-1)&^(cacheLine-1) + cacheLine }
 
 // Size returns the bytes that have been handed out.
 func (s *Store) Size() int64 {
-	if s == nil {
-		return 0
-	}
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.size
 }
 
 func (s *Store) carve(size int) []byte {
-	// The spare line lets a kernel read a whole vector at the end of a block.
-	padded := (size+cacheLine-1)&^(cacheLine-1) + cacheLine
+	padded := padded(size)
 	if padded > len(s.rest) {
 		slab := reserve(max(padded, slabBytes) + hugePage)
 		if slab == nil {

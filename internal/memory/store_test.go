@@ -8,7 +8,7 @@ import (
 
 func TestBlocksAreZeroAlignedAndSeparate(t *testing.T) {
 	owned := &Store{Threads: 2}
-	for _, v := range []*Store{nil, owned, owned} {
+	for _, v := range []*Store{{Source: OnHeap}, owned, owned} {
 		var blocks [][]byte
 		for i, size := range []int{1, 100, heapBytes, 3, slabBytes + 1, hugePage} {
 			block := v.Allocate(size)

@@ -6,15 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
-	"github.com/tenon/tenon/backend/cpu"
+	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/registrar"
-	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 )
@@ -81,22 +77,16 @@ func Draws(all int) int {
 	return all
 }
 
-var cpuKernels = sync.OnceValues(func() (*registrar.Registrar, error) {
-	r := new(registrar.Registrar)
-	return r, r.Register(cpu.Name, cpu.Kernels()...)
-})
-
 // Config returns the configuration of the CPU backend, with a registrar that may be changed.
 func Config(t testing.TB, rewrites bool) scheduler.Config {
 	t.Helper()
-	r, err := cpuKernels()
+	config, err := tenon.Configure(tenon.Registrar(tenon.DefaultRegistrar()), tenon.Seed(0))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return scheduler.Config{
-		Registrar: r.Clone(), Backends: []string{cpu.Name}, NoRewrites: !rewrites,
-		Rules: map[string][]rewrite.Rule{"": standard.Rules(), cpu.Name: cpu.Rules()},
-	}
+	config.NoRewrites = !rewrites
+	config.BuiltIn = nil // the rules do not spare the kernels that a test adds
+	return config
 }
 
 // TypeOf describes a value.

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/testkit"
-	"github.com/tenon/tenon/onnx/internal/modeltest"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -45,7 +44,7 @@ func TestOlderAndFusedImageOperators(t *testing.T) {
 				names = append(names, b.Constant(constant))
 			}
 			b.Output("y", b.Op(c.op, c.attrs, names...))
-			modeltest.Expect(t, b.Bytes(), tenon.Values{"x": c.in[0]}, tenon.Values{"y": c.want})
+			testkit.Expect(t, b.Bytes(), tenon.Values{"x": c.in[0]}, tenon.Values{"y": c.want})
 		})
 	}
 }
@@ -55,5 +54,5 @@ func TestUnpoolingAnOddImagePutsMaximaBackInTheirPlaces(t *testing.T) {
 	pooled := b.OpN(2, "MaxPool", window, b.Input("x", tensor.Float32, 1, 1, 3, 3))
 	b.Output("y", b.Op("MaxUnpool", window, pooled[0], pooled[1], b.Constant(tensor.Vector[int64](1, 1, 3, 3))))
 	image := testkit.F32(1, 1, 3, 3)
-	modeltest.Expect(t, b.Bytes(), tenon.Values{"x": image.Of(1, 2, 0, 7, 4, 0, 0, 0, 0)}, tenon.Values{"y": image.Of(0, 0, 0, 7, 0, 0, 0, 0, 0)})
+	testkit.Expect(t, b.Bytes(), tenon.Values{"x": image.Of(1, 2, 0, 7, 4, 0, 0, 0, 0)}, tenon.Values{"y": image.Of(0, 0, 0, 7, 0, 0, 0, 0, 0)})
 }

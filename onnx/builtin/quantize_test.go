@@ -5,7 +5,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/testkit"
-	"github.com/tenon/tenon/onnx/internal/modeltest"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -75,7 +74,7 @@ func TestGatherBlockQuantized(t *testing.T) {
 				in = append(in, b.Constant(c.zeros))
 			}
 			b.Output("y", b.Op("com.microsoft.GatherBlockQuantized", onnxtest.Attrs{"block_size": 16}, in...))
-			modeltest.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I64(1).Of(-1)}, tenon.Values{"y": c.want})
+			testkit.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I64(1).Of(-1)}, tenon.Values{"y": c.want})
 		})
 	}
 }
@@ -93,7 +92,7 @@ func TestGatherBlockQuantizedOfFloatCodes(t *testing.T) {
 			b := onnxtest.New(21)
 			b.Output("y", b.Op("com.microsoft.GatherBlockQuantized", onnxtest.Attrs{"block_size": 0},
 				b.Constant(codes), b.Input("x", tensor.Int64, "rows"), b.Constant(c.scales)))
-			modeltest.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I64(2).Of(1, 0)}, tenon.Values{"y": c.want})
+			testkit.Expect(t, b.Bytes(), tenon.Values{"x": testkit.I64(2).Of(1, 0)}, tenon.Values{"y": c.want})
 		})
 	}
 }

@@ -26,10 +26,10 @@ func cacheRules() []rewrite.Rule {
 
 // AppendInPlace finds each [operator.Attention] and [operator.WriteCache] whose past
 // is inputs of g and whose present is the outputs that feed them, and makes it append.
-// feeds has an input's index by its output's. The indices of the outputs that
-// changed are returned; they and their inputs are now [sequence, batch, heads, size].
-func AppendInPlace(g *graph.Graph, feeds map[int]int) (changed []int) {
-	a := appender{Builder: &graph.Builder{Graph: g}, feeds: feeds, reordered: map[*graph.Value]*graph.Value{}}
+// feeds has an input's index by its output's. The axis of the sequence is returned for each output that
+// changed; those and their inputs are now [sequence, batch, heads, size].
+func AppendInPlace(g *graph.Graph, feeds map[int]int) (axes map[int]int) {
+	a := appender{Builder: &graph.Builder{Graph: g}, feeds: feeds, axes: map[int]int{}, reordered: map[*graph.Value]*graph.Value{}}
 	for _, n := range g.Nodes() {
 		a.Name, a.Origin = n.Name, n.Source()
 		switch op := n.Op.(type) {
@@ -56,7 +56,7 @@ func AppendInPlace(g *graph.Graph, feeds map[int]int) (changed []int) {
 		}
 	}
 	a.Prune()
-	return a.changed
+	return a.axes
 }
 
 func dataReaders(v *graph.Value) []*graph.Node {
@@ -70,7 +70,7 @@ func dataReaders(v *graph.Value) []*graph.Node {
 type appender struct {
 	*graph.Builder
 	feeds     map[int]int
-	changed   []int
+	axes      map[int]int
 	reordered map[*graph.Value]*graph.Value // each cache, by the transpose that gives it as the model has it
 }
 
@@ -98,11 +98,11 @@ func (a *appender) makeAppend(n *graph.Node, op operator.Operator, past, present
 	}
 	for i, output := range outputs {
 		g.Inputs[a.feeds[output]] = in[past+i]
+		a.axes[output] = toSequenceFirst.Perm[0]
 		g.SetOutput(output, appending.Out[present+i])
 		a.reorder(n.Out[present+i], appending.Out[present+i])
 		a.reorder(pasts[i], in[past+i])
 	}
-	a.changed = append(a.changed, outputs...)
 }
 
 func (a *appender) reorder(old, cache *graph.Value) {

@@ -3,12 +3,11 @@
 package tabular
 
 import (
-	"slices"
-
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/table"
 	"github.com/tenon/tenon/graph/rowwise"
-	"github.com/tenon/tenon/internal/opening"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/scheduler"
 )
 
 // Facts is what a graph shows.
@@ -20,8 +19,12 @@ type Facts struct {
 
 // Analyze imports a model's file, but compiles nothing of it.
 func Analyze(path string, layouts map[string]table.Layout, options ...tenon.Option) (facts Facts, err error) {
-	_, err = tenon.Open(path, append(slices.Clip(options), opening.Divert[tenon.Option](func(d opening.Draft) error {
-		model, err := d.Read(d.Importing.Outputs, nil)
+	config, err := tenon.Configure(options...)
+	if err != nil {
+		return facts, err
+	}
+	err = scheduler.Load(onnx.File(path), config, func(d *scheduler.Draft) error {
+		model, err := d.Import(config.Import.Outputs, nil)
 		if err != nil {
 			return err
 		}
@@ -31,6 +34,6 @@ func Analyze(path string, layouts map[string]table.Layout, options ...tenon.Opti
 		}
 		facts = Facts{rowwise.ProveFixed(model.Graph, names), categoriesOf(model.Graph, layouts)}
 		return nil
-	}))...)
+	})
 	return facts, err
 }

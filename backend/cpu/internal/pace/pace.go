@@ -11,7 +11,6 @@ import (
 	"iter"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/internal/unseal"
 )
 
 // interval is the nanoseconds of work between two looks at the run.
@@ -62,16 +61,6 @@ func (p *Pacer) next(lo, count, nanoseconds int) (hi int) {
 	}
 	p.Spend(size * nanoseconds)
 	return lo + size
-}
-
-// Afford refuses memory that a step is about to take from the Go heap, such as that of strings, if it would pass a limit.
-func Afford(f *backend.Frame, what string, bytes int64) error {
-	return unseal.Frame(f).Limit.CheckValue(what, bytes)
-}
-
-// AffordTable is [Afford] for what a kernel builds when it is bound.
-func AffordTable(n *backend.Node, bytes float64) error {
-	return unseal.Node(n).Limit.Check("its tables", int64(min(bytes, 1<<60)))
 }
 
 // MapBytes returns about the size of a map with so many entries, whose table is from 7/16 to 7/8 full.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
-	"github.com/tenon/tenon/internal/unseal"
 )
 
 func TestSpansCoverEachItemOnce(t *testing.T) {
@@ -31,8 +30,8 @@ func TestSpansCoverEachItemOnce(t *testing.T) {
 func TestAPacerLeavesACancelledStep(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	f := new(backend.Frame)
-	unseal.Frame(f).Team.Done = ctx.Done()
+	f, state := backend.NewFrame()
+	state.Team.Done = ctx.Done()
 	pacer, done := pace.Of(f), 0
 	defer func() {
 		if cause := recover(); cause == nil || done != 299 {

@@ -7,8 +7,6 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
-	"github.com/tenon/tenon/internal/link"
-	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -76,17 +74,15 @@ func bindSequenceConstruct(_ operator.SequenceConstruct, n *backend.Node) (backe
 }
 
 func sequenceInsert(_ operator.SequenceInsert, f *backend.Frame) (tensor.Value, error) {
-	state := unseal.Frame(f)
-	s, _ := state.Cells[state.In[0]].Value.(tensor.Sequence) // with the free places that Frame.Value hides
+	s := sequenceIn(f)
 	at, err := position(f, 2, len(s.Items), len(s.Items), len(s.Items))
 	if err != nil {
 		return nil, err
 	}
 	if at == len(s.Items) {
-		s.Items = link.Append(s.Items, kept(f, 1))
-	} else {
-		s.Items = slices.Insert(slices.Clip(s.Items), at, kept(f, 1))
+		return f.Append(0, kept(f, 1)), nil
 	}
+	s.Items = slices.Insert(s.Items, at, kept(f, 1))
 	return s, nil
 }
 
@@ -147,7 +143,7 @@ func partSizes(f *backend.Frame, whole int, given *tensor.Tensor) ([]int, error)
 	sizes, left := given.Ints(), whole
 	if given.Rank() == 0 && sizes[0] > 0 {
 		each := sizes[0]
-		if err := pace.Afford(f, "the sequence", min(int64(whole/each), 1<<50)*bytesOfAnItem); err != nil {
+		if err := f.CheckMemory("the sequence", min(int64(whole/each), 1<<50)*bytesOfAnItem); err != nil {
 			return nil, err
 		}
 		sizes = slices.Repeat(sizes, whole/each)

@@ -9,7 +9,6 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/internal/unseal"
 	"github.com/tenon/tenon/operator/descent"
 	"github.com/tenon/tenon/tensor"
 )
@@ -62,14 +61,8 @@ func (update) Bind(op descent.Update, n *backend.Node) (backend.Step, error) {
 		}
 	})
 	return backend.Sequential(measure, check, func(f *backend.Frame) error {
-		// Once a weight has changed, all must: cancelling has to wait.
-		team := &unseal.Frame(f).Team
-		done := team.Done
-		team.Done = nil
 		s.Steps++
-		err := move(f)
-		team.Done = done
-		return err
+		return f.Uncancelled(move) // once a weight has changed, all must
 	}), nil
 }
 

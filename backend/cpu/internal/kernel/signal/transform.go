@@ -25,7 +25,7 @@ func (c *transformCache) get(n *backend.Node, length int, isReal bool) (*transfo
 		return t, nil
 	}
 	const mostBytesOfAPoint = 13 * 16 // Bluestein's tables, and the work of making them
-	if err := pace.AffordTable(n, float64(length)*mostBytesOfAPoint); err != nil {
+	if err := n.CheckMemory("its tables", min(int64(length), 1<<50)*mostBytesOfAPoint); err != nil {
 		return nil, err
 	}
 	t := &transform{length: length, isReal: isReal}

@@ -24,7 +24,7 @@ func spread(f *backend.Frame, pad string, marks int, partsOf func(i int, s strin
 		pacer.Spend(100 + 20*len(s))
 		all[i] = partsOf(i, s)
 		bytes += int64(len(all[i]) * tensor.String.Size())
-		if err := pace.Afford(f, "the parts", bytes); err != nil {
+		if err := f.CheckMemory("the parts", bytes); err != nil {
 			return err
 		}
 		widest = max(widest, len(all[i]))

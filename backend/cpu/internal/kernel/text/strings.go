@@ -24,7 +24,7 @@ func (k concat) Bind(_ operator.StringConcat, n *backend.Node) (backend.Step, er
 		pacer := pace.Of(f)
 		// Broadcasting reads each string of an input equally often.
 		bytes := float64(textBytes(a))*float64(len(y)/len(a)) + float64(textBytes(b))*float64(len(y)/len(b))
-		if err := pace.Afford(f, "the strings", int64(min(bytes, 1<<60))); err != nil {
+		if err := f.CheckMemory("the strings", int64(min(bytes, 1<<60))); err != nil {
 			return err
 		}
 		for c := walk.Over(0, walk.Blocks()); c.Next(); {

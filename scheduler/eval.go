@@ -1,4 +1,4 @@
-package tenon
+package scheduler
 
 import (
 	"cmp"
@@ -8,49 +8,51 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tenon/tenon/scheduler"
+	"github.com/tenon/tenon/limits"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/tensor"
 )
 
 // maxRequests is how many requests to Eval keep their plans between calls.
 const maxRequests = 8
 
 // Eval computes the named values, which may be any inputs, weights or inner values of the main graph. With no
-// names, it computes the model's outputs. A given value that is no input overrides the weight or inner value of its
+// names, it computes the main plan's outputs. A given value that is no input overrides the weight or inner value of its
 // name, for this call alone. Inputs that are not needed may be left out.
 //
-// The first call with some set of wanted and overridden names compiles a plan for them, as
-// [Outputs] and [Override] would, and the plans of the latest 8 sets are kept. A model from files may
-// have to read them again for that, and then fails if they have changed.
-func (m *Model) Eval(ctx context.Context, given Values, names ...string) (Values, error) {
+// The first call with some set of wanted and overridden names compiles a plan for them, and the plans of the latest 8 sets are kept.
+func (s *Scheduler) Eval(ctx context.Context, given map[string]tensor.Value, names ...string) (map[string]tensor.Value, error) {
 	overridden := len(given)
-	for _, input := range m.inputs {
+	for _, input := range s.model.Inputs {
 		if _, ok := given[input.Name]; ok {
 			overridden--
 		}
 	}
-	isOutput := func(name string, output Port) bool { return name == output.Name }
-	if overridden == 0 && (len(names) == 0 || slices.EqualFunc(names, m.outputs, isOutput)) {
-		return m.Run(ctx, given)
+	isOutput := func(name string, output onnx.Port) bool { return name == output.Name }
+	if overridden == 0 && (len(names) == 0 || slices.EqualFunc(names, s.model.Outputs, isOutput)) {
+		out := make(map[string]tensor.Value, len(s.model.Outputs))
+		if err := s.main.Run(ctx, given, out); err != nil {
+			return nil, err
+		}
+		return out, nil
 	}
 	if len(names) == 0 {
-		for _, output := range m.outputs {
-			names = append(slices.Clip(names), output.Name)
-		}
+		names = portNames(s.model.Outputs)
 	}
-	m.mutex.RLock()
-	defer m.mutex.RUnlock()
-	if m.closed.Load() {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	if s.closed {
 		return nil, ErrClosed
 	}
-	in, err := m.plan.WithStart(given)
+	in, err := s.main.program.withStart(given)
 	if err != nil {
 		return nil, err
 	}
-	out := make(Values, len(names))
-	run := func(plan *scheduler.Plan) error { return plan.Run(ctx, in, out) }
-	err, failure := m.serve(ctx, m.acquire(names, given, overridden), run)
-	if past, ok := errors.AsType[*LimitError](failure); ok && past.Limit == "Budget" && m.requests.trim(0) {
-		err, failure = m.serve(ctx, m.acquire(names, given, overridden), run)
+	out := make(map[string]tensor.Value, len(names))
+	run := func(plan *program) error { return plan.runOnce(ctx, in, out) }
+	err, failure := s.serve(ctx, s.acquire(names, given, overridden), run)
+	if past, ok := errors.AsType[*limits.Error](failure); ok && past.Limit == "Budget" && s.requests.trim(0) {
+		err, failure = s.serve(ctx, s.acquire(names, given, overridden), run)
 	}
 	if err := cmp.Or(failure, err); err != nil {
 		return nil, err
@@ -59,12 +61,12 @@ func (m *Model) Eval(ctx context.Context, given Values, names ...string) (Values
 }
 
 // serve calls run with the plans of r, which it releases. It returns run's error, or else why there is no plan.
-func (m *Model) serve(ctx context.Context, r *request, run func(*scheduler.Plan) error) (err, failure error) {
-	defer func() { m.requests.release(r, failure != nil) }()
+func (s *Scheduler) serve(ctx context.Context, r *request, run func(*program) error) (err, failure error) {
+	defer func() { s.requests.release(r, failure != nil) }()
 	if plan := r.proven.Load(); plan != nil {
 		err = run(plan)
 	} else {
-		err, failure = r.plans.try(ctx, 0, func(plan *scheduler.Plan) error {
+		err, failure = r.plans.try(ctx, 0, func(plan *program) error {
 			err := run(plan)
 			if err == nil {
 				r.proven.Store(plan)
@@ -81,8 +83,8 @@ func (m *Model) serve(ctx context.Context, r *request, run func(*scheduler.Plan)
 // request is one set of wanted and overridden names, each sorted, and its plans.
 type request struct {
 	wanted, overridden []string
-	plans              *fallbacks
-	proven             atomic.Pointer[scheduler.Plan] // the first of them, once it has served a run and so stays
+	plans              *variants
+	proven             atomic.Pointer[program] // the first of them, once it has served a run and so stays
 	users              int
 }
 
@@ -94,7 +96,7 @@ type requests struct {
 
 // acquire returns the request for the wanted names and for those of given that are no inputs, of which
 // there are so many. It stays until [requests.release].
-func (m *Model) acquire(wanted []string, given Values, overridden int) *request {
+func (s *Scheduler) acquire(wanted []string, given map[string]tensor.Value, overridden int) *request {
 	wanted = append(make([]string, 0, 8), wanted...) // a few stay on the stack
 	slices.Sort(wanted)
 	wanted = slices.Compact(wanted)
@@ -102,7 +104,7 @@ func (m *Model) acquire(wanted []string, given Values, overridden int) *request 
 		_, ok := given[name]
 		return !ok
 	}
-	c := &m.requests
+	c := &s.requests
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for i, r := range slices.Backward(c.recent) {
@@ -112,24 +114,20 @@ func (m *Model) acquire(wanted []string, given Values, overridden int) *request 
 			return r
 		}
 	}
-	r := m.newRequest(wanted, given)
+	r := s.newRequest(wanted, given)
 	c.recent = append(c.recent, r)
 	return r
 }
 
-func (m *Model) newRequest(wanted []string, given Values) *request {
+func (s *Scheduler) newRequest(wanted []string, given map[string]tensor.Value) *request {
 	r := &request{wanted: append([]string(nil), wanted...), users: 1}
 	for name := range given {
-		if !slices.ContainsFunc(m.inputs, func(input Port) bool { return input.Name == name }) {
+		if !slices.ContainsFunc(s.model.Inputs, func(input onnx.Port) bool { return input.Name == name }) {
 			r.overridden = append(r.overridden, name)
 		}
 	}
 	slices.Sort(r.overridden)
-	r.plans = &fallbacks{source: m.source, change: func(s *settings) {
-		s.importing.Outputs = r.wanted
-		s.importing.Overrides = slices.Concat(s.importing.Overrides, r.overridden)
-		s.scheduling.Feedback, s.batchable = nil, false
-	}}
+	r.plans = &variants{owner: s, config: s.configFor(Request{Outputs: r.wanted, Overrides: r.overridden})}
 	return r
 }
 
@@ -164,14 +162,4 @@ func (c *requests) trim(left int) bool {
 		r.plans.close()
 	}
 	return dropped != nil
-}
-
-// compiled returns the plans that exist now.
-func (c *requests) compiled() (plans []*scheduler.Plan) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	for _, r := range c.recent {
-		plans = append(plans, r.plans.compiled()...)
-	}
-	return plans
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/tenon/tenon/scheduler/internal/account"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -14,22 +15,21 @@ import (
 // of them writes there: a run copies them to new memory, unless its state is the last owner.
 type sharedCaches struct {
 	owners atomic.Int32
-	charge *stateCharge
+	charge *account.StateCharge
 }
 
-// Clone returns a state at the same point. Caches that grow in place on the host are shared; all else is copied to the host.
-func (s *State) Clone() (*State, error) {
+func (s *programState) clone() (*programState, error) {
 	if s.plan.closed {
 		return nil, ErrClosed
 	}
 	defer runtime.KeepAlive(s) // its cleanup frees what is being read
-	clone := s.plan.NewState()
+	clone := s.plan.newState()
 	for i, f := range s.plan.feeds {
 		switch kept := s.onDevice(i); {
 		case kept != nil:
 			t, err := kept.download()
 			if err != nil {
-				clone.Close()
+				clone.close()
 				return nil, err
 			}
 			clone.advance(i, t)
@@ -40,12 +40,12 @@ func (s *State) Clone() (*State, error) {
 		}
 	}
 	if s.shared == nil {
-		s.shared = &sharedCaches{charge: &stateCharge{account: s.plan.account}}
+		s.shared = &sharedCaches{charge: &account.StateCharge{Account: s.plan.account}}
 		s.shared.owners.Store(1)
-		runtime.AddCleanup(s.shared, func(c *stateCharge) { c.set(0) }, s.shared.charge)
-		had := s.charge.bytes.Load()
+		runtime.AddCleanup(s.shared, func(c *account.StateCharge) { c.Set(0) }, s.shared.charge)
+		had := s.charge.Bytes()
 		s.recount()
-		s.shared.charge.set(had - s.charge.bytes.Load())
+		s.shared.charge.Set(had - s.charge.Bytes())
 	}
 	s.shared.owners.Add(1)
 	clone.shared = s.shared
@@ -54,15 +54,14 @@ func (s *State) Clone() (*State, error) {
 }
 
 // leaveShared is called once the state has caches of its own, or none.
-func (s *State) leaveShared() {
+func (s *programState) leaveShared() {
 	if s.shared != nil && s.shared.owners.Add(-1) == 0 {
-		s.shared.charge.set(0)
+		s.shared.charge.Set(0)
 	}
 	s.shared = nil
 }
 
-// Truncate keeps the first positions of each cache. Those on a device come to the host until the next run.
-func (s *State) Truncate(length int) error {
+func (s *programState) truncate(length int) error {
 	p := s.plan
 	if p.closed {
 		return ErrClosed

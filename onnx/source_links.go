@@ -1,4 +1,4 @@
-package tenon
+package onnx
 
 import (
 	"errors"

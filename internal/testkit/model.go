@@ -1,11 +1,9 @@
-// Package modeltest checks the results of whole models, for tests.
-package modeltest
+package testkit
 
 import (
 	"testing"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/testkit"
 )
 
 // Expect runs the model in file twice, and compares the outputs in want exactly.
@@ -21,7 +19,7 @@ func Expect(t *testing.T, file []byte, in, want tenon.Values) {
 			t.Fatal(err)
 		}
 		for name, v := range want {
-			if diff := testkit.Diff(out[name], v, 0); diff != "" {
+			if diff := Diff(out[name], v, 0); diff != "" {
 				t.Errorf("%s: %s", name, diff)
 			}
 		}

@@ -1,0 +1,80 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/registrar"
+	"github.com/tenon/tenon/tensor"
+)
+
+// load loads a kernel, which has this rank among the candidates, or takes it as another plan has loaded it.
+func (p *planner) load(op operator.Operator, choice registrar.Choice, rank int, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
+	shares := p.mayShare(choice, in)
+	if shares && p.first != nil {
+		return p.loadShared(op, choice, newLoading(choice.Name, rank, in, out), in, out)
+	}
+	w, requests, err := p.loadInto(p.settings.weights, op, choice, in, out)
+	if err != nil {
+		return backend.Kernel{}, nil, err
+	}
+	p.spent.onHeap += requests.Reserved
+	if shares && w.bytes > 0 {
+		p.offerKernel(w, newLoading(choice.Name, rank, in, out), in, requests.Unpackers)
+	}
+	return w.kernel, requests, nil
+}
+
+func (p *planner) loadInto(store *memory.Store, op operator.Operator, choice registrar.Choice, in, out []operator.Info) (*sharedWeight, *backend.Requests, error) {
+	node, requests := backend.NewNode(in, out, backend.NodeConfig{Threads: p.settings.threads, Precision: p.settings.precision, Weights: store.Allocate})
+	before := store.Size()
+	kernel, err := choice.Load(op, node)
+	bytes := store.Size() - before + requests.Reserved
+	return &sharedWeight{op: op, kernel: kernel, released: requests.Released, bytes: bytes}, requests, err
+}
+
+// mayShare admits Tenon's own kernels on the host, unless a constant is of strings, whose bytes are not its contents.
+func (p *planner) mayShare(choice registrar.Choice, in []operator.Info) bool {
+	return !p.folding && p.Devices[choice.Backend] == nil && !p.custom.keys[keyOf(choice.Entry)] &&
+		!slices.ContainsFunc(in, func(info operator.Info) bool { return info.Const != nil && info.DType == tensor.String })
+}
+
+func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, l loading, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
+	for i, info := range in {
+		if info.Const != nil {
+			l.digests[i] = digestOf(info.Const.Bytes())
+		}
+	}
+	key := l.key()
+	if w := p.findShared(key, op); w != nil {
+		return w.kernel, &backend.Requests{Released: w.released}, nil
+	}
+	w, requests, err := p.loadInto(p.heap(), op, choice, in, out)
+	if err == nil && w.bytes > 0 {
+		w.key = key
+		p.addShared(w)
+	}
+	return w.kernel, requests, err
+}
+
+// heap returns a store whose memory lasts for as long as it is held.
+func (c *compiler) heap() *memory.Store {
+	if c.Allocate != nil {
+		return &memory.Store{Source: c.Allocate}
+	}
+	return &memory.Store{Source: memory.OnHeap}
+}
+
+// typedAs returns values, and their constants, in the dtypes of a kernel.
+func typedAs(infos []operator.Info, dtypes []tensor.DType) []operator.Info {
+	typed := slices.Clone(infos)
+	for i, info := range infos {
+		typed[i].DType = dtypes[i]
+		if info.Const != nil {
+			typed[i].Const = castConstant(info.Const, dtypes[i])
+		}
+	}
+	return typed
+}

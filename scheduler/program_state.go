@@ -1,0 +1,304 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+
+	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/scheduler/internal/account"
+	"github.com/tenon/tenon/tensor"
+)
+
+// programState carries a plan's feedback from one run to the next. It is for one goroutine at a time.
+type programState struct {
+	plan *program
+	// current is each fed input's value, or nil at the start. The next is
+	// computed in spare, which for a cache that grows is the same memory.
+	current, spare []*tensor.Tensor
+	in, out        map[string]tensor.Value
+
+	shared     *sharedCaches        // nil unless the caches that grow may be a clone's too
+	charge     *account.StateCharge // nil if the state lasts only for one run
+	kept       *kept                // has the values that are on devices, for which current is nil; nil if no device computes any
+	crowdedOut bool                 // the devices had no room, so all stays on the host
+}
+
+// newState returns a state at its start.
+func (p *program) newState() *programState {
+	s := p.newHostState()
+	s.charge = &account.StateCharge{Account: p.account}
+	runtime.AddCleanup(s, func(c *account.StateCharge) { c.Set(0) }, s.charge)
+	if slices.ContainsFunc(p.feeds, func(f feed) bool { return f.site != nil }) {
+		s.kept = p.newKept()
+		runtime.AddCleanup(s, (*kept).close, s.kept)
+	}
+	return s
+}
+
+func (p *program) newHostState() *programState {
+	return &programState{
+		plan: p, current: make([]*tensor.Tensor, len(p.feeds)), spare: make([]*tensor.Tensor, len(p.feeds)),
+		in: map[string]tensor.Value{}, out: map[string]tensor.Value{},
+	}
+}
+
+func (s *programState) reset() {
+	clear(s.current)
+	if s.kept == nil {
+		return
+	}
+	s.kept.mutex.Lock()
+	defer s.kept.mutex.Unlock()
+	for i := range s.kept.values {
+		s.kept.values[i].holds = false
+	}
+	s.crowdedOut = false
+}
+
+func (s *programState) close() {
+	clear(s.current)
+	clear(s.spare)
+	s.leaveShared()
+	s.recount()
+	if s.kept != nil {
+		s.kept.close()
+	}
+}
+
+// onDevice returns nil unless a device has the value of a feed.
+func (s *programState) onDevice(i int) *keptValue {
+	if s.kept == nil || !s.kept.values[i].holds {
+		return nil
+	}
+	return &s.kept.values[i]
+}
+
+func (s *programState) values() map[string]tensor.Value {
+	if s.kept != nil {
+		s.kept.mutex.Lock()
+		defer s.kept.mutex.Unlock()
+	}
+	defer runtime.KeepAlive(s) // its cleanup frees what is being read
+	values := map[string]tensor.Value{}
+	for i, f := range s.plan.feeds {
+		var v tensor.Value
+		switch kept := s.onDevice(i); {
+		case kept != nil:
+			v = kept.value()
+		case s.current[i] == nil:
+			continue
+		case f.grows:
+			v = s.current[i]
+		default:
+			v = s.current[i].Clone()
+		}
+		if t, ok := v.(*tensor.Tensor); ok && f.grows {
+			v = f.fromFront(t)
+		}
+		values[s.plan.inputs[f.input].name] = v
+	}
+	return values
+}
+
+// step is a run with the fed inputs filled in, unless in has them. A run that fails leaves the state as it was.
+func (s *programState) step(ctx context.Context, in, out map[string]tensor.Value) error {
+	if s.crowdedOut {
+		return s.run(ctx, in, out, nil)
+	}
+	if err := s.run(ctx, in, out, s.kept); !errors.Is(err, errNoRoom) {
+		return err
+	}
+	if err := s.leaveDevices(); err != nil {
+		return err
+	}
+	return s.run(ctx, in, out, nil)
+}
+
+func (s *programState) leaveDevices() error {
+	for i := range s.kept.values {
+		v := &s.kept.values[i]
+		if v.holds {
+			t, err := v.download()
+			if err != nil {
+				return err
+			}
+			s.current[i], v.holds = t, false
+		}
+		v.free()
+	}
+	s.crowdedOut = true
+	return nil
+}
+
+func (s *programState) run(ctx context.Context, in, out map[string]tensor.Value, kept *kept) error {
+	p := s.plan
+	defer clear(s.in)
+	defer clear(s.out)
+	maps.Copy(s.in, in)
+	for _, output := range p.outputs {
+		s.out[output.name] = out[output.name]
+	}
+	for i := range p.feeds {
+		if err := s.connect(i, in); err != nil {
+			return err
+		}
+	}
+	if err := p.run(ctx, s.in, s.out, kept); err != nil {
+		return err
+	}
+	for i, f := range p.feeds {
+		name := p.outputs[f.output].name
+		if kept != nil {
+			kept.values[i].advance()
+		}
+		if s.onDevice(i) != nil {
+			s.current[i], s.spare[i] = nil, nil
+		} else {
+			s.advance(i, s.out[name].(*tensor.Tensor))
+		}
+		delete(s.out, name)
+	}
+	maps.Copy(out, s.out)
+	s.leaveShared()
+	s.recount()
+	return nil
+}
+
+// recount charges the plan's account with what the state keeps on the host.
+func (s *programState) recount() {
+	if s.charge == nil {
+		return
+	}
+	var bytes int64
+	for i := range s.plan.feeds {
+		if s.spare[i] != nil && (s.shared == nil || !s.plan.feeds[i].grows) {
+			bytes += int64(s.spare[i].Capacity())
+		}
+		if s.current[i] != nil && !s.plan.feeds[i].grows {
+			bytes += int64(s.current[i].Capacity())
+		}
+	}
+	s.charge.Set(bytes)
+}
+
+func (s *programState) connect(i int, in map[string]tensor.Value) error {
+	f := &s.plan.feeds[i]
+	input, output := s.plan.inputs[f.input].name, s.plan.outputs[f.output].name
+	v, given := in[input]
+	s.out[output] = s.spare[i]
+	if f.grows && s.shared != nil && s.shared.owners.Load() > 1 {
+		s.out[output] = nil
+	}
+	onDevice := s.onDevice(i)
+	if s.kept != nil {
+		s.kept.values[i].passed = onDevice != nil && !given
+	}
+	if lost, ok := v.(unreadable); ok {
+		return fmt.Errorf("input %q: %w", input, lost.err)
+	}
+	switch {
+	case !given && onDevice != nil:
+		s.in[input] = onDevice
+		return nil
+	case !given && s.current[i] != nil:
+		s.in[input] = s.current[i]
+		return nil
+	case !given:
+		zeros, err := s.plan.start(f, in)
+		if err != nil {
+			return err
+		}
+		v = zeros
+	case f.grows:
+		s.out[output] = nil // the spare holds the current cache, which a failed run must leave whole
+		if resident, _ := v.(*backend.DeviceTensor); resident != nil {
+			fetched, err := resident.Download() // to be reordered
+			if err != nil {
+				return fmt.Errorf("input %q: %w", input, err)
+			}
+			v = fetched
+		}
+		if got := misfit(v, &f.taken); got != "" {
+			return &graph.InputError{Name: input, Got: got, Want: f.taken.String()}
+		}
+		if !mayFit(v.(*tensor.Tensor).Dims(), f.taken) {
+			return &graph.InputError{Name: input, Got: v.String(), Want: f.taken.String()}
+		}
+	}
+	if f.grows {
+		v = f.toFront(v.(*tensor.Tensor))
+	}
+	s.in[input] = v
+	return nil
+}
+
+// withStart returns in, or a copy that also has each fed input that it lacks, as a new [State] would feed it.
+func (p *program) withStart(in map[string]tensor.Value) (map[string]tensor.Value, error) {
+	if p.feeds == nil {
+		return in, nil
+	}
+	all := map[string]tensor.Value{}
+	maps.Copy(all, in)
+	for i, f := range p.feeds {
+		name := p.inputs[f.input].name
+		if _, given := in[name]; given {
+			continue
+		}
+		zeros, err := p.start(&p.feeds[i], in)
+		if err != nil {
+			return nil, err
+		}
+		all[name] = zeros
+	}
+	return all, nil
+}
+
+// start returns the zeros that a fed input starts as.
+func (p *program) start(f *feed, in map[string]tensor.Value) (*tensor.Tensor, error) {
+	dims := f.firstDims(p.symbols(in))
+	if err := p.limit.CheckTensor(f.taken.DType, dims); err != nil {
+		return nil, fmt.Errorf("input %q: %w", p.inputs[f.input].name, err)
+	}
+	return tensor.New(f.taken.DType, dims...), nil
+}
+
+// symbols returns the sizes that the caller's inputs give to named dims.
+func (p *program) symbols(in map[string]tensor.Value) map[string]int {
+	sizes := map[string]int{}
+	for i, input := range p.inputs {
+		declared := p.slots[input.slot].info
+		for _, f := range p.feeds {
+			if f.input == i {
+				declared = f.taken
+			}
+		}
+		if t, _ := in[input.name].(*tensor.Tensor); t.Err() == nil && t.Rank() == declared.Rank() {
+			for axis, d := range declared.Shape {
+				if name, named := d.Name(); named {
+					sizes[name] = t.Dims()[axis]
+				}
+			}
+		}
+	}
+	return sizes
+}
+
+// advance makes a run's result the next one's input.
+func (s *programState) advance(i int, result *tensor.Tensor) {
+	if !s.plan.feeds[i].grows {
+		s.current[i], s.spare[i] = result, s.current[i]
+		return
+	}
+	// Doubling before the room runs out keeps the copies to one for each doubling.
+	if size := len(result.Bytes()); result.Capacity() <= size+size/8 {
+		roomy := tensor.New(tensor.Uint8, 2*size)
+		roomy.CopyFrom(result)
+		result = roomy
+	}
+	s.current[i], s.spare[i] = result.Reshape(result.Dims()...), result
+}
