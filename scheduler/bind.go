@@ -153,7 +153,7 @@ func (p *program) bindStep(s *step, infos []operator.Info, before *prepared, cei
 			return nil, nil
 		}
 		unchanged = unchanged && slices.Equal(info.Shape, before.in[i].Shape) && sameContents(info.Const, before.in[i].Const)
-		constant = constant && (slot == 0 || info.Const != nil || p.slots[slot].released && s.site == nil)
+		constant = constant && (slot == 0 || info.Const != nil || p.slots[slot].released && s.device == nil)
 	}
 	if unchanged {
 		return before, nil
@@ -179,7 +179,7 @@ func (p *program) bindStep(s *step, infos []operator.Info, before *prepared, cei
 }
 
 func (p *program) prepareEarly(s *step, in []operator.Info, constant bool, ceiling int64) (*prepared, error) {
-	if s.site == nil {
+	if s.device == nil {
 		return p.prepare(s, in)
 	}
 	if constant {
@@ -187,7 +187,7 @@ func (p *program) prepareEarly(s *step, in []operator.Info, constant bool, ceili
 			return p.prepareOnHost(s, in, "")
 		}
 	}
-	return p.prepareOnDevice(s, in, s.site.spare(p), ceiling)
+	return p.prepareOnDevice(s, in, s.device.spare(p), ceiling)
 }
 
 // small reports whether the outputs are worth keeping with a binding.

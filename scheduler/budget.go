@@ -37,6 +37,8 @@ func (p *program) openAccount(budget *Budget, weights int64) error {
 	if err := p.account.Open(budget.orNil(), weights, freeIdle); err != nil {
 		return err
 	}
-	runtime.AddCleanup(p, (*account.Account).Close, p.account)
+	if budget != nil {
+		runtime.AddCleanup(p, (*account.Account).Close, p.account)
+	}
 	return nil
 }

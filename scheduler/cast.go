@@ -17,7 +17,7 @@ type valueKey struct {
 }
 
 // slotOf returns the slot that has v as dtype, adding a cast the first time that one is needed.
-func (p *planner) slotOf(v *graph.Value, dtype tensor.DType, reader *site) int32 {
+func (p *planner) slotOf(v *graph.Value, dtype tensor.DType, reader *deviceState) int32 {
 	from, computed := p.home[v]
 	// A widened integer wraps to its own width before it is used, and a widened float rounds to its own where that shows.
 	if computed && dtype != v.DType && (!v.DType.IsFloat() || rounding.ShowsAtOnce(v)) {
@@ -37,11 +37,11 @@ func (p *planner) slotOf(v *graph.Value, dtype tensor.DType, reader *site) int32
 		p.casts[key] = p.newSlot(v.Name, operator.Constant(p.own(v.Const, dtype)))
 		return p.casts[key]
 	}
-	p.casts[key] = p.addCast(v.Name, from, dtype, cmp.Or(p.plan.slots[from].site, reader))
+	p.casts[key] = p.addCast(v.Name, from, dtype, cmp.Or(p.plan.slots[from].device, reader))
 	return p.casts[key]
 }
 
-func (p *planner) addCast(name string, from int32, dtype tensor.DType, on *site) int32 {
+func (p *planner) addCast(name string, from int32, dtype tensor.DType, on *deviceState) int32 {
 	source := p.plan.slots[from].info
 	to := p.newSlot(name, source.As(dtype))
 	s := &step{
@@ -57,7 +57,7 @@ func (p *planner) addCast(name string, from int32, dtype tensor.DType, on *site)
 	if _, err := p.chooseKernels(s, node, in, out, backends); err != nil {
 		p.fail(&graph.NodeError{Node: name, Operator: "Cast", Err: err})
 	}
-	p.plan.slots[to].site = s.site
+	p.plan.slots[to].device = s.device
 	p.plan.steps = append(p.plan.steps, s)
 	return to
 }

@@ -21,7 +21,7 @@ type operands struct {
 // choosePlace is chooseKernels on the backend that the node is placed on, and
 // failing that on the others. It declines a node that is to be decomposed for a device.
 func (p *planner) choosePlace(s *step, n *graph.Node, in, out []operator.Info) (operands, error) {
-	v := p.verdictOf(n)
+	v := p.assignmentOf(n)
 	if v == nil {
 		return p.chooseKernels(s, n, in, out, p.Backends)
 	}
@@ -29,7 +29,7 @@ func (p *planner) choosePlace(s *step, n *graph.Node, in, out []operator.Info) (
 	s.why = v.why
 	if len(backends) > 0 && backends[0] == v.backend {
 		taken, err := p.chooseKernels(s, n, in, out, backends[:1])
-		if err == nil && s.site == nil && v.force == unforced {
+		if err == nil && s.device == nil && v.force == unforced {
 			p.addFallbacks(s, n, in, out, taken, backends[1:])
 		}
 		if !leftToOthers(err) {
@@ -105,6 +105,6 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 	if s.kernels == nil {
 		return operands{}, fmt.Errorf("every kernel refused; the last %w", err)
 	}
-	s.backend, s.site, s.outTypes = chosen.Backend, p.settings.siteOf(chosen.Backend), chosen.OutTypes
+	s.backend, s.device, s.outTypes = chosen.Backend, p.settings.deviceOf(chosen.Backend), chosen.OutTypes
 	return operands{chosen.InTypes, released}, nil
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/rewrite/rounding"
 	"github.com/tenon/tenon/scheduler/internal/account"
+	"github.com/tenon/tenon/scheduler/internal/weights"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -36,12 +37,12 @@ type compiler struct {
 	plans    map[*graph.Graph]*program
 	origins  map[weak.Pointer[tensor.Tensor]]origin // of the folded constants that can be undone
 	folding  bool                                   // the plan is run once, while borrowed memory lasts
-	spent    spending
+	used     compileUsage
 	faults   []error
 	uploaded map[uploadKey]backend.Span
 	staging  []byte                  // holds borrowed bytes on their way to a device
 	offered  map[*tensor.Tensor]bool // the constants of a first plan that later ones may share
-	made     weightIndex             // the weights of a later plan that no other had
+	made     weights.Index           // the weights of a later plan that no other had
 	placer
 }
 
@@ -60,12 +61,12 @@ func newCompiler(config Config) (c *compiler, err error) {
 	s := &settings{
 		threads: threads, precision: config.Precision, limit: config.Limits.Allowance(), observe: config.Observe,
 		allocate: config.Allocate, weights: &memory.Store{Threads: threads, Source: config.Allocate},
-		account: new(account.Account), sites: newSites(config),
+		account: new(account.Account), devices: newDeviceStates(config),
 	}
 	s.seeds.Store(config.Seed)
-	if s.sites != nil {
-		s.standIns = standIns{config: config.forHost(), byStep: map[*step]*standIn{}}
-		s.turns = newTurns()
+	if s.devices != nil {
+		s.hostFallbacks = hostFallbacks{config: config.forHost(), byStep: map[*step]*hostFallback{}}
+		s.semaphore = newSemaphore()
 	}
 	c = &compiler{
 		Config: config, settings: s,
@@ -80,7 +81,7 @@ func newCompiler(config Config) (c *compiler, err error) {
 func (c *compiler) useRules(rules []rewrite.Rule) {
 	c.rewriter = rewrite.New(rules, c.evaluate)
 	c.rewriter.Visit = func(n *graph.Node) bool {
-		c.spent.node = n
+		c.used.node = n
 		return c.cancelled() == nil
 	}
 }
@@ -98,7 +99,7 @@ func (c *compiler) guarded(work func() error) (err error) {
 
 // atNode adds the node that is being worked on to an error.
 func (c *compiler) atNode(err error) error {
-	if n := c.spent.node; n != nil {
+	if n := c.used.node; n != nil {
 		return n.Source().Fault(n.Name, err)
 	}
 	return fmt.Errorf("compiling the graph: %w", err)
@@ -125,13 +126,13 @@ func compileProgram(g *graph.Graph, outputs []string, config Config) (plan *prog
 		c.settings.free()
 		return nil, err
 	}
-	c.settings.store.publish(c.made, c.settings)
+	c.settings.store.Publish(c.made, c.settings.held, c.settings.account)
 	for i, name := range outputs {
 		plan.outputs[i].name = name
 	}
 	for i, f := range feeds {
 		plan.outputs[f.output].grows = f.grows
-		feeds[i].site = plan.slots[plan.outputs[f.output].slot].site
+		feeds[i].device = plan.slots[plan.outputs[f.output].slot].device
 	}
 	plan.feeds, plan.report = feeds, c.rewriter.Report
 	return plan, nil
@@ -174,7 +175,7 @@ func (c *compiler) optimize(g *graph.Graph, feeds []feed) error {
 	if c.NoRewrites {
 		return nil
 	}
-	c.spent.credit(g)
+	c.used.credit(g)
 	rounding.MarkBodies(g)
 	c.rewriter.Optimize(g)
 	c.growInPlace(g, feeds)

@@ -82,7 +82,7 @@ func (c *compiler) countKept(t *tensor.Tensor) {
 	cell.Point(t)
 	more := max(cell.HeldBytes()-c.counted[t.Pointer()], 0)
 	c.counted[t.Pointer()] += more
-	c.spent.onHeap += more
+	c.used.onHeap += more
 }
 
 func castConstant(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
@@ -162,7 +162,7 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 		}
 		results[at] = t
 		if cells[i].Storage != nil { // or else it is a view
-			c.spent.bytes += cells[i].HeldBytes()
+			c.used.bytes += cells[i].HeldBytes()
 		}
 	}
 	c.noteOrigin(n, results[0])

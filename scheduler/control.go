@@ -45,7 +45,7 @@ func (r *runner) body(s *step, c *controlState, index, firstInput int) *runner {
 		c.bodies[index] = s.bodies[index].newRunner(r.depth + 1)
 	}
 	body := c.bodies[index]
-	body.frame.Team.Done, body.holdings.ledger = r.frame.Team.Done, r.holdings.ledger
+	body.frame.Team.Done, body.usage.runAccount = r.frame.Team.Done, r.usage.runAccount
 	passed := s.in[firstInput:]
 	for i, slot := range passed {
 		body.in[len(body.in)-len(passed)+i] = r.frame.Cells[slot]
@@ -151,7 +151,7 @@ func (c *controlState) runTrip(body *runner) ([]backend.Cell, error) {
 	if err := c.push(results[len(results)-len(c.stacks):], body.plan.limit); err != nil {
 		return nil, fmt.Errorf("trip %d: %w", c.trip, err)
 	}
-	return results, body.holdings.ledger.need(body.holdings.ledger.held + c.stacked)
+	return results, body.usage.runAccount.need(body.usage.runAccount.held + c.stacked)
 }
 
 // push adds a row to each stack, unless they would pass the limit now or by the trips that are certain.

@@ -8,33 +8,33 @@ import (
 	"github.com/tenon/tenon/backend"
 )
 
-// deviceState is what a runner holds on devices.
-type deviceState struct {
-	arenas     []*backend.Buffer // by site
-	queues     []*backend.Queue  // by site, during a run
+// deviceRun is what a runner holds on devices.
+type deviceRun struct {
+	arenas     []*backend.Buffer // by device
+	queues     []*backend.Queue  // by device, during a run
 	replays    replays
 	series     map[seriesKey]*backend.Series
 	work       recorder // of the stretch that goes to a series
 	delivering bool     // outputs, which may be inputs too, have begun to change, so the run cannot start again
 
-	faults      [][]byte // by site
+	faults      [][]byte // by device
 	faultsClear bool     // the last run left zeros on the devices, where this one's faults go
 }
 
 // seriesKey finds the stretch that is likely to be much the same in the next binding.
 type seriesKey struct {
-	site    *site
+	device  *deviceState
 	stretch int
 }
 
-func (d *deviceState) borrowQueues(sites []*site) {
-	for _, on := range sites {
+func (d *deviceRun) borrowQueues(devices []*deviceState) {
+	for _, on := range devices {
 		d.queues = append(d.queues, on.Borrow())
 	}
 }
 
 // returnQueues waits if the run has failed, since its work may still use the caller's values, and the next run may get another queue.
-func (d *deviceState) returnQueues(failed bool) {
+func (d *deviceRun) returnQueues(failed bool) {
 	if failed {
 		_ = d.wait() // the run has an error already
 	}
@@ -44,14 +44,14 @@ func (d *deviceState) returnQueues(failed bool) {
 	d.queues = d.queues[:0]
 }
 
-func (d *deviceState) wait() (err error) {
+func (d *deviceRun) wait() (err error) {
 	for _, q := range d.queues {
 		err = cmp.Or(err, q.Sync())
 	}
 	return err
 }
 
-func (d *deviceState) free() {
+func (d *deviceRun) free() {
 	d.replays.forget()
 	for _, arena := range d.arenas {
 		arena.Free()
@@ -64,7 +64,7 @@ func (d *deviceState) free() {
 
 // adoptRoutes points the cells of values on devices into the runner's arenas.
 func (r *runner) adoptRoutes(routes *routes) {
-	d := &r.devices
+	d := &r.deviceRun
 	d.faultsClear = false
 	if routes == nil {
 		return
@@ -73,7 +73,7 @@ func (r *runner) adoptRoutes(routes *routes) {
 	if d.arenas == nil {
 		d.arenas, d.faults = make([]*backend.Buffer, len(routes.areas)), make([][]byte, len(routes.areas))
 	}
-	for i, on := range r.plan.sites {
+	for i, on := range r.plan.devices {
 		a := &routes.areas[i]
 		if size := a.size(); d.arenas[i] == nil {
 			d.arenas[i] = on.NewBuffer(size)
@@ -96,9 +96,9 @@ func (r *runner) runRouted(routes *routes, in, out []backend.Cell) error {
 	for i := range routes.areas {
 		bytes += int64(routes.areas[i].size())
 	}
-	r.holdings.ledger.device.note(bytes)
-	d, failed := &r.devices, true
-	d.borrowQueues(r.plan.sites)
+	r.usage.runAccount.device.note(bytes)
+	d, failed := &r.deviceRun, true
+	d.borrowQueues(r.plan.devices)
 	defer func() { d.returnQueues(failed) }()
 	for i, input := range r.plan.inputs {
 		r.frame.Cells[input.slot].Remote = in[i].Remote
@@ -126,11 +126,11 @@ func (r *runner) runRouted(routes *routes, in, out []backend.Cell) error {
 
 func (r *runner) runStretches(routes *routes) error {
 	// Recording costs more than a run saves, so dims that come once are not recorded.
-	if replay := r.devices.replays.present(); replay.repeated && replay.recordings == nil && r.plan.observe == nil {
+	if replay := r.deviceRun.replays.present(); replay.repeated && replay.recordings == nil && r.plan.observe == nil {
 		replay.recordings = make([]*backend.Recording, len(routes.stretches))
 	}
 	for i, s := range routes.stretches {
-		if err := r.runStretch(i, s); s.site == nil && err != nil && !errors.Is(err, errCancelled) {
+		if err := r.runStretch(i, s); s.device == nil && err != nil && !errors.Is(err, errCancelled) {
 			return cmp.Or(r.readFaults(routes), err) // the host may have been given what failed work left
 		} else if err != nil {
 			return err
@@ -140,18 +140,18 @@ func (r *runner) runStretches(routes *routes) error {
 	return nil
 }
 
-func (r *runner) faultSpan(on *site) backend.Span {
+func (r *runner) faultSpan(on *deviceState) backend.Span {
 	a := &r.binding.routes.areas[on.index]
-	return r.devices.arenas[on.index].Span().Part(a.faults, len(a.failing)*faultBytes)
+	return r.deviceRun.arenas[on.index].Span().Part(a.faults, len(a.failing)*faultBytes)
 }
 
 func (r *runner) clearFaults(routes *routes) error {
-	d := &r.devices
+	d := &r.deviceRun
 	if d.faultsClear {
 		d.faultsClear = false
 		return nil
 	}
-	for i, on := range r.plan.sites {
+	for i, on := range r.plan.devices {
 		span := r.faultSpan(on)
 		d.faults[i] = append(d.faults[i][:0], make([]byte, span.Size)...)
 		if span.Size == 0 {
@@ -166,8 +166,8 @@ func (r *runner) clearFaults(routes *routes) error {
 
 // readFaults waits for the devices, and returns the first failure that their work has reported.
 func (r *runner) readFaults(routes *routes) error {
-	d := &r.devices
-	for i, on := range r.plan.sites {
+	d := &r.deviceRun
+	for i, on := range r.plan.devices {
 		if span := r.faultSpan(on); span.Size > 0 {
 			if err := d.queues[i].StartRead(d.faults[i], span); err != nil {
 				return err
@@ -196,9 +196,9 @@ func (list *recorder) Launch(work backend.Work) error {
 }
 
 func (r *runner) runStretch(index int, s stretch) (err error) {
-	d := &r.devices
+	d := &r.deviceRun
 	switch {
-	case s.site == nil:
+	case s.device == nil:
 		return r.runTasks(s.tasks)
 	case d.replays.present().recordings != nil:
 		err = r.replay(index, s)
@@ -212,7 +212,7 @@ func (r *runner) runStretch(index int, s stretch) (err error) {
 }
 
 func (r *runner) replay(index int, s stretch) (err error) {
-	recordings, queue := r.devices.replays.present().recordings, r.devices.queues[s.site.index]
+	recordings, queue := r.deviceRun.replays.present().recordings, r.deviceRun.queues[s.device.index]
 	if recordings[index] == nil {
 		var work recorder
 		if err := r.launch(s, &work); err != nil {
@@ -229,32 +229,32 @@ func (r *runner) replay(index int, s stretch) (err error) {
 // launchAnew starts a stretch whose dims are new. The first time, it
 // launches step by step, so that an error names its node. Later it goes through a series, if the device has those.
 func (r *runner) launchAnew(index int, s stretch) error {
-	d, key := &r.devices, seriesKey{s.site, index}
+	d, key := &r.deviceRun, seriesKey{s.device, index}
 	series, seen := d.series[key]
 	if !seen && r.plan.observe == nil {
 		if d.series == nil {
 			d.series = map[seriesKey]*backend.Series{}
 		}
-		d.series[key] = s.site.NewSeries()
+		d.series[key] = s.device.NewSeries()
 	}
 	if series == nil {
-		return r.launch(s, d.queues[s.site.index])
+		return r.launch(s, d.queues[s.device.index])
 	}
 	d.work = d.work[:0]
 	if err := r.launch(s, &d.work); err != nil {
 		return err
 	}
-	return d.queues[s.site.index].LaunchAll(series, d.work)
+	return d.queues[s.device.index].LaunchAll(series, d.work)
 }
 
 func (r *runner) launch(s stretch, queue backend.Launcher) error {
-	a, state := &r.binding.routes.areas[s.site.index], r.frame
-	state.Queue, state.RemoteScratch = queue, nonEmpty(r.devices.arenas[s.site.index].Span().Part(a.scratch, a.scratchBytes))
+	a, state := &r.binding.routes.areas[s.device.index], r.frame
+	state.Queue, state.RemoteScratch = queue, nonEmpty(r.deviceRun.arenas[s.device.index].Span().Part(a.scratch, a.scratchBytes))
 	defer func() { state.Queue = nil }()
 	for i := range s.tasks {
 		state.Fault = backend.Span{}
 		if s.tasks[i].ready.Explain != nil {
-			state.Fault = nonEmpty(r.faultSpan(s.site).Part(s.tasks[i].faultAt*faultBytes, faultBytes))
+			state.Fault = nonEmpty(r.faultSpan(s.device).Part(s.tasks[i].faultAt*faultBytes, faultBytes))
 		}
 		if err := r.runTasks(s.tasks[i : i+1]); err != nil {
 			return err

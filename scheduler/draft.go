@@ -86,7 +86,7 @@ func Optimize(g *graph.Graph, config Config, more ...rewrite.Rule) (err error) {
 	defer c.settings.free()
 	return c.guarded(func() error {
 		c.useRules(c.custom.sparedBy(slices.Concat(config.Rules[""], more)))
-		c.spent.credit(g)
+		c.used.credit(g)
 		c.rewriter.Optimize(g)
 		return c.cancelled()
 	})

@@ -12,8 +12,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// layer is y = relu(product), where product = x·w.
-func layer() *graph.Graph {
+// network is y = relu(product), where product = x·w.
+func network() *graph.Graph {
 	b := graph.NewBuilder(new(graph.Graph))
 	x := b.Input("x", operator.Tensor(tensor.Float32, tensor.Symbol("batch"), tensor.Fixed(2)))
 	w := b.Constant(tensor.Of([]float32{1, -1, 2, -2}, 2, 2))
@@ -27,7 +27,7 @@ func layer() *graph.Graph {
 }
 
 func Example() {
-	ctx, g := context.Background(), layer()
+	ctx, g := context.Background(), network()
 	config, err := tenon.Configure()
 	if err != nil {
 		log.Fatal(err)

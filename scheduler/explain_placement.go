@@ -17,14 +17,14 @@ func (p *program) explainPlacement(text *strings.Builder, b *binding) {
 				continue
 			}
 			where, why = cmp.Or(b.prepared[i].backend, where), cmp.Or(b.prepared[i].why, why)
-		} else if b != nil && s.site != nil {
+		} else if b != nil && s.device != nil {
 			where, why = where+" or the host", "its dims come from data, so it is placed when it is reached"
 		}
 		if why != "" && why != "forced" {
 			fmt.Fprintf(text, "step %d (%s) is on %s: %s\n", i, operator.Name(s.op), where, why)
 		}
 	}
-	for _, on := range p.sites {
+	for _, on := range p.devices {
 		fmt.Fprintf(text, "%s (%s): weights %d bytes", on.backend, on.Info().Name, on.weights)
 		if b != nil && b.routes != nil {
 			sent, fetched := p.copies(b, on)
@@ -38,16 +38,16 @@ type traffic struct{ values, bytes int }
 
 func (t traffic) String() string { return fmt.Sprintf("%d values (%d bytes)", t.values, t.bytes) }
 
-func (p *program) copies(b *binding, on *site) (sent, fetched traffic) {
+func (p *program) copies(b *binding, on *deviceState) (sent, fetched traffic) {
 	stays := map[int32]bool{}
 	for _, f := range p.feeds {
-		if result := b.results[f.output]; b.keepsState() && f.site == on && b.routes.siteOf[result] == on {
+		if result := b.results[f.output]; b.keepsState() && f.device == on && b.routes.deviceOf[result] == on {
 			stays[result] = true
 			stays[b.routes.twins[twinKey{p.inputs[f.input].slot, on}]] = b.routes.takenBy[f.input] == on
 		}
 	}
 	count := func(t *traffic, twin int32) {
-		if b.routes.siteOf[twin] == on && !stays[twin] {
+		if b.routes.deviceOf[twin] == on && !stays[twin] {
 			t.values, t.bytes = t.values+1, t.bytes+b.cells[twin].Bytes
 		}
 	}
@@ -75,7 +75,7 @@ func (r *routes) describePlaces(b *binding, places map[int32]string) {
 	}
 	for key, twin := range r.twins {
 		if offset, inArena := offsets[twin]; inArena && places[key.slot] == "" {
-			places[key.slot] = fmt.Sprintf("%s arena %d+%d", key.site.backend, offset, b.cells[twin].Bytes)
+			places[key.slot] = fmt.Sprintf("%s arena %d+%d", key.device.backend, offset, b.cells[twin].Bytes)
 		}
 	}
 }

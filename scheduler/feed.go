@@ -20,7 +20,7 @@ type feed struct {
 	grows    bool
 	axis     int          // that one, as the model has it
 	appender reflect.Type // the operator that adds to it
-	site     *site        // the device that is to compute the output, or nil
+	device   *deviceState // the device that is to compute the output, or nil
 }
 
 func findFeeds(g *graph.Graph, outputs []string, feedback map[string]string) ([]feed, error) {

@@ -6,7 +6,7 @@ import "github.com/tenon/tenon/backend"
 type frame struct {
 	*backend.Frame
 	*backend.FrameState
-	devices *deviceState // of the run, for the copies to and from them
+	deviceRun *deviceRun // of the run, for the copies to and from them
 }
 
 func (s *settings) newFrame() frame {

@@ -33,7 +33,7 @@ func (c *compiler) drainIslands(nodes []*graph.Node) {
 		if borders && !stays {
 			why := "it is too little work to copy to " + v.backend + " for"
 			for _, n := range island {
-				*c.byNode[n] = verdict{why: why, static: c.byNode[n].static}
+				*c.byNode[n] = assignment{why: why, static: c.byNode[n].static}
 			}
 		}
 	}

@@ -46,7 +46,7 @@ func (r *runner) execute(t *task) (*prepared, error) {
 		return nil, err
 	}
 	// A step that is past RunBytes is refused as such when it allocates.
-	if err := r.holdings.ledger.need(min(r.holdings.ledger.held+late.bytes, r.plan.limit.Run)); err != nil {
+	if err := r.usage.runAccount.need(min(r.usage.runAccount.held+late.bytes, r.plan.limit.Run)); err != nil {
 		return nil, err
 	}
 	r.reserveScratch(late.ready.Scratch)
@@ -77,7 +77,7 @@ func (r *runner) prepareLate(s *step, late *lateStep) error {
 		}
 	}
 	prepare := r.plan.prepare
-	if s.site != nil {
+	if s.device != nil {
 		prepare = r.plan.prepareLateOnDevice
 	}
 	ready, err := prepare(s, in)

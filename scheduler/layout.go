@@ -19,7 +19,7 @@ type layout struct {
 	inState                  [][]placement // by feed; nil unless it is a cache that grows in place on a device
 	inStorage                []placement   // the offset numbers a tensor that grows as needed
 	storages                 int
-	lent                     []int32 // the slots that point outside the runner's own memory
+	borrowed                 []int32 // the slots that point outside the runner's own memory
 	plannedBytes             int64   // the arena, the scratch and the outputs
 }
 
@@ -36,7 +36,7 @@ type buffer struct {
 	members       []placement
 	writable      bool
 	outside       bool // not in the arena
-	site          *site
+	device        *deviceState
 }
 
 type layouter struct {
@@ -76,10 +76,10 @@ func (p *program) layOut(b *binding) error {
 	var arenaEnd int64 // an int of 32 bits may overflow before the limit is checked
 	b.inArena, arenaEnd = l.pack(nil, cacheLine)
 	l.shareStorages()
-	l.listLent(p.inputs)
+	l.listBorrowed(p.inputs)
 	b.tasks = slices.DeleteFunc(b.tasks, func(t task) bool { return !t.allocates && t.ready.run == nil })
 	if b.routes != nil {
-		for i, on := range p.sites {
+		for i, on := range p.devices {
 			values, end := l.pack(on, deviceAlign)
 			b.routes.areas[i] = area{values: values, scratch: int(end)}
 		}
@@ -117,12 +117,12 @@ func (l *layouter) joinCaches(p *program) []buffer {
 	caches := make([]buffer, len(p.feeds))
 	for i, f := range p.feeds {
 		present := l.results[f.output]
-		if !f.grows || writers[present] != f.appender || l.routes.siteOf[present] != f.site {
+		if !f.grows || writers[present] != f.appender || l.routes.deviceOf[present] != f.device {
 			continue
 		}
 		caches[i].outside = true
 		l.join(present, &caches[i], 0)
-		if past, ok := l.routes.twins[twinKey{p.inputs[f.input].slot, f.site}]; ok {
+		if past, ok := l.routes.twins[twinKey{p.inputs[f.input].slot, f.device}]; ok {
 			l.join(past, &caches[i], 0)
 		}
 	}
@@ -131,7 +131,7 @@ func (l *layouter) joinCaches(p *program) []buffer {
 
 func (l *layouter) placeOutputs(at int) {
 	t := &l.tasks[at]
-	if t.ready != nil && t.ready.site == nil {
+	if t.ready != nil && t.ready.device == nil {
 		l.scratchBytes = max(l.scratchBytes, t.ready.Scratch)
 		// A source with no buffer and no constant address lies in storage that will be reused.
 		t.allocates = t.allocates || slices.ContainsFunc(t.ready.Views, func(view backend.Alias) bool {
@@ -147,7 +147,7 @@ func (l *layouter) placeOutputs(at int) {
 		}
 		fresh := &buffer{bytes: l.cells[slot].Bytes, first: at, last: at, writable: true}
 		if l.routes != nil {
-			fresh.site = l.routes.siteOf[slot]
+			fresh.device = l.routes.deviceOf[slot]
 		}
 		l.buffers = append(l.buffers, fresh)
 		l.join(slot, fresh, 0)
@@ -161,7 +161,7 @@ func (l *layouter) placeView(t *task, out int) bool {
 		}
 		if source := t.in[view.In]; l.bufferOf[source] != nil {
 			l.join(t.out[out], l.bufferOf[source], l.offsetOf[source]+view.Offset)
-		} else if t.ready.site != nil {
+		} else if t.ready.device != nil {
 			l.cells[t.out[out]].Remote = nonEmpty(l.cells[source].Remote.Part(view.Offset, l.cells[t.out[out]].Bytes))
 		} else {
 			l.cells[t.out[out]].Data = unsafe.Add(l.cells[source].Data, view.Offset)
@@ -201,21 +201,21 @@ func (l *layouter) sharers(slots []int32, host *buffer) (count int) {
 // giveToCaller moves a buffer that is all of an output out of the arena, which saves a copy.
 func (l *layouter) giveToCaller(slot int32) []placement {
 	host := l.bufferOf[slot]
-	if host == nil || host.outside || host.site != nil || host.bytes != l.cells[slot].Bytes {
+	if host == nil || host.outside || host.device != nil || host.bytes != l.cells[slot].Bytes {
 		return nil
 	}
 	host.outside = true
 	return host.members
 }
 
-// pack gives each buffer of a site the lowest offset that is free for its lifetime.
-func (l *layouter) pack(on *site, align int) (placements []placement, end int64) {
+// pack gives each buffer of a device the lowest offset that is free for its lifetime.
+func (l *layouter) pack(on *deviceState, align int) (placements []placement, end int64) {
 	// Where more buffers than this are live, only some look for a gap, so that time stays linear.
 	const searched = 256
 	var live []*buffer // by offset
 	placed := 0
 	for _, b := range l.buffers {
-		if b.outside || b.site != on {
+		if b.outside || b.device != on {
 			continue
 		}
 		at := len(live) - 1

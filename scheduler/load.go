@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
+	"github.com/tenon/tenon/scheduler/internal/weights"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -14,25 +15,25 @@ import (
 func (p *planner) load(op operator.Operator, choice registrar.Choice, rank int, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
 	shares := p.mayShare(choice, in)
 	if shares && p.first != nil {
-		return p.loadShared(op, choice, newLoading(choice.Name, rank, in, out), in, out)
+		return p.loadShared(op, choice, weights.NewLoading(choice.Name, rank, in, out), in, out)
 	}
 	w, requests, err := p.loadInto(p.settings.weights, op, choice, in, out)
 	if err != nil {
 		return backend.Kernel{}, nil, err
 	}
-	p.spent.onHeap += requests.Reserved
-	if shares && w.bytes > 0 {
-		p.offerKernel(w, newLoading(choice.Name, rank, in, out), in, requests.Unpackers)
+	p.used.onHeap += requests.Reserved
+	if shares && w.Bytes > 0 {
+		p.offerKernel(w, weights.NewLoading(choice.Name, rank, in, out), in, requests.Unpackers)
 	}
-	return w.kernel, requests, nil
+	return w.Kernel, requests, nil
 }
 
-func (p *planner) loadInto(store *memory.Store, op operator.Operator, choice registrar.Choice, in, out []operator.Info) (*sharedWeight, *backend.Requests, error) {
+func (p *planner) loadInto(store *memory.Store, op operator.Operator, choice registrar.Choice, in, out []operator.Info) (*weights.Weight, *backend.Requests, error) {
 	node, requests := backend.NewNode(in, out, backend.NodeConfig{Threads: p.settings.threads, Precision: p.settings.precision, Weights: store.Allocate})
 	before := store.Size()
 	kernel, err := choice.Load(op, node)
 	bytes := store.Size() - before + requests.Reserved
-	return &sharedWeight{op: op, kernel: kernel, released: requests.Released, bytes: bytes}, requests, err
+	return &weights.Weight{Op: op, Kernel: kernel, Released: requests.Released, Bytes: bytes}, requests, err
 }
 
 // mayShare admits Tenon's own kernels on the host, unless a constant is of strings, whose bytes are not its contents.
@@ -41,22 +42,22 @@ func (p *planner) mayShare(choice registrar.Choice, in []operator.Info) bool {
 		!slices.ContainsFunc(in, func(info operator.Info) bool { return info.Const != nil && info.DType == tensor.String })
 }
 
-func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, l loading, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
+func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, l weights.Loading, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
 	for i, info := range in {
 		if info.Const != nil {
-			l.digests[i] = digestOf(info.Const.Bytes())
+			l.Hash(i, info.Const.Bytes())
 		}
 	}
-	key := l.key()
+	key := l.Key()
 	if w := p.findShared(key, op); w != nil {
-		return w.kernel, &backend.Requests{Released: w.released}, nil
+		return w.Kernel, &backend.Requests{Released: w.Released}, nil
 	}
 	w, requests, err := p.loadInto(p.heap(), op, choice, in, out)
-	if err == nil && w.bytes > 0 {
-		w.key = key
+	if err == nil && w.Bytes > 0 {
+		w.Key = key
 		p.addShared(w)
 	}
-	return w.kernel, requests, err
+	return w.Kernel, requests, err
 }
 
 // heap returns a store whose memory lasts for as long as it is held.

@@ -19,7 +19,7 @@ func (r *runner) observed(t *task) (err error) {
 		err = ready.run(r.frame)
 	}
 	if _, copies := t.op.(upload); err == nil && (copies || t.runsOn() != nil) {
-		err = r.devices.wait()
+		err = r.deviceRun.wait()
 	}
 	event.Duration = time.Since(event.Start)
 	if ready != nil {

@@ -34,7 +34,7 @@ func (p *program) prepareOnDevice(s *step, in []operator.Info, spare, ceiling in
 	case !ready.fitsArena():
 		why = "its dims depend on data"
 	default:
-		ready.site, ready.estimate = s.site, p.estimate(s, ready)
+		ready.device, ready.estimate = s.device, p.estimate(s, ready)
 		if s.forced || ready.estimate <= min(spare, ceiling) {
 			return ready, nil
 		}
@@ -67,17 +67,17 @@ func (p *program) estimate(s *step, ready *prepared) int64 {
 // prepareLateOnDevice binds a step whose dims came from data. Its values lie on
 // the host, so it uses the device only if its work outweighs their copies.
 func (p *program) prepareLateOnDevice(s *step, in []operator.Info) (*prepared, error) {
-	spare := s.site.spare(nil)
+	spare := s.device.spare(nil)
 	inner, err := p.prepareOnDevice(s, in, spare, spare-s.stagingPadding())
 	switch {
-	case err != nil || inner.site == nil:
+	case err != nil || inner.device == nil:
 		return inner, err
 	case len(inner.Views) > 0 || !s.forced && operator.Operations(s.op, in, inner.out) < worthCopying*float64(inner.estimate):
 		return p.prepareOnHost(s, in, "its dims come from data, and it is too little work to copy for")
 	}
 	ready := &prepared{in: in, out: inner.out, dims: inner.dims, kernel: inner.kernel}
 	if inner.run != nil {
-		s.site.claim(nil, inner.estimate+s.stagingPadding())
+		s.device.claim(nil, inner.estimate+s.stagingPadding())
 		ready.run = func(f frame) error { return p.runStaged(s, inner, f) }
 	}
 	return ready, nil
@@ -88,9 +88,9 @@ func (s *step) stagingPadding() int64 { return int64(len(s.in)+len(s.out)+2) * d
 
 // runStaged runs one step on its device, from the host's memory and back.
 func (p *program) runStaged(s *step, ready *prepared, host frame) error {
-	buffer := s.site.NewBuffer(int(ready.estimate + s.stagingPadding()))
+	buffer := s.device.NewBuffer(int(ready.estimate + s.stagingPadding()))
 	defer buffer.Free()
-	queue := s.site.Borrow()
+	queue := s.device.Borrow()
 	defer queue.Return()
 	next := 0
 	take := func(size int) backend.Span {

@@ -23,8 +23,8 @@ const (
 	forcedByName
 )
 
-// verdict says where a node should run.
-type verdict struct {
+// assignment says where a node should run.
+type assignment struct {
 	backend string
 	why     string // it is not the first backend
 	force   force
@@ -34,10 +34,10 @@ type verdict struct {
 
 // placer decides where nodes run, before backends lower them.
 type placer struct {
-	byNode  map[*graph.Node]*verdict
-	byName  map[string]*verdict // for the nodes that rewrites put in their place
-	matched map[string]bool     // the keys of Config.Place that named a node
-	loads   map[*site]*load
+	byNode  map[*graph.Node]*assignment
+	byName  map[string]*assignment // for the nodes that rewrites put in their place
+	matched map[string]bool        // the keys of Config.Place that named a node
+	loads   map[*deviceState]*load
 }
 
 // load is the memory that the nodes on a device are expected to take.
@@ -47,11 +47,11 @@ type load struct {
 }
 
 func (c *compiler) place(g *graph.Graph) {
-	if c.settings.sites == nil && c.Place == nil && !slices.ContainsFunc(c.Backends, c.custom.formBackend) {
+	if c.settings.devices == nil && c.Place == nil && !slices.ContainsFunc(c.Backends, c.custom.formBackend) {
 		return
 	}
 	if c.byNode == nil {
-		c.placer = placer{map[*graph.Node]*verdict{}, map[string]*verdict{}, map[string]bool{}, map[*site]*load{}}
+		c.placer = placer{map[*graph.Node]*assignment{}, map[string]*assignment{}, map[string]bool{}, map[*deviceState]*load{}}
 	}
 	nodes := g.Nodes()
 	for _, n := range nodes {
@@ -66,15 +66,15 @@ func (c *compiler) place(g *graph.Graph) {
 	c.drainIslands(nodes)
 }
 
-// verdictOf returns nil until the node's graph has been placed.
-func (c *compiler) verdictOf(n *graph.Node) *verdict {
+// assignmentOf returns nil until the node's graph has been placed.
+func (c *compiler) assignmentOf(n *graph.Node) *assignment {
 	if v, origin := c.byNode[n], c.byName[n.Name]; v != nil || origin == nil {
 		return v
 	}
 	v := *c.byName[n.Name]
 	v.force, v.inParts, v.static = min(v.force, forcedAsModel), false, c.isStatic(n)
 	if c.Devices[v.backend] != nil && v.static && !givesFloats(n) {
-		v = verdict{why: dimsAlone, static: true}
+		v = assignment{why: dimsAlone, static: true}
 	}
 	c.byNode[n] = &v
 	return &v
@@ -83,14 +83,14 @@ func (c *compiler) verdictOf(n *graph.Node) *verdict {
 const dimsAlone = "it depends on dims alone"
 
 // breaks reports whether it would defy the user to run the node on a backend other than the forced one.
-func (v *verdict) breaks(n *graph.Node) bool {
+func (v *assignment) breaks(n *graph.Node) bool {
 	return v.force == forcedByName || v.force == forcedAsModel && givesFloats(n) && !v.static
 }
 
 // runs reports whether a backend's rules apply to a node: it would run the node, or none would.
 func (c *compiler) runs(backendName string, n *graph.Node) bool {
 	backends := c.Backends
-	if v := c.verdictOf(n); v != nil && v.inParts {
+	if v := c.assignmentOf(n); v != nil && v.inParts {
 		return v.backend == backendName
 	} else if v != nil {
 		backends = c.backendsFor(n, v.backend)
@@ -174,8 +174,8 @@ func (c *compiler) unmatchedPlaces() (faults []error) {
 	return faults
 }
 
-func (c *compiler) judge(n *graph.Node) *verdict {
-	v := &verdict{static: c.isStatic(n)}
+func (c *compiler) judge(n *graph.Node) *assignment {
+	v := &assignment{static: c.isStatic(n)}
 	candidates := c.Backends
 	forced, how := c.forcing(n.Name)
 	v.force = how
@@ -202,8 +202,8 @@ func (c *compiler) judge(n *graph.Node) *verdict {
 }
 
 // obstacle says why a backend should not run a node. If there is none, the node's memory is counted.
-func (c *compiler) obstacle(n *graph.Node, backendName string, v *verdict) string {
-	on := c.settings.siteOf(backendName)
+func (c *compiler) obstacle(n *graph.Node, backendName string, v *assignment) string {
+	on := c.settings.deviceOf(backendName)
 	if on != nil && holdsPointers(n) {
 		return "a device holds no strings or containers"
 	}
@@ -274,7 +274,7 @@ func (c *compiler) servesParts(backendName string, n *graph.Node) bool {
 }
 
 // admit counts a node's memory against a device's room, if it fits or must. Dims that are not known yet count when they are.
-func (c *compiler) admit(on *site, n *graph.Node, must bool) (needed int64, fits bool) {
+func (c *compiler) admit(on *deviceState, n *graph.Node, must bool) (needed int64, fits bool) {
 	var taken []tensor.DType // a kernel may want its weights widened
 	if choices, err := c.choices(on.backend, n); err == nil {
 		taken = choices[0].InTypes

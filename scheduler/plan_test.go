@@ -15,7 +15,6 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-type named = map[string]tensor.Value
 
 func newScheduler(t *testing.T, g *graph.Graph) *scheduler.Scheduler {
 	t.Helper()
@@ -37,7 +36,7 @@ func planFor(t *testing.T, s *scheduler.Scheduler, r scheduler.Request) *schedul
 }
 
 func TestNewLeavesTheGraphAsItIs(t *testing.T) {
-	g := layer()
+	g := network()
 	nodes := g.Nodes()
 	planFor(t, newScheduler(t, g), scheduler.Request{Outputs: []string{"product"}, Overrides: []string{"w"}})
 	if !slices.Equal(g.Nodes(), nodes) || len(g.Inputs) != 1 || nodes[0].In[1].Const == nil {
@@ -46,11 +45,11 @@ func TestNewLeavesTheGraphAsItIs(t *testing.T) {
 }
 
 func TestAPlanHasFeedbackOfItsOwn(t *testing.T) {
-	s := newScheduler(t, layer())
+	s := newScheduler(t, network())
 	state := planFor(t, s, scheduler.Request{Outputs: []string{"product"}, Feedback: map[string]string{"product": "x"}}).NewState()
 	defer state.Close()
-	for _, in := range []named{{"x": testkit.F32(1, 2).Of(1, 1)}, nil} {
-		if err := state.Run(t.Context(), in, named{}); err != nil {
+	for _, in := range []values{{"x": testkit.F32(1, 2).Of(1, 1)}, nil} {
+		if err := state.Run(t.Context(), in, values{}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -66,8 +65,8 @@ func TestAPlanServesDimsOfOneNameThatDiffer(t *testing.T) {
 	joined.Name = "joined"
 	b.Output(b.Apply(operator.Neg{}, joined))
 	plan := planFor(t, newScheduler(t, b.Graph), scheduler.Request{Outputs: []string{"joined"}})
-	out := named{}
-	if err := plan.Run(t.Context(), named{"a": testkit.F32(1).Of(1), "b": testkit.F32(2).Of(2, 3)}, out); err != nil {
+	out := values{}
+	if err := plan.Run(t.Context(), values{"a": testkit.F32(1).Of(1), "b": testkit.F32(2).Of(2, 3)}, out); err != nil {
 		t.Fatal(err)
 	}
 	if diff := testkit.Diff(out["joined"], testkit.F32(3).Of(1, 2, 3), 0); diff != "" {
@@ -76,8 +75,8 @@ func TestAPlanServesDimsOfOneNameThatDiffer(t *testing.T) {
 }
 
 func TestAPlanAllocatesNothingInARun(t *testing.T) {
-	plan := planFor(t, newScheduler(t, layer()), scheduler.Request{Outputs: []string{"product", "y"}})
-	in, out := named{"x": testkit.F32(1, 2).Of(1, 1)}, named{}
+	plan := planFor(t, newScheduler(t, network()), scheduler.Request{Outputs: []string{"product", "y"}})
+	in, out := values{"x": testkit.F32(1, 2).Of(1, 1)}, values{}
 	allocations := testing.AllocsPerRun(20, func() {
 		if err := plan.Run(context.Background(), in, out); err != nil {
 			t.Fatal(err)
@@ -89,11 +88,11 @@ func TestAPlanAllocatesNothingInARun(t *testing.T) {
 }
 
 func TestClosingEndsOnePlanOrAll(t *testing.T) {
-	s := newScheduler(t, layer())
+	s := newScheduler(t, network())
 	before := s.Usage()
 	one := planFor(t, s, scheduler.Request{Outputs: []string{"product"}})
 	run := func(plan *scheduler.Plan) error {
-		return plan.Run(t.Context(), named{"x": testkit.F32(1, 2).Of(1, 1)}, named{})
+		return plan.Run(t.Context(), values{"x": testkit.F32(1, 2).Of(1, 1)}, values{})
 	}
 	one.Close()
 	if err := run(one); !errors.Is(err, scheduler.ErrClosed) || s.Usage() != before {
@@ -122,7 +121,7 @@ func TestClosingEndsOnePlanOrAll(t *testing.T) {
 func TestPlanStopsWithItsContext(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if _, err := newScheduler(t, layer()).Plan(ctx, scheduler.Request{}); !errors.Is(err, context.Canceled) {
+	if _, err := newScheduler(t, network()).Plan(ctx, scheduler.Request{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }

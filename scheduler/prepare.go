@@ -21,9 +21,9 @@ type prepared struct {
 	backend.Requests
 	known bool // the outputs' contents are in out
 
-	site         *site  // nil if it runs on the host
-	estimate     int64  // the bytes that it takes there
-	backend, why string // of a stand-in
+	device       *deviceState // nil if it runs on the host
+	estimate     int64        // the bytes that it takes there
+	backend, why string       // of a fallback on the host
 }
 
 // describeOutputs begins to prepare s, and reports whether there is nothing to compute.
@@ -44,22 +44,22 @@ func (p *program) describeOutputs(s *step, in []operator.Info) (ready *prepared,
 		empty = empty && (!info.Present() || info.Sized() && info.Len() == 0)
 	}
 	if !empty {
-		err = checkHollow(in)
+		err = checkEmpty(in)
 	}
 	return ready, empty, err
 }
 
-// checkHollow refuses an empty input whose other dims are vast. It takes no memory, so no limit
+// checkEmpty refuses an empty input whose other dims are vast. It takes no memory, so no limit
 // has bounded them, and a kernel's loops and arithmetic on them would hang or overflow.
-func checkHollow(in []operator.Info) error {
+func checkEmpty(in []operator.Info) error {
 	const vast = 1 << 31
 	for i := range in {
-		hollow, size := false, 1.0
+		empty, size := false, 1.0
 		for _, d := range in[i].Shape {
 			n, _ := d.Int()
-			hollow, size = hollow || d.Is(0), size*float64(max(n, 1))
+			empty, size = empty || d.Is(0), size*float64(max(n, 1))
 		}
-		if hollow && size >= vast {
+		if empty && size >= vast {
 			return fmt.Errorf("the input %v is empty, want its other dims to multiply to less than %d", in[i], int64(vast))
 		}
 	}

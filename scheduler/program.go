@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/scheduler/internal/account"
+	"github.com/tenon/tenon/scheduler/internal/weights"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -59,29 +60,29 @@ type settings struct {
 	seeds     atomic.Uint64
 	observe   func(backend.Event)
 	weights   *memory.Store
-	store     *weightStore
-	held      map[*sharedWeight]bool // what a later plan has from the store
+	store     *weights.Store
+	held      map[*weights.Weight]bool // what a later plan has from the store
 	account   *account.Account
 	assumes   bool // as [graph.Graph.Assumes] says of any of the graphs
 
-	sites    []*site
-	standIns standIns
-	turns    *turns // taken alone by a run that needs all of a device
+	devices       []*deviceState
+	hostFallbacks hostFallbacks
+	semaphore     *semaphore // taken alone by a run that needs all of a device
 }
 
 func (s *settings) free() {
 	if s.store != nil {
-		s.store.release(s.held)
+		s.store.Release(s.held)
 	}
 	s.store, s.held = nil, nil
 	s.weights.Free()
-	for _, on := range s.sites {
+	for _, on := range s.devices {
 		on.free()
 	}
-	for _, stand := range s.standIns.byStep {
-		stand.plan.close()
+	for _, fallback := range s.hostFallbacks.byStep {
+		fallback.plan.close()
 	}
-	clear(s.standIns.byStep)
+	clear(s.hostFallbacks.byStep)
 }
 
 // slot is one value of a plan, in one dtype.
@@ -90,7 +91,7 @@ type slot struct {
 	info     operator.Info
 	released bool         // a constant that only kernels' own copies or a device hold
 	remote   backend.Span // where a constant is on a device
-	site     *site        // where it is computed
+	device   *deviceState // where it is computed
 }
 
 type port struct {
@@ -111,7 +112,7 @@ type step struct {
 	shaping  []int // the inputs whose contents decide dims
 
 	backend  string
-	site     *site
+	device   *deviceState
 	why      string // it is not on the first backend
 	forced   bool
 	kernels  []registrar.Entry // candidates for binding

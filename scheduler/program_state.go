@@ -33,7 +33,7 @@ func (p *program) newState() *programState {
 	s := p.newHostState()
 	s.charge = &account.StateCharge{Account: p.account}
 	runtime.AddCleanup(s, func(c *account.StateCharge) { c.Set(0) }, s.charge)
-	if slices.ContainsFunc(p.feeds, func(f feed) bool { return f.site != nil }) {
+	if slices.ContainsFunc(p.feeds, func(f feed) bool { return f.device != nil }) {
 		s.kept = p.newKept()
 		runtime.AddCleanup(s, (*kept).close, s.kept)
 	}

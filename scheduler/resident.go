@@ -61,8 +61,8 @@ func (r *runner) residentOutput(i int) *backend.DeviceTensor {
 
 // collectRemote starts to fetch an output that lies on a device, unless the caller wants it there.
 func (r *runner) collectRemote(i int, to, from *backend.Cell) error {
-	on := r.binding.routes.siteOf[r.binding.results[i]]
-	queue := r.devices.queues[on.index]
+	on := r.binding.routes.deviceOf[r.binding.results[i]]
+	queue := r.deviceRun.queues[on.index]
 	switch t, v := r.residentOutput(i), r.keptOutput(i); {
 	case t != nil && t.Device() == on.Device, v != nil && v.inPlace:
 		return nil
@@ -90,7 +90,7 @@ func refill(t *backend.DeviceTensor, like *backend.Cell, copyElements func() err
 
 // sendResidents fills the outputs that the caller keeps on devices. Those that were computed elsewhere have reached out.
 func (r *runner) sendResidents(out []backend.Cell) error {
-	r.devices.delivering = true
+	r.deviceRun.delivering = true
 	for i, t := range r.residents.out {
 		var err error
 		switch c := &out[i]; {
@@ -99,11 +99,11 @@ func (r *runner) sendResidents(out []backend.Cell) error {
 			err = fmt.Errorf("%v cannot lie on a device, want a tensor", c.Value)
 		case c.DType == tensor.Undefined:
 			result := r.binding.results[i]
-			queue, from := r.devices.queues[r.binding.routes.siteOf[result].index], &r.frame.Cells[result]
+			queue, from := r.deviceRun.queues[r.binding.routes.deviceOf[result].index], &r.frame.Cells[result]
 			err = refill(t, from, func() error { return queue.Copy(t.Span(), from.Remote) })
 		default:
 			// The run's work may still be reading t, or fetching c from another device.
-			err = cmp.Or(r.devices.wait(), refill(t, c, func() error { return t.Device().Write(t.Span(), cellBytes(c)) }))
+			err = cmp.Or(r.deviceRun.wait(), refill(t, c, func() error { return t.Device().Write(t.Span(), cellBytes(c)) }))
 		}
 		if err != nil {
 			return fmt.Errorf("output %q: %w", r.plan.outputs[i].name, err)
@@ -112,5 +112,5 @@ func (r *runner) sendResidents(out []backend.Cell) error {
 	if len(r.residents.out) == 0 {
 		return nil
 	}
-	return r.devices.wait()
+	return r.deviceRun.wait()
 }

@@ -13,15 +13,15 @@ const maxStretch = 1024
 // routes is how a binding uses devices. A value on a device has a cell of its own, after those of the plan's slots.
 type routes struct {
 	twins     map[twinKey]int32
-	siteOf    []*site // by cell; nil unless it is a twin
-	takenBy   []*site // by input: the one device that reads it, if the host does not
-	areas     []area  // by site
+	deviceOf  []*deviceState // by cell; nil unless it is a twin
+	takenBy   []*deviceState // by input: the one device that reads it, if the host does not
+	areas     []area         // by device
 	stretches []stretch
 }
 
 type twinKey struct {
-	slot int32
-	site *site
+	slot   int32
+	device *deviceState
 }
 
 // area is the layout of a run's buffer on one device: values, then scratch, then faults.
@@ -36,8 +36,8 @@ func (a *area) size() int { return a.faults + len(a.failing)*faultBytes }
 
 // stretch is a series of tasks in one place. Copies count as the host's.
 type stretch struct {
-	site  *site
-	tasks []task
+	device *deviceState
+	tasks  []task
 }
 
 // The operators of the copies that a binding adds.
@@ -53,7 +53,7 @@ type router struct {
 	first, tasks []task
 
 	// By slot:
-	madeOn              []*site // if the host does not have it yet
+	madeOn              []*deviceState // if the host does not have it yet
 	hostReads, computed []bool
 }
 
@@ -63,11 +63,11 @@ func (p *program) route(b *binding) {
 		return
 	}
 	slots, twins := len(p.slots), len(b.tasks)+len(p.inputs)+len(p.outputs)
-	b.routes = &routes{twins: make(map[twinKey]int32, twins), siteOf: make([]*site, slots, slots+twins), areas: make([]area, len(p.sites))}
+	b.routes = &routes{twins: make(map[twinKey]int32, twins), deviceOf: make([]*deviceState, slots, slots+twins), areas: make([]area, len(p.devices))}
 	b.cells = slices.Grow(b.cells, twins)
 	r := &router{
 		routes: b.routes, plan: p, binding: b, tasks: make([]task, 0, len(b.tasks)),
-		madeOn: make([]*site, slots), hostReads: make([]bool, slots), computed: make([]bool, slots),
+		madeOn: make([]*deviceState, slots), hostReads: make([]bool, slots), computed: make([]bool, slots),
 	}
 	for _, t := range b.tasks {
 		if t.runsOn() != nil {
@@ -95,14 +95,14 @@ func (p *program) route(b *binding) {
 	}
 }
 
-func (t *task) runsOn() *site {
+func (t *task) runsOn() *deviceState {
 	if t.ready == nil {
 		return nil
 	}
-	return t.ready.site
+	return t.ready.device
 }
 
-func (r *router) move(s *step, to *site) *step {
+func (r *router) move(s *step, to *deviceState) *step {
 	moved := *s
 	moved.in, moved.out = slices.Clone(s.in), slices.Clone(s.out)
 	for i, slot := range s.in {
@@ -118,17 +118,17 @@ func (r *router) move(s *step, to *site) *step {
 	return &moved
 }
 
-func (r *router) newTwin(slot int32, on *site) int32 {
+func (r *router) newTwin(slot int32, on *deviceState) int32 {
 	b := r.binding
 	c, twin := b.cells[slot], int32(len(b.cells))
 	b.cells = append(b.cells, backend.Cell{DType: c.DType, Dims: c.Dims, Bytes: c.Bytes})
-	r.twins[twinKey{slot, on}], r.siteOf = twin, append(r.siteOf, on)
+	r.twins[twinKey{slot, on}], r.deviceOf = twin, append(r.deviceOf, on)
 	return twin
 }
 
 // send returns the cell of a slot on a device. What is there from the start is
 // copied first of all, so that the device's work is not interrupted.
-func (r *router) send(slot int32, to *site) int32 {
+func (r *router) send(slot int32, to *deviceState) int32 {
 	if twin, there := r.twins[twinKey{slot, to}]; there {
 		return twin
 	}
@@ -141,9 +141,9 @@ func (r *router) send(slot int32, to *site) int32 {
 		case from == f.OutSpan(0): // a cache that grows in place
 			return nil
 		case from.Buffer != nil:
-			return f.devices.queues[to.index].Copy(f.OutSpan(0), from)
+			return f.deviceRun.queues[to.index].Copy(f.OutSpan(0), from)
 		}
-		return f.devices.queues[to.index].Write(f.OutSpan(0), backend.In[uint8](f.Frame, 0))
+		return f.deviceRun.queues[to.index].Write(f.OutSpan(0), backend.In[uint8](f.Frame, 0))
 	})
 	if r.computed[slot] {
 		r.tasks = append(r.tasks, t)
@@ -158,12 +158,12 @@ func (r *router) bringHome(slot int32) {
 	if from := r.madeOn[slot]; from != nil {
 		r.madeOn[slot] = nil
 		r.tasks = append(r.tasks, r.copyTask(download{}, slot, r.twins[twinKey{slot, from}], slot, from, func(f frame) error {
-			return f.devices.queues[from.index].Read(backend.Out[uint8](f.Frame, 0), f.InSpan(0))
+			return f.deviceRun.queues[from.index].Read(backend.Out[uint8](f.Frame, 0), f.InSpan(0))
 		}))
 	}
 }
 
-func (r *router) copyTask(op operator.Operator, slot, from, to int32, on *site, run action) task {
+func (r *router) copyTask(op operator.Operator, slot, from, to int32, on *deviceState, run action) task {
 	info := []operator.Info{describe(&r.binding.cells[slot], operator.Info{})}
 	return task{
 		step:  &step{name: r.plan.slots[slot].name, op: op, in: []int32{from}, out: []int32{to}, backend: on.backend},
@@ -171,8 +171,8 @@ func (r *router) copyTask(op operator.Operator, slot, from, to int32, on *site, 
 	}
 }
 
-func (r *router) onlyTaker(slot int32) (taker *site) {
-	for _, on := range r.plan.sites {
+func (r *router) onlyTaker(slot int32) (taker *deviceState) {
+	for _, on := range r.plan.devices {
 		if _, takes := r.twins[twinKey{slot, on}]; takes && (taker != nil || r.hostReads[slot]) {
 			return nil
 		} else if takes {
@@ -209,7 +209,7 @@ func (p *program) largestMovable(b *binding) (largest int64) {
 		return 0
 	}
 	for i, ready := range b.prepared {
-		if ready != nil && ready.site != nil && !p.steps[i].forced && int64(b.routes.areas[ready.site.index].size()) > ready.site.spare(p) {
+		if ready != nil && ready.device != nil && !p.steps[i].forced && int64(b.routes.areas[ready.device.index].size()) > ready.device.spare(p) {
 			largest = max(largest, ready.estimate)
 		}
 	}
@@ -217,7 +217,7 @@ func (p *program) largestMovable(b *binding) (largest int64) {
 }
 
 func (p *program) claimArenas(b *binding) {
-	for i := 0; b.routes != nil && i < len(p.sites); i++ {
-		p.sites[i].claim(p, int64(b.routes.areas[i].size()))
+	for i := 0; b.routes != nil && i < len(p.devices); i++ {
+		p.devices[i].claim(p, int64(b.routes.areas[i].size()))
 	}
 }

@@ -55,7 +55,7 @@ func (p *program) run(ctx context.Context, in, out map[string]tensor.Value, stat
 }
 
 func (p *program) attempt(ctx context.Context, in, out map[string]tensor.Value, state *kept, granted *int64) error {
-	if p.sites != nil {
+	if p.devices != nil {
 		return p.runSharing(ctx, in, out, state, granted)
 	}
 	r := p.borrow(granted)

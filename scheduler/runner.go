@@ -27,10 +27,10 @@ type runner struct {
 	late           []*lateStep // by step
 	current        *step
 	depth          int
-	devices        deviceState
+	deviceRun      deviceRun
 	residents      residents
 	kept           *kept // nil unless the run is of a state that may keep values on devices
-	holdings       holdings
+	usage          runnerUsage
 	period         uint64 // of its pool, when it was last reviewed
 	spoiled        bool   // it is not to be used again
 
@@ -41,16 +41,16 @@ type runner struct {
 
 func (p *program) newRunner(depth int) *runner {
 	r := &runner{plan: p, depth: depth, in: make([]backend.Cell, len(p.inputs)), out: make([]backend.Cell, len(p.outputs))}
-	r.frame, r.holdings.ledger = p.newFrame(), &ledger{owner: r}
-	r.frame.devices = &r.devices
+	r.frame, r.usage.runAccount = p.newFrame(), &runAccount{owner: r}
+	r.frame.deviceRun = &r.deviceRun
 	return r
 }
 
 func (r *runner) free() {
 	r.arena.free()
 	r.scratch.free()
-	r.devices.free()
-	if l := r.holdings.ledger; l.owner == r {
+	r.deviceRun.free()
+	if l := r.usage.runAccount; l.owner == r {
 		l.refund(0)
 	}
 	for _, late := range r.late {
@@ -183,7 +183,7 @@ func (r *runner) rebind(in []backend.Cell) (err error) {
 		}
 		r.plan.bindings.add(b, len(r.plan.steps), true)
 	}
-	if err := r.holdings.ledger.need(b.plannedBytes); err != nil {
+	if err := r.usage.runAccount.need(b.plannedBytes); err != nil {
 		return err
 	}
 	r.adopt(b)

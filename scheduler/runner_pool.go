@@ -35,13 +35,13 @@ func (d *demand) note(bytes int64) {
 func (d *demand) wasteful() bool { return d.peak > smallRunner && d.recent < d.peak/4*3 }
 
 func (r *runner) large() bool {
-	l := r.holdings.ledger
+	l := r.usage.runAccount
 	return max(l.host.peak, l.device.peak) > smallRunner
 }
 
 // review reports whether the runner keeps much more than it has needed lately, and starts a new period.
 func (r *runner) review(period uint64) (wasteful bool) {
-	l := r.holdings.ledger
+	l := r.usage.runAccount
 	wasteful = l.host.wasteful() || l.device.wasteful()
 	l.host.recent, l.device.recent, r.period = 0, 0, period
 	return wasteful
@@ -71,13 +71,13 @@ func (p *program) borrow(granted *int64) (r *runner) {
 		r = p.newRunner(0)
 		r.period = period
 	}
-	r.holdings.ledger.charged += *granted
+	r.usage.runAccount.charged += *granted
 	*granted = 0
 	return r
 }
 
 func (p *program) giveBack(r *runner) {
-	if l := r.holdings.ledger; l.charged > l.host.peak {
+	if l := r.usage.runAccount; l.charged > l.host.peak {
 		l.refund(l.host.peak)
 	}
 	if !p.keep(r) {
@@ -93,7 +93,7 @@ func (p *program) keep(r *runner) bool {
 	pool.busy--
 	spare := len(pool.idle) >= runtime.NumCPU()
 	// A run starts to wait before it frees the idle runners, so under the mutex none is missed.
-	if r.spoiled || p.account.IsAwaited() || spare && p.sites != nil || r.period != pool.period && r.review(pool.period) {
+	if r.spoiled || p.account.IsAwaited() || spare && p.devices != nil || r.period != pool.period && r.review(pool.period) {
 		return false
 	}
 	pool.idle = append(pool.idle, r)

@@ -48,7 +48,7 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) error {
 		if n.Removed() {
 			continue
 		}
-		p.spent.node = n
+		p.used.node = n
 		err := p.addNode(n)
 		if end := cmp.Or(p.cancelled(), p.checkWeights()); end != nil {
 			return end
@@ -129,7 +129,7 @@ func (p *planner) addNode(n *graph.Node) error {
 		s.out = append(s.out, 0)
 		if out[i].Present() {
 			s.out[i] = p.newSlot(v.Name, withDType(v.Type(), s.outTypes[i]))
-			p.home[v], p.plan.slots[s.out[i]].site = s.out[i], s.site
+			p.home[v], p.plan.slots[s.out[i]].device = s.out[i], s.device
 		}
 	}
 	p.plan.steps = append(p.plan.steps, s)
@@ -141,8 +141,8 @@ func (p *planner) connectInputs(s *step, n *graph.Node, operands operands) (err 
 	for i, v := range n.In {
 		switch {
 		case v == nil:
-		case v.Const != nil && s.site != nil && !slices.Contains(s.shaping, i):
-			s.in[i], err = p.uploadedSlot(v, operands.dtypes[i], s.site)
+		case v.Const != nil && s.device != nil && !slices.Contains(s.shaping, i):
+			s.in[i], err = p.uploadedSlot(v, operands.dtypes[i], s.device)
 			if err != nil {
 				return err
 			}
@@ -150,7 +150,7 @@ func (p *planner) connectInputs(s *step, n *graph.Node, operands operands) (err 
 			s.in[i] = p.newSlot(v.Name, withDType(v.Type(), operands.dtypes[i]))
 			p.plan.slots[s.in[i]].released = true
 		default:
-			s.in[i] = p.slotOf(v, operands.dtypes[i], s.site)
+			s.in[i] = p.slotOf(v, operands.dtypes[i], s.device)
 		}
 	}
 	for _, v := range n.In {

@@ -9,7 +9,7 @@ import (
 	"unsafe"
 )
 
-// Mappings is memory that is lent until [Mappings.Close].
+// Mappings is memory that is borrowed until [Mappings.Close].
 type Mappings struct{ regions []region }
 
 type region struct {
@@ -21,7 +21,7 @@ type region struct {
 	info fs.FileInfo
 }
 
-// Add counts the caller's own memory as lent.
+// Add counts the caller's own memory as borrowed.
 func (m *Mappings) Add(data []byte) { m.regions = append(m.regions, region{data: data}) }
 
 // Read returns the contents of a file, which it takes over.
@@ -61,7 +61,7 @@ func (r region) holds(data []byte) bool {
 
 func address(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }
 
-// Holds reports whether data is part of the lent memory.
+// Holds reports whether data is part of the borrowed memory.
 func (m *Mappings) Holds(data []byte) bool {
 	for _, r := range m.regions {
 		if r.holds(data) {
@@ -86,7 +86,7 @@ func (m *Mappings) Evict(data []byte) {
 	}
 }
 
-// Close ends the loan. It fails if a file has changed meanwhile.
+// Close gives the memory back. It fails if a file has changed meanwhile.
 func (m *Mappings) Close() (err error) {
 	for _, r := range m.regions {
 		if r.mapped {

@@ -11,7 +11,7 @@ type piece struct {
 	restore    func(into []byte) error
 }
 
-// Copied notes that restore can write data, which is part of the lent memory, again after the loan.
+// Copied notes that restore can write data, which is part of the borrowed memory, again after the loan.
 func (m *Mappings) Copied(data []byte, restore func(into []byte) error) {
 	for i := range m.regions {
 		if r := &m.regions[i]; r.holds(data) {

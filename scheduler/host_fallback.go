@@ -41,27 +41,27 @@ func (c Config) forHost() Config {
 	}
 }
 
-// standIn is a plan that does on the host what one step does on a device, for the dims that the device cannot take.
-type standIn struct {
+// hostFallback is a plan that does on the host what one step does on a device, for the dims that the device cannot take.
+type hostFallback struct {
 	plan *program
 	fed  []int // the step's inputs that are the plan's; the rest are constants
 }
 
-// standIns is those that a plan and its bodies have needed.
-type standIns struct {
+// hostFallbacks is those that a plan and its bodies have needed.
+type hostFallbacks struct {
 	config Config
 	mutex  sync.Mutex
-	byStep map[*step]*standIn
+	byStep map[*step]*hostFallback
 }
 
-// standInFor returns a step's stand-in, which is compiled when it is first needed.
-func (p *program) standInFor(s *step) (*standIn, error) {
-	p.standIns.mutex.Lock()
-	defer p.standIns.mutex.Unlock()
-	if made := p.standIns.byStep[s]; made != nil {
+// hostFallbackFor returns a step's fallback on the host, which is compiled when it is first needed.
+func (p *program) hostFallbackFor(s *step) (*hostFallback, error) {
+	p.hostFallbacks.mutex.Lock()
+	defer p.hostFallbacks.mutex.Unlock()
+	if made := p.hostFallbacks.byStep[s]; made != nil {
 		return made, nil
 	}
-	made := new(standIn)
+	made := new(hostFallback)
 	b := &graph.Builder{Graph: new(graph.Graph), Name: s.name}
 	in := make([]*graph.Value, len(s.in))
 	for i, at := range s.in {
@@ -72,7 +72,7 @@ func (p *program) standInFor(s *step) (*standIn, error) {
 			in[i] = b.Constant(slot.info.Const)
 		case slot.released:
 			weights := tensor.New(slot.info.DType, slot.info.Dims()...)
-			if err := s.site.Read(weights.Bytes(), slot.remote); err != nil {
+			if err := s.device.Read(weights.Bytes(), slot.remote); err != nil {
 				return nil, err
 			}
 			in[i] = b.Constant(weights)
@@ -89,16 +89,16 @@ func (p *program) standInFor(s *step) (*standIn, error) {
 	}
 	err := b.Err()
 	if err == nil {
-		made.plan, err = compileProgram(b.Graph, make([]string, len(b.Graph.Outputs)), p.standIns.config)
+		made.plan, err = compileProgram(b.Graph, make([]string, len(b.Graph.Outputs)), p.hostFallbacks.config)
 	}
 	if err != nil {
 		return nil, withoutNode(err)
 	}
-	p.standIns.byStep[s] = made
+	p.hostFallbacks.byStep[s] = made
 	return made, nil
 }
 
-// withoutNode drops the node's name from a stand-in's error, since its step adds it.
+// withoutNode drops the node's name from a fallback's error, since its step adds it.
 func withoutNode(err error) error {
 	if fault, ok := errors.AsType[*graph.NodeError](err); ok {
 		return fault.Err
@@ -106,29 +106,29 @@ func withoutNode(err error) error {
 	return err
 }
 
-// prepareOnHost binds a device's step to its stand-in.
+// prepareOnHost binds a device's step to its fallback on the host.
 func (p *program) prepareOnHost(s *step, in []operator.Info, why string) (*prepared, error) {
 	ready, _, err := p.describeOutputs(s, in)
 	if err != nil {
 		return nil, err
 	}
-	stand, err := p.standInFor(s)
+	fallback, err := p.hostFallbackFor(s)
 	if err != nil {
 		return nil, fmt.Errorf("%s, and the host cannot take it: %w", why, err)
 	}
-	ready.backend, ready.kernel, ready.why = "host", "stand-in", why
-	if steps := stand.plan.steps; len(steps) > 0 {
+	ready.backend, ready.kernel, ready.why = "host", "fallback", why
+	if steps := fallback.plan.steps; len(steps) > 0 {
 		ready.backend = steps[len(steps)-1].backend
 	}
-	ready.run = func(f frame) error { return withoutNode(stand.run(f, ready.dims)) }
+	ready.run = func(f frame) error { return withoutNode(fallback.run(f, ready.dims)) }
 	return ready, nil
 }
 
-func (stand *standIn) run(f frame, dims [][]int) error {
-	r := stand.plan.borrow(new(int64))
-	defer stand.plan.giveBack(r)
+func (fallback *hostFallback) run(f frame, dims [][]int) error {
+	r := fallback.plan.borrow(new(int64))
+	defer fallback.plan.giveBack(r)
 	defer r.forget()
-	for i, input := range stand.fed {
+	for i, input := range fallback.fed {
 		r.in[i] = f.Cells[f.In[input]]
 	}
 	r.depth, r.frame.Team.Done = 1, f.Team.Done

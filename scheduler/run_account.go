@@ -8,8 +8,8 @@ import (
 	"github.com/tenon/tenon/scheduler/internal/account"
 )
 
-// ledger adds up the memory of one run, over its runner and those of its bodies.
-type ledger struct {
+// runAccount adds up the memory of one run, over its runner and those of its bodies.
+type runAccount struct {
 	owner *runner // each of whose runs starts it afresh
 	held  int64
 	run   uint64 // counts the runs
@@ -19,14 +19,14 @@ type ledger struct {
 }
 
 // need charges the account for a run that holds so many bytes, unless an earlier one has.
-func (l *ledger) need(bytes int64) error {
+func (l *runAccount) need(bytes int64) error {
 	if bytes <= l.host.recent {
 		return nil
 	}
 	return l.grow(bytes)
 }
 
-func (l *ledger) grow(bytes int64) error {
+func (l *runAccount) grow(bytes int64) error {
 	if bytes > l.charged && !l.owner.plan.account.Take(l.charged, bytes-l.charged) {
 		if l.owner.current == nil {
 			return &account.Shortfall{Least: bytes, Wish: bytes}
@@ -40,26 +40,26 @@ func (l *ledger) grow(bytes int64) error {
 }
 
 // refund lowers the charge to so many bytes.
-func (l *ledger) refund(to int64) {
+func (l *runAccount) refund(to int64) {
 	l.owner.plan.account.Add(limits.Usage{Arenas: to - l.charged})
 	l.charged = to
 }
 
-// holdings is one runner's part of a ledger.
-type holdings struct {
-	ledger    *ledger
-	run       uint64
-	planned   int64    // by its binding
-	inStorage []stored // by storage
+// runnerUsage is one runner's part of a runAccount.
+type runnerUsage struct {
+	runAccount *runAccount
+	run        uint64
+	planned    int64    // by its binding
+	inStorage  []stored // by storage
 }
 
-// stored is what a ledger has for a value outside the arena.
+// stored is what a runAccount has for a value outside the arena.
 type stored struct {
 	bytes   int64
 	backing *backend.Backing // in place of bytes, for a sequence that may share its items with others
 }
 
-func (l *ledger) remove(s stored) {
+func (l *runAccount) remove(s stored) {
 	l.held -= s.bytes
 	if b := s.backing; b != nil {
 		b.Holders--
@@ -71,54 +71,54 @@ func (l *ledger) remove(s stored) {
 
 // holdPlanned enters the memory of the runner's binding.
 func (r *runner) holdPlanned() error {
-	h := &r.holdings
-	if h.ledger.owner == r {
+	h := &r.usage
+	if h.runAccount.owner == r {
 		if r.binding.storages == 0 {
-			return h.ledger.need(r.binding.plannedBytes) // nothing will be added to what binding has checked
+			return h.runAccount.need(r.binding.plannedBytes) // nothing will be added to what binding has checked
 		}
-		h.ledger.held, h.ledger.run = 0, h.ledger.run+1
+		h.runAccount.held, h.runAccount.run = 0, h.runAccount.run+1
 	}
-	if h.run != h.ledger.run {
-		h.run, h.planned = h.ledger.run, 0
+	if h.run != h.runAccount.run {
+		h.run, h.planned = h.runAccount.run, 0
 		clear(h.inStorage)
 	}
-	h.ledger.held, h.planned = h.ledger.held-h.planned+r.binding.plannedBytes, r.binding.plannedBytes
-	if err := r.plan.limit.Check("a run", h.ledger.held); err != nil {
+	h.runAccount.held, h.planned = h.runAccount.held-h.planned+r.binding.plannedBytes, r.binding.plannedBytes
+	if err := r.plan.limit.Check("a run", h.runAccount.held); err != nil {
 		return err
 	}
-	return h.ledger.need(h.ledger.held)
+	return h.runAccount.need(h.runAccount.held)
 }
 
 // vacate lets go of the values that the task's outputs will replace.
 func (r *runner) vacate(t *task) {
-	h := &r.holdings
+	h := &r.usage
 	for len(h.inStorage) < r.binding.storages {
 		h.inStorage = append(h.inStorage, stored{})
 	}
 	for _, p := range t.stored {
-		h.ledger.remove(h.inStorage[p.offset])
+		h.runAccount.remove(h.inStorage[p.offset])
 		h.inStorage[p.offset] = stored{}
 	}
 	for _, slot := range t.replaced {
 		r.frame.Cells[slot].Data, r.frame.Cells[slot].Value = nil, nil
 	}
-	r.frame.Limit.Held = h.ledger.held
+	r.frame.Limit.Held = h.runAccount.held
 }
 
 // holdOutputs enters the task's outputs, and measures strings and containers, whose size dims do not tell.
 func (r *runner) holdOutputs(t *task) error {
-	h, most := &r.holdings, r.plan.limit
+	h, most := &r.usage, r.plan.limit
 	for _, p := range t.stored {
 		cell := &r.frame.Cells[p.slot]
 		size, backing := cell.HeldBytes(), cell.Backing()
-		most.Held = h.ledger.held
+		most.Held = h.runAccount.held
 		if backing != nil {
 			most.Held -= backing.Counted
 		}
 		if err := most.CheckValue("its output", size); err != nil {
 			return err
 		}
-		h.ledger.held = most.Held + size
+		h.runAccount.held = most.Held + size
 		if backing == nil {
 			h.inStorage[p.offset].bytes = size
 			continue
@@ -127,17 +127,17 @@ func (r *runner) holdOutputs(t *task) error {
 		backing.Holders++
 		h.inStorage[p.offset].backing = backing
 	}
-	return h.ledger.need(h.ledger.held)
+	return h.runAccount.need(h.runAccount.held)
 }
 
-// listLent notes the slots that may point to the caller's values.
-func (l *layout) listLent(inputs []port) {
+// listBorrowed notes the slots that may point to the caller's values.
+func (l *layout) listBorrowed(inputs []port) {
 	for _, input := range inputs {
-		l.lent = append(l.lent, input.slot)
+		l.borrowed = append(l.borrowed, input.slot)
 	}
 	for _, placements := range slices.Concat(l.inInputs, l.inOutputs, [][]placement{l.inStorage}) {
 		for _, p := range placements {
-			l.lent = append(l.lent, p.slot)
+			l.borrowed = append(l.borrowed, p.slot)
 		}
 	}
 }
@@ -149,7 +149,7 @@ func (r *runner) forget() {
 	if r.binding == nil {
 		return
 	}
-	for _, slot := range r.binding.lent {
+	for _, slot := range r.binding.borrowed {
 		r.frame.Cells[slot].Data, r.frame.Cells[slot].Value = nil, nil
 	}
 	for _, late := range r.late {

@@ -9,32 +9,34 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// turns is a readers' and writer's lock whose waits end with their context.
-type turns struct {
+// semaphore is a readers' and writer's lock whose waits end with their context.
+type semaphore struct {
 	gate    chan struct{} // held to enter, and all through a turn alone
 	left    chan struct{} // signals that a run has left
 	running atomic.Int64
 }
 
-func newTurns() *turns { return &turns{gate: make(chan struct{}, 1), left: make(chan struct{}, 1)} }
+func newSemaphore() *semaphore {
+	return &semaphore{gate: make(chan struct{}, 1), left: make(chan struct{}, 1)}
+}
 
 // take calls run beside others, or once they have all left.
-func (t *turns) take(ctx context.Context, alone bool, run func() error) error {
+func (s *semaphore) take(ctx context.Context, alone bool, run func() error) error {
 	select {
-	case t.gate <- struct{}{}:
+	case s.gate <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	if !alone {
-		t.running.Add(1)
-		<-t.gate
-		defer t.leave()
+		s.running.Add(1)
+		<-s.gate
+		defer s.leave()
 		return run()
 	}
-	defer func() { <-t.gate }()
-	for t.running.Load() > 0 {
+	defer func() { <-s.gate }()
+	for s.running.Load() > 0 {
 		select {
-		case <-t.left:
+		case <-s.left:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -42,10 +44,10 @@ func (t *turns) take(ctx context.Context, alone bool, run func() error) error {
 	return run()
 }
 
-func (t *turns) leave() {
-	t.running.Add(-1)
+func (s *semaphore) leave() {
+	s.running.Add(-1)
 	select {
-	case t.left <- struct{}{}:
+	case s.left <- struct{}{}:
 	default:
 	}
 }
@@ -55,19 +57,19 @@ func (p *program) runSharing(ctx context.Context, in, out map[string]tensor.Valu
 	crowded := false
 	attempt := func() error {
 		r := p.borrow(granted)
-		r.devices.delivering, r.kept = false, state
+		r.deviceRun.delivering, r.kept = false, state
 		err := p.runOn(ctx, r, in, out)
 		r.kept, crowded = nil, false
 		if errors.Is(err, backend.ErrDeviceMemory) {
-			crowded, r.spoiled = !r.devices.delivering, true
+			crowded, r.spoiled = !r.deviceRun.delivering, true
 		}
 		p.giveBack(r)
 		return err
 	}
-	if err := p.turns.take(ctx, false, attempt); !crowded {
+	if err := p.semaphore.take(ctx, false, attempt); !crowded {
 		return err
 	}
-	err := p.turns.take(ctx, true, func() error {
+	err := p.semaphore.take(ctx, true, func() error {
 		p.runners.freeIdle()
 		return attempt()
 	})

@@ -11,8 +11,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// site is a device as one plan and its bodies use it. The nil site is the host.
-type site struct {
+// deviceState is a device as one plan and its bodies use it. Nil is the host.
+type deviceState struct {
 	*backend.Device
 	backend string
 	index   int
@@ -27,32 +27,32 @@ type site struct {
 	states  int64              // the bytes that states keep here between runs
 }
 
-func newSites(config Config) (sites []*site) {
+func newDeviceStates(config Config) (devices []*deviceState) {
 	for _, name := range config.Backends {
 		if device := config.Devices[name]; device != nil {
 			used, budget := device.Usage()
-			sites = append(sites, &site{Device: device, backend: name, index: len(sites), room: budget - used, claims: map[*program]int64{}})
+			devices = append(devices, &deviceState{Device: device, backend: name, index: len(devices), room: budget - used, claims: map[*program]int64{}})
 		}
 	}
-	return sites
+	return devices
 }
 
-func (s *settings) siteOf(backendName string) *site {
-	if at := slices.IndexFunc(s.sites, func(s *site) bool { return s.backend == backendName }); at >= 0 {
-		return s.sites[at]
+func (s *settings) deviceOf(backendName string) *deviceState {
+	if at := slices.IndexFunc(s.devices, func(s *deviceState) bool { return s.backend == backendName }); at >= 0 {
+		return s.devices[at]
 	}
 	return nil
 }
 
 // spare returns the most bytes that a claimant may plan for.
-func (s *site) spare(claimant *program) int64 {
+func (s *deviceState) spare(claimant *program) int64 {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return min(s.unclaimed()+s.claims[claimant], s.Info().LargestBuffer)
 }
 
 // claim keeps bytes from the other claimants, unless forcing has planned for more than there is.
-func (s *site) claim(claimant *program, bytes int64) {
+func (s *deviceState) claim(claimant *program, bytes int64) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if more := bytes - s.claims[claimant]; more > 0 && more <= s.unclaimed() {
@@ -60,11 +60,11 @@ func (s *site) claim(claimant *program, bytes int64) {
 	}
 }
 
-func (s *site) unclaimed() int64 { return s.room - s.weights - s.claimed - s.states }
+func (s *deviceState) unclaimed() int64 { return s.room - s.weights - s.claimed - s.states }
 
 // holdState counts more or fewer bytes of states, unless there is no room. A quarter
 // of the room is never theirs, so that idle states cannot push a longer run off the device.
-func (s *site) holdState(bytes int64) bool {
+func (s *deviceState) holdState(bytes int64) bool {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if bytes > 0 && (bytes > s.unclaimed() || s.states+bytes > (s.room-s.weights)/4*3) {
@@ -74,7 +74,7 @@ func (s *site) holdState(bytes int64) bool {
 	return true
 }
 
-func (s *site) free() {
+func (s *deviceState) free() {
 	for _, b := range s.buffers {
 		b.Free()
 	}
@@ -91,12 +91,12 @@ func nonEmpty(s backend.Span) backend.Span {
 
 type uploadKey struct {
 	constantKey
-	site *site
+	device *deviceState
 }
 
 // uploadedSlot returns a slot that has a constant on a device. The host keeps only
 // a small one, for kernels to decide by.
-func (p *planner) uploadedSlot(v *graph.Value, dtype tensor.DType, to *site) (int32, error) {
+func (p *planner) uploadedSlot(v *graph.Value, dtype tensor.DType, to *deviceState) (int32, error) {
 	key := uploadKey{constantKey{v.Const, dtype}, to}
 	span, done := p.uploaded[key]
 	if !done {

@@ -63,7 +63,7 @@ func (u unreadable) String() string { return fmt.Sprintf("a value that could not
 
 func (v *keptValue) download() (*tensor.Tensor, error) {
 	t := tensor.New(v.cell.DType, v.cell.Dims...)
-	return t, v.site.Read(t.Bytes(), v.span())
+	return t, v.device.Read(t.Bytes(), v.span())
 }
 
 // value returns a copy on the host, or else an unreadable.
@@ -137,7 +137,7 @@ func (v *keptValue) free() {
 func (v *keptValue) replace(i int, with *backend.Buffer) {
 	if old := v.buffers[i]; old != nil {
 		old.Free()
-		v.site.holdState(-int64(old.Span().Size))
+		v.device.holdState(-int64(old.Span().Size))
 	}
 	v.buffers[i] = with
 }
@@ -157,20 +157,20 @@ func (v *keptValue) reserve() error {
 		roomy = max(roomy, size+size/8, leastRoom)
 	}
 	for _, room := range []int{roomy, size + size/8, size} {
-		if !v.site.holdState(int64(room)) {
+		if !v.device.holdState(int64(room)) {
 			continue
 		}
-		buffer, carried := v.site.NewBuffer(room), backend.Span{}
+		buffer, carried := v.device.NewBuffer(room), backend.Span{}
 		if v.holds && v.to == v.at {
 			carried = v.span()
 		}
-		err := v.site.Copy(buffer.Span().Part(0, carried.Size), carried) // even an empty copy allocates
+		err := v.device.Copy(buffer.Span().Part(0, carried.Size), carried) // even an empty copy allocates
 		if err == nil {
 			v.replace(v.to, buffer)
 			return nil
 		}
 		buffer.Free()
-		v.site.holdState(-int64(room))
+		v.device.holdState(-int64(room))
 		if !errors.Is(err, backend.ErrDeviceMemory) {
 			return err
 		}
@@ -197,7 +197,7 @@ func (r *runner) connectKept(in []backend.Cell) error {
 	for i := range r.kept.values {
 		v := &r.kept.values[i]
 		result := r.binding.results[v.output]
-		v.made = routes != nil && v.site != nil && routes.siteOf[result] == v.site
+		v.made = routes != nil && v.device != nil && routes.deviceOf[result] == v.device
 		if v.made {
 			if err := r.placeKept(v, r.binding.cells[result], r.binding.inState[i]); err != nil {
 				return err
@@ -205,7 +205,7 @@ func (r *runner) connectKept(in []backend.Cell) error {
 		}
 		switch {
 		case !v.passed:
-		case routes != nil && routes.takenBy[v.input] == v.site:
+		case routes != nil && routes.takenBy[v.input] == v.device:
 			in[v.input].Remote = nonEmpty(v.span())
 		default:
 			fetched, err := v.download()
@@ -233,7 +233,7 @@ func (r *runner) placeKept(v *keptValue, result backend.Cell, members []placemen
 		cell := &r.frame.Cells[p.slot]
 		if placed := nonEmpty(whole.Part(p.offset, cell.Bytes)); placed != cell.Remote {
 			cell.Remote = placed
-			r.devices.replays.present().forget()
+			r.deviceRun.replays.present().forget()
 		}
 	}
 	return nil

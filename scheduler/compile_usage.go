@@ -15,17 +15,17 @@ const (
 	freeOperations = 256
 )
 
-// spending is what compiling has used so far.
-type spending struct {
+// compileUsage is what compiling has used so far.
+type compileUsage struct {
 	node       *graph.Node // that is being worked on
 	bytes      int64       // that folding has written, less those that it may write freely
 	operations float64     // likewise
-	onHeap     int64       // the bytes of the weights that are kept outside the vault
+	onHeap     int64       // the bytes of the weights that are kept outside the weight store
 	shared     int64       // the bytes of those that other plans have made, and that a budget has counted
 }
 
 // credit allows for the constants of a graph that has not been rewritten yet.
-func (s *spending) credit(g *graph.Graph) {
+func (s *compileUsage) credit(g *graph.Graph) {
 	seen := map[*graph.Value]bool{}
 	for _, n := range g.Nodes() {
 		for _, v := range n.In {
@@ -40,14 +40,14 @@ func (s *spending) credit(g *graph.Graph) {
 
 // affordFolding counts the arithmetic of a node that is about to be folded, and returns the memory that it may take.
 func (c *compiler) affordFolding(n *graph.Node) (limits.Allowance, error) {
-	bytes, sized := c.spent.bytes, true
+	bytes, sized := c.used.bytes, true
 	for _, v := range n.Out {
 		if v.Sized() {
 			bytes += min(limits.Bytes(v.DType, v.Dims()), c.Limits.TensorBytes)
 		}
 		sized = sized && (v.Sized() || !v.Present())
 	}
-	operations := c.spent.operations
+	operations := c.used.operations
 	if params, _, err := n.Op.Signature().Parse(); sized && err == nil {
 		operations += operator.Operations(n.Op, params.Pad(graph.Infos(n.In)), graph.Infos(n.Out))
 	}
@@ -57,8 +57,8 @@ func (c *compiler) affordFolding(n *graph.Node) (limits.Allowance, error) {
 	if err := limits.Check("FoldedOperations", "the operations on constants", int64(min(operations, 1<<62)), c.Limits.FoldedOperations); err != nil {
 		return limits.Allowance{}, err
 	}
-	c.spent.operations = operations
-	room := max(c.Limits.FoldedBytes-c.spent.bytes, 1)
+	c.used.operations = operations
+	room := max(c.Limits.FoldedBytes-c.used.bytes, 1)
 	return limits.Allowance{Tensor: room, Run: max(room, c.Limits.RunBytes)}, nil
 }
 
@@ -68,7 +68,7 @@ func (c *compiler) checkWeights() error {
 		return nil
 	}
 	kept := c.weightBytes()
-	return cmp.Or(limits.Check("WeightBytes", "the bytes of the weights", kept+c.spent.shared, c.Limits.WeightBytes), c.Budget.orNil().CheckWeights(kept))
+	return cmp.Or(limits.Check("WeightBytes", "the bytes of the weights", kept+c.used.shared, c.Limits.WeightBytes), c.Budget.orNil().CheckWeights(kept))
 }
 
-func (c *compiler) weightBytes() int64 { return c.settings.weights.Size() + c.spent.onHeap }
+func (c *compiler) weightBytes() int64 { return c.settings.weights.Size() + c.used.onHeap }
