@@ -72,6 +72,7 @@ func (p *Plan) close() {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.variants.close()
+	p.variants = nil
 	s := p.owner
 	if s == nil || p == s.main { // whose states count in the usage for as long as they last
 		p.program.close()

@@ -169,7 +169,7 @@ func (s *Scheduler) Close() {
 		plan.Close()
 	}
 	s.main.close()
-	s.source = onnx.Source{}
+	s.source, s.config = onnx.Source{}, Config{}
 }
 
 // Usage returns the host memory that all the plans hold.
