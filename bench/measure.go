@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// Each variant gets this many turns, each of which starts with a run that only warms the caches.
-	turns = 5
-	// maxRuns bounds the samples of a turn.
+	// Each variant gets this many rounds, each of which starts with a run that only warms the caches.
+	rounds = 5
+	// maxRuns bounds the samples of a round.
 	maxRuns = 2000
 )
 
@@ -30,7 +30,7 @@ func Kernels(ctx context.Context, cases []Case, options Options) (*Report, error
 			return nil, err
 		}
 		samples := make([][roles][]time.Duration, len(variants))
-		err = interleave(ctx, variants, options.Time, func(turn int) { options.Progress(i*turns+turn, len(cases)*turns) },
+		err = interleave(ctx, variants, options.Time, func(round int) { options.Progress(i*rounds+round, len(cases)*rounds) },
 			func(at int, _ time.Duration) {
 				var spent [roles]time.Duration
 				for _, e := range variants[at].events {
@@ -59,17 +59,17 @@ func nothingMeasured(skipped []string) error {
 	return fmt.Errorf("nothing could be measured:\n%s", strings.Join(skipped, "\n"))
 }
 
-// interleave gives the variants turns, records each run, and closes them.
-func interleave(ctx context.Context, variants []*Variant, each time.Duration, progress func(turns int), record func(variant int, whole time.Duration)) error {
+// interleave gives the variants rounds, records each run, and closes them.
+func interleave(ctx context.Context, variants []*Variant, each time.Duration, progress func(rounds int), record func(variant int, whole time.Duration)) error {
 	defer func() {
 		for _, v := range variants {
 			v.Close()
 		}
 	}()
-	for turn := range turns {
+	for round := range rounds {
 		for at, v := range variants {
 			begin := time.Now()
-			for run := 0; run < 2 || run < maxRuns && time.Since(begin) < each/turns; run++ {
+			for run := 0; run < 2 || run < maxRuns && time.Since(begin) < each/rounds; run++ {
 				start := time.Now()
 				if err := v.Run(ctx); err != nil {
 					return err
@@ -79,7 +79,7 @@ func interleave(ctx context.Context, variants []*Variant, each time.Duration, pr
 				}
 			}
 		}
-		progress(turn + 1)
+		progress(round + 1)
 	}
 	return nil
 }

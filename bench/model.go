@@ -58,7 +58,7 @@ func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
 		return nil, nothingMeasured(skipped)
 	}
 	times := make([]modelTimes, len(variants))
-	err = interleave(ctx, variants, options.Time, func(turn int) { options.Progress(turn, turns) },
+	err = interleave(ctx, variants, options.Time, func(round int) { options.Progress(round, rounds) },
 		func(at int, whole time.Duration) { times[at].record(whole, variants[at].events) })
 	if err != nil {
 		return nil, err

@@ -18,9 +18,11 @@ import (
 
 // Registrar holds kernels. The zero value is empty. It may be read from many
 // goroutines while none changes it.
-type Registrar struct{ shelves map[shelf][]backend.Kernel }
+type Registrar struct {
+	kernels map[lookupKey][]backend.Kernel
+}
 
-type shelf struct {
+type lookupKey struct {
 	backend   string
 	operator  reflect.Type
 	direction backend.Direction
@@ -37,9 +39,9 @@ func (e Entry) String() string { return fmt.Sprintf("%s %v %q", e.Backend, e.Key
 
 // Clone returns a registrar that can be changed without changing r.
 func (r *Registrar) Clone() *Registrar {
-	clone := &Registrar{maps.Clone(r.shelves)}
-	for s, kernels := range clone.shelves {
-		clone.shelves[s] = slices.Clone(kernels)
+	clone := &Registrar{maps.Clone(r.kernels)}
+	for key, kernels := range clone.kernels {
+		clone.kernels[key] = slices.Clone(kernels)
 	}
 	return clone
 }
@@ -69,23 +71,23 @@ func (r *Registrar) insert(backendName string, k backend.Kernel, first bool) err
 	if err := k.Err(); err != nil {
 		return err
 	}
-	s := shelf{backendName, k.Operator, k.Direction}
+	s := lookupKey{backendName, k.Operator, k.Direction}
 	if r.index(s, k) >= 0 {
 		return fmt.Errorf("%v is already registered", Entry{backendName, k})
 	}
-	if r.shelves == nil {
-		r.shelves = map[shelf][]backend.Kernel{}
+	if r.kernels == nil {
+		r.kernels = map[lookupKey][]backend.Kernel{}
 	}
-	at := len(r.shelves[s])
+	at := len(r.kernels[s])
 	if first {
 		at = 0
 	}
-	r.shelves[s] = slices.Insert(r.shelves[s], at, k)
+	r.kernels[s] = slices.Insert(r.kernels[s], at, k)
 	return nil
 }
 
-func (r *Registrar) index(s shelf, k backend.Kernel) int {
-	return slices.IndexFunc(r.shelves[s], func(other backend.Kernel) bool {
+func (r *Registrar) index(s lookupKey, k backend.Kernel) int {
+	return slices.IndexFunc(r.kernels[s], func(other backend.Kernel) bool {
 		return other.Name == k.Name && slices.Equal(other.In, k.In) && slices.Equal(other.Out, k.Out)
 	})
 }
@@ -96,14 +98,14 @@ func (r *Registrar) Deregister(backendName string, kernels ...backend.Kernel) er
 		if err := k.Err(); err != nil {
 			return err
 		}
-		s := shelf{backendName, k.Operator, k.Direction}
+		s := lookupKey{backendName, k.Operator, k.Direction}
 		at := r.index(s, k)
 		if at < 0 {
 			return fmt.Errorf("%v is not registered", Entry{backendName, k})
 		}
-		r.shelves[s] = slices.Delete(r.shelves[s], at, at+1)
-		if len(r.shelves[s]) == 0 {
-			delete(r.shelves, s)
+		r.kernels[s] = slices.Delete(r.kernels[s], at, at+1)
+		if len(r.kernels[s]) == 0 {
+			delete(r.kernels, s)
 		}
 	}
 	return nil
@@ -111,14 +113,14 @@ func (r *Registrar) Deregister(backendName string, kernels ...backend.Kernel) er
 
 // List returns every kernel, by operator, backend, direction and preference.
 func (r *Registrar) List() []Entry {
-	order := slices.SortedFunc(maps.Keys(r.shelves), func(a, b shelf) int {
+	order := slices.SortedFunc(maps.Keys(r.kernels), func(a, b lookupKey) int {
 		return cmp.Or(
 			cmp.Compare(a.operator.Name(), b.operator.Name()), cmp.Compare(a.operator.PkgPath(), b.operator.PkgPath()),
 			cmp.Compare(a.backend, b.backend), cmp.Compare(a.direction, b.direction))
 	})
 	var entries []Entry
 	for _, s := range order {
-		for _, k := range r.shelves[s] {
+		for _, k := range r.kernels[s] {
 			entries = append(entries, Entry{s.backend, k})
 		}
 	}
@@ -128,7 +130,7 @@ func (r *Registrar) List() []Entry {
 // Backends returns the names of the backends that have kernels, sorted.
 func (r *Registrar) Backends() []string {
 	var names []string
-	for s := range r.shelves {
+	for s := range r.kernels {
 		if !slices.Contains(names, s.backend) {
 			names = append(names, s.backend)
 		}

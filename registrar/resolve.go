@@ -72,7 +72,7 @@ func (r *Registrar) Resolve(q Query) ([]Choice, error) {
 	var choices []Choice
 	for _, name := range q.Backends {
 		first := len(choices)
-		for _, k := range r.shelves[shelf{name, reflect.TypeOf(q.Op), q.Direction}] {
+		for _, k := range r.kernels[lookupKey{name, reflect.TypeOf(q.Op), q.Direction}] {
 			in, out := side{inParams, k.In, q.In}, side{outParams, k.Out, q.Out}
 			if !in.fits() || !out.fits() {
 				continue
@@ -198,7 +198,7 @@ func (r *Registrar) noKernel(q Query, inParams, outParams operator.Params) error
 	key := backend.Key{Operator: reflect.TypeOf(q.Op), Direction: q.Direction, In: dtypes(inParams, q.In), Out: dtypes(outParams, q.Out)}
 	err := &NoKernelError{Wanted: key, Backends: q.Backends}
 	for _, name := range q.Backends {
-		for _, k := range r.shelves[shelf{name, key.Operator, q.Direction}] {
+		for _, k := range r.kernels[lookupKey{name, key.Operator, q.Direction}] {
 			err.Existing = append(err.Existing, Entry{name, k})
 		}
 	}

@@ -10,7 +10,7 @@
 //			}
 //		})
 //
-// A [Pattern] spells a longer formula.
+// A [Pattern] matches a longer formula.
 package rewrite
 
 import (
@@ -28,7 +28,7 @@ type Phase uint8
 
 // The phases, in order.
 const (
-	// Canonical rules reduce the spellings of one thing to one. They apply in
+	// Canonical rules reduce the forms of one thing to one. They apply in
 	// every phase, so no rule may undo one.
 	Canonical Phase = iota
 	// Fuse rules turn a formula, such as attention, into one operator.
@@ -39,7 +39,7 @@ const (
 	Lower
 	// Finish rules belong to a backend, and join what is left.
 	Finish
-	// Decompose rules spell an operator in simpler ones, and apply only where no kernel serves it.
+	// Decompose rules replace an operator by simpler ones, and apply only where no kernel serves it.
 	Decompose
 )
 

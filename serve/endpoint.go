@@ -23,8 +23,8 @@ type endpoint struct {
 	labels metrics.Labels
 
 	holder    tenon.Holder
-	newest    atomic.Pointer[instance] // which the holder is about to lend if it does not yet
-	instances sync.Map                 // by the *tenon.Model that the holder may lend
+	newest    atomic.Pointer[instance] // which the holder is about to hand out if it does not yet
+	instances sync.Map                 // by the *tenon.Model that the holder may hand out
 	users     sync.WaitGroup           // requests and sequences
 
 	inHand  atomic.Int64

@@ -148,7 +148,7 @@ func (d Dim) atMost(e Dim) bool {
 	if d.terms == e.terms {
 		return d.constant <= e.constant
 	}
-	// Exporters spell "to the end" as the largest int, which no dim can pass.
+	// Exporters write "to the end" as the largest int, which no dim can pass.
 	return e.Is(math.MaxInt) || d.Is(math.MinInt) || e.Sub(d).NonNegative()
 }
 

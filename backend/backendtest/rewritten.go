@@ -139,7 +139,7 @@ func (c *checker) caseTrials() (trials []*trial) {
 	return trials
 }
 
-// modelTrials returns small random models, in the spellings that rewrites look for.
+// modelTrials returns small random models, in the forms that rewrites look for.
 func (c *checker) modelTrials(wanted bool) (trials []*trial, err error) {
 	const seeds = 6
 	importing := onnx.Options{Importers: builtin.Importers()}

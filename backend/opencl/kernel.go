@@ -30,7 +30,7 @@ func (k *Kernel) MaxGroup(device *Device) (most int) {
 	return most
 }
 
-// on lends the kernel of one device, whose arguments nobody else then sets.
+// on locks the kernel of one device, whose arguments nobody else then sets.
 func (k *Kernel) on(device *Device, use func(*build, entry) error) error {
 	p := k.program
 	p.mutex.Lock()
@@ -73,7 +73,7 @@ type value struct {
 }
 
 // Task prepares a launch. A value is [LocalMemory], or a number of a fixed size such as int32,
-// or an array or struct of those; a struct spells out its padding as fields named _.
+// or an array or struct of those; a struct declares its padding as fields named _.
 func (k *Kernel) Task(grid Grid, values ...any) (*Task, error) {
 	fits := len(grid.Global) >= 1 && len(grid.Global) <= 3 && (len(grid.Local) == 0 || len(grid.Local) == len(grid.Global))
 	for i, items := range grid.Global {

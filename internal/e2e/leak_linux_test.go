@@ -35,12 +35,12 @@ func measure(t *testing.T) (u usage) {
 	return usage{int(stats.HeapAlloc), u.resident * os.Getpagesize(), bytes.Count(mappings, []byte("\n")), len(files), runtime.NumGoroutine()}
 }
 
-// expectFlat compares the process after the first tenth of the turns and after the last.
-func expectFlat(t *testing.T, turns int, turn func(i int)) {
+// expectFlat compares the process after the first tenth of the rounds and after the last.
+func expectFlat(t *testing.T, rounds int, round func(i int)) {
 	var before usage
-	for i := range turns {
-		turn(i)
-		if i == turns/10 {
+	for i := range rounds {
+		round(i)
+		if i == rounds/10 {
 			before = measure(t)
 		}
 	}

@@ -21,7 +21,7 @@ type Team struct {
 	body         Body
 	count, grain int
 	piece        int // the most items between two looks at Done
-	turn         turn
+	timeSlice    timeSlice
 	seats        []seat
 	helping      atomic.Int32
 	panicked     atomic.Pointer[any]

@@ -103,16 +103,16 @@ func TestAVastLoopStopsWithinAFewGrains(t *testing.T) {
 	}
 }
 
-func TestACrowdedRunMakesWayWhenItsTurnIsOver(t *testing.T) {
+func TestACrowdedRunMakesWayWhenItsTimeSliceIsOver(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	defer cores.Store(0)
 	cores.Store(1)
 	for runs, want := range map[int32]int{1: 0, 2: 1} {
 		running.Add(runs)
-		team := Team{turn: turn{spent: 2 * turnLength, seen: time.Since(epoch)}}
+		team := Team{turn: timeSlice{spent: 2 * sliceLength, seen: time.Since(epoch)}}
 		team.Proceed()
-		if team.turn.taken != want {
-			t.Errorf("with %d runs on one core it made way %d times, want %d", runs, team.turn.taken, want)
+		if team.timeSlice.taken != want {
+			t.Errorf("with %d runs on one core it made way %d times, want %d", runs, team.timeSlice.taken, want)
 		}
 		running.Add(-runs)
 	}

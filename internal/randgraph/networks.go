@@ -7,7 +7,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// Network draws one kind of model, in the spellings that exporters use and rewrites look for.
+// Network draws one kind of model, in the forms that exporters use and rewrites look for.
 type Network struct {
 	Name string
 	// Rounds marks a model that quantises inner values, where the least

@@ -163,7 +163,7 @@ func (t text) share(x string) string {
 	return t.Call("Reshape", x, t.List(0, t.heads, -1, t.headWidth))
 }
 
-// drawRotation returns rotary embedding as Hugging Face's models spell it. Its
+// drawRotation returns rotary embedding as Hugging Face's models write it. Its
 // tables need not repeat from one half to the other, as theirs do.
 func (t text) drawRotation() func(string) string {
 	half, repeats := t.headWidth/2, t.Flip()

@@ -50,10 +50,10 @@ func compareTensors(got, want *tensor.Tensor, tolerance Tolerance) error {
 	return compareElements(texts(got), texts(want), func(g, w string) bool { return g == w })
 }
 
-// texts spells the elements of a tensor exactly.
+// texts formats the elements of a tensor exactly.
 func texts(t *tensor.Tensor) (list []string) {
-	if spelled, err := tensor.Cast(t, tensor.String); err == nil {
-		list, _ = tensor.Data[string](spelled)
+	if cast, err := tensor.Cast(t, tensor.String); err == nil {
+		list, _ = tensor.Data[string](cast)
 		return list
 	}
 	wide, _ := tensor.Cast(t, tensor.Complex128)

@@ -120,13 +120,13 @@ func differentiablePath(g *graph.Graph, ends []*graph.Node, r Request) (*path, e
 
 // propagate adds to the sums of n's inputs what its outputs' gradients give them.
 func (p *path) propagate(b *graph.Builder, n *graph.Node, sums map[*graph.Value]*graph.Value) {
-	s := &site{Builder: b, node: n, dy: make([]*graph.Value, len(n.Out)), wanted: func(i int) bool { return p.wants(n, i) }}
+	s := &nodeGradient{Builder: b, node: n, dy: make([]*graph.Value, len(n.Out)), wanted: func(i int) bool { return p.wants(n, i) }}
 	for o, y := range n.Out {
 		s.dy[o] = sums[y]
 	}
 	var terms []*graph.Value
-	if spell := spellingOf(n); spell != nil {
-		terms = spell(s)
+	if decompose := decompositionOf(n); decompose != nil {
+		terms = decompose(s)
 	} else {
 		terms = b.Backward(n, s.dy, s.wanted)
 	}

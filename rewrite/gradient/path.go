@@ -72,7 +72,7 @@ func (p *path) hasGradient(n *graph.Node) bool {
 	if !n.Out[0].DType.IsFloat() {
 		return false
 	}
-	if spellingOf(n) != nil {
+	if decompositionOf(n) != nil {
 		return true
 	}
 	op, ok := n.Op.(operator.Differentiable)

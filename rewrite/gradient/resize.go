@@ -14,20 +14,20 @@ const (
 	resizeSizes  = 3
 )
 
-func resizeSpelling(n *graph.Node, op operator.Resize) func(*site) values {
+func resizeDecomposition(n *graph.Node, op operator.Resize) func(*nodeGradient) values {
 	switch {
 	case op.Coordinates == "tf_crop_and_resize":
 		return nil
 	case op.Mode == "" || op.Mode == "nearest":
-		return (*site).byPlaces
+		return (*nodeGradient).byPlaces
 	case !n.In[0].Ranked() || op.Aspect != "" && op.Aspect != "stretch":
 		return nil
 	}
-	return func(s *site) values { return values{s.interpolated(op)} }
+	return func(s *nodeGradient) values { return values{s.interpolated(op)} }
 }
 
 // interpolated undoes one axis at a time. Resizing an identity matrix gives the weights along it.
-func (s *site) interpolated(op operator.Resize) *graph.Value {
+func (s *nodeGradient) interpolated(op operator.Resize) *graph.Value {
 	x, dy, by := s.node.In[0], s.dy[0], resizeScales
 	if scales, sizes := s.node.Input(resizeScales), s.node.Input(resizeSizes); scales == nil ||
 		scales.Len() == 0 && sizes != nil && !sizes.Shape.Size().Is(0) {

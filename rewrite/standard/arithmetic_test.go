@@ -31,7 +31,7 @@ func (operands term) build(b *graph.Builder, x *graph.Value) *graph.Value {
 	return b.Apply(operands[0].(operator.Operator), in...)
 }
 
-func TestArithmeticSpellings(t *testing.T) {
+func TestArithmeticForms(t *testing.T) {
 	const x = "x"
 	add, sub, mul, div := operator.Add{}, operator.Sub{}, operator.Mul{}, operator.Div{}
 	erf := func(argument term) term { return term{add, term{operator.Erf{}, argument}, 1.0} }

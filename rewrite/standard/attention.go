@@ -20,7 +20,7 @@ func attentionRules() []rewrite.Rule {
 		rewrite.On("attention with a narrow mask", rewrite.Fuse, narrowMask),
 		rewrite.On("heads joined again", rewrite.Fuse, cancelMoves),
 		rewrite.On("FC between transposes", rewrite.Fuse, fcBetweenTransposes),
-		rewrite.On("attention spelled out", rewrite.Decompose, decomposeAttention),
+		rewrite.On("decompose attention", rewrite.Decompose, decomposeAttention),
 	}
 }
 

@@ -85,7 +85,7 @@ func sourceOfHeads(e *rewrite.Editor, v *graph.Value, scaled bool) headSource {
 	if found.value == nil && s.whole() && (s.source.Rank() == 4 || found.repeats > 1) {
 		found.value = reshapeByConstants(e, s.source, shape)
 		if found.value != s.source && found.repeats == 1 && found.factor == 1 {
-			found.value = nil // it would only be spelled anew
+			found.value = nil // it would only be built anew
 		}
 	}
 	if found.value == nil {
@@ -211,7 +211,7 @@ func beforeBroadcast(e *rewrite.Editor, v *graph.Value, depth int) *graph.Value 
 	return e.Apply(n.Op, in...)
 }
 
-// alwaysTrue recognises the test "position >= 0", by which exporters spell a mask that hides nothing.
+// alwaysTrue recognises the test "position >= 0", by which exporters write a mask that hides nothing.
 func alwaysTrue(v *graph.Value) bool {
 	if value, ok := v.Float(); ok {
 		return value != 0

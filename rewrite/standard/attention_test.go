@@ -14,7 +14,7 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// transformer spells layers as exporters do, on x of [batch, sequence, 32], which has 4 heads of 8.
+// transformer writes layers as exporters do, on x of [batch, sequence, 32], which has 4 heads of 8.
 type transformer struct {
 	attend.Builder
 	x    *graph.Value

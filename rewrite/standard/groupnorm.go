@@ -23,7 +23,7 @@ func groupNormRules() []rewrite.Rule {
 	}
 }
 
-// groupNormByReshapes finds an instance normalisation of groups, which is how PyTorch spells it.
+// groupNormByReshapes finds an instance normalisation of groups, which is how PyTorch writes it.
 func groupNormByReshapes(e *rewrite.Editor, n *graph.Node, _ operator.Reshape) {
 	norm, op, ok := rewrite.SolelyMadeBy[operator.GroupNorm](n.In[0])
 	if !ok || op.Groups != 0 || norm.In[1].Const == nil || norm.In[2].Const == nil {

@@ -39,8 +39,8 @@ func layerNormRules() []rewrite.Rule {
 		rewrite.On("LayerNorm", rewrite.Fuse, centerNorm),
 		rewrite.On("norm and scale", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, _ operator.Mul) { absorbAffine(e, n, normScale) }),
 		rewrite.On("norm and bias", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, _ operator.Add) { absorbAffine(e, n, normBias) }),
-		rewrite.On("LayerNorm spelled out", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op operator.LayerNorm) { decomposeNorm(e, n, op, true) }),
-		rewrite.On("RMSNorm spelled out", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op operator.RMSNorm) {
+		rewrite.On("decompose LayerNorm", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op operator.LayerNorm) { decomposeNorm(e, n, op, true) }),
+		rewrite.On("decompose RMSNorm", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op operator.RMSNorm) {
 			decomposeNorm(e, n, operator.LayerNorm(op), false)
 		}),
 	}
@@ -54,7 +54,7 @@ func exactly(want float64) *rewrite.Pattern {
 	})
 }
 
-// momentsRule finds LayerNorm as TensorFlow spells it: x*f + (bias - mean*f), where f is scale/deviation.
+// momentsRule finds LayerNorm as TensorFlow writes it: x*f + (bias - mean*f), where f is scale/deviation.
 func momentsRule() rewrite.Rule {
 	x, epsilon, scale, bias := rewrite.Var(), rewrite.Const(), rewrite.Const(), rewrite.Const()
 	average := func(of *rewrite.Pattern) *rewrite.Pattern {

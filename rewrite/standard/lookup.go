@@ -14,7 +14,7 @@ func lookupRules() []rewrite.Rule {
 	return []rewrite.Rule{rewrite.On("one-hot product as a lookup", rewrite.Fuse, lookUpRows)}
 }
 
-// lookUpRows turns the product of one-hot rows with a constant, which is how Keras spells a small embedding, into a Gather.
+// lookUpRows turns the product of one-hot rows with a constant, which is how Keras writes a small embedding, into a Gather.
 func lookUpRows(e *rewrite.Editor, n *graph.Node, op operator.FC) {
 	x, w, bias := n.In[0], n.In[1], n.Input(2)
 	if op != (operator.FC{TransposeW: op.TransposeW}) || n.Input(operator.LayerResidual) != nil || w.Const == nil || w.DType != x.DType || bias != nil && bias.Const == nil {

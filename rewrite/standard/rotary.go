@@ -23,7 +23,7 @@ func rotaryRules() []rewrite.Rule {
 			return fuseRotary(e, m.Of(x), m.Of(cos), m.Of(sin))
 		}),
 		rewrite.On("rotary embedding reads in place", rewrite.Fuse, rotateInPlace),
-		rewrite.On("rotary embedding spelled out", rewrite.Decompose, decomposeRotary),
+		rewrite.On("decompose rotary embedding", rewrite.Decompose, decomposeRotary),
 	}
 }
 

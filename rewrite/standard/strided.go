@@ -11,7 +11,7 @@ import (
 )
 
 // strided says where each element of a value lies in an earlier one. It sums up a chain
-// of reshapes, transposes and slices, so that a rule need not know how an exporter spelled it.
+// of reshapes, transposes and slices, so that a rule need not know how an exporter wrote it.
 type strided struct {
 	source *graph.Value
 	offset tensor.Dim

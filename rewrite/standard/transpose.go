@@ -12,7 +12,7 @@ func transposeRules() []rewrite.Rule {
 	return []rewrite.Rule{rewrite.On("merge transposes", rewrite.Canonical, mergeTransposes)}
 }
 
-// mergeTransposes also spells out a missing permutation, and drops one that moves nothing.
+// mergeTransposes also fills in a missing permutation, and drops one that moves nothing.
 func mergeTransposes(e *rewrite.Editor, n *graph.Node, op operator.Transpose) {
 	x, perm := n.In[0], slices.Clone(op.Perm)
 	if len(perm) == 0 && !x.Ranked() {

@@ -59,7 +59,7 @@ func from(g *graph, opset int, a attrs, name string, value any) {
 	}
 }
 
-// signed spells an axis or index from either end, where the opset allows that.
+// signed writes an axis or index from either end, where the opset allows that.
 func signed(g *graph, axis, rank int) int {
 	if g.Opset >= 11 && g.Flip() {
 		return axis - rank

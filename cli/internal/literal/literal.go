@@ -100,7 +100,7 @@ func (l *List) Take(dims ...int) (*tensor.Tensor, error) {
 	return tensor.Cast(t.Reshape(dims...), l.DType)
 }
 
-// Texts spells each element of t with the fewest digits that give it back.
+// Texts formats each element of t with the fewest digits that give it back.
 func Texts(t *tensor.Tensor) []string {
 	texts := make([]string, 0, t.Len())
 	switch dtype := t.DType(); {
@@ -122,7 +122,7 @@ func Texts(t *tensor.Tensor) []string {
 	return texts
 }
 
-// Float spells a number of a float dtype.
+// Float formats a number of a float dtype.
 func Float(x float64, dtype tensor.DType) string {
 	return strconv.FormatFloat(x, 'g', -1, floatBits(dtype))
 }

@@ -17,12 +17,12 @@ func Read(path string) (o *onnx.Outline, metadata onnx.Metadata, err error) {
 	if err != nil {
 		return nil, metadata, err
 	}
-	var lent memory.Mappings
-	data, _, err := lent.Read(file)
+	var mapped memory.Mappings
+	data, _, err := mapped.Read(file)
 	if err == nil {
 		o, metadata, err = onnx.ReadOutline(data)
 	}
-	err = errors.Join(err, lent.Close())
+	err = errors.Join(err, mapped.Close())
 	if err != nil {
 		return nil, metadata, &os.PathError{Op: "read", Path: path, Err: err}
 	}

@@ -54,19 +54,19 @@ func firstElements(t *tensor.Tensor) []string {
 	head := tensor.Wrap(t.DType(), t.Pointer(), []int{min(t.Len(), shownElements)})
 	switch dtype := t.DType(); {
 	case dtype == tensor.String:
-		return spell[string](head, "%.60q")
+		return formatAll[string](head, "%.60q")
 	case dtype == tensor.Bool:
-		return spell[bool](head, "%v")
+		return formatAll[bool](head, "%v")
 	case dtype.IsInteger():
-		return spell[string](head, "%s")
+		return formatAll[string](head, "%s")
 	case dtype.IsFloat():
-		return spell[float64](head, "%.6g")
+		return formatAll[float64](head, "%.6g")
 	}
-	return spell[complex128](head, "%.6g")
+	return formatAll[complex128](head, "%.6g")
 }
 
-// spell formats each element as a T, to which the dtype must cast.
-func spell[T tensor.Elem](t *tensor.Tensor, format string) (texts []string) {
+// formatAll formats each element as a T, to which the dtype must cast.
+func formatAll[T tensor.Elem](t *tensor.Tensor, format string) (texts []string) {
 	for _, x := range literal.Elements[T](t) {
 		texts = append(texts, fmt.Sprintf(format, x))
 	}

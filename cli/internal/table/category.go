@@ -25,8 +25,8 @@ const (
 	Tolerated               // it was made to take them
 )
 
-// respellings lead from the text that a model knows to ever looser forms of it. "" is no form.
-var respellings = []func(string) string{
+// normalizers lead from the text that a model knows to ever looser forms of it. "" is no form.
+var normalizers = []func(string) string{
 	tidy,
 	func(text string) string { return strings.ToLower(tidy(text)) },
 	numberKey,
@@ -37,7 +37,7 @@ func tidy(text string) string { return strings.Join(strings.Fields(norm.NFC.Stri
 // numberKey is the same for 1, 01, 1.0 and 1,0. It works on the digits, since a float would round a long id.
 func numberKey(text string) string {
 	text = strings.TrimSpace(text)
-	if spelled[','].MatchString(text) && !spelled['.'].MatchString(text) && !strings.Contains(text, ".") {
+	if numberPatterns[','].MatchString(text) && !numberPatterns['.'].MatchString(text) && !strings.Contains(text, ".") {
 		text = strings.Replace(text, ",", ".", 1)
 	}
 	digits, negative := strings.CutPrefix(strings.TrimPrefix(text, "+"), "-")
@@ -52,7 +52,7 @@ func numberKey(text string) string {
 type vocabulary struct {
 	Categories
 	exact   map[string]bool
-	loose   []map[string][]string // for each of respellings
+	loose   []map[string][]string // for each of normalizers
 	numbers map[uint64]bool
 
 	unknown int
@@ -61,13 +61,13 @@ type vocabulary struct {
 
 func newVocabulary(c Categories) *vocabulary {
 	v := &vocabulary{Categories: c, exact: map[string]bool{}, numbers: map[uint64]bool{}}
-	for range respellings {
+	for range normalizers {
 		v.loose = append(v.loose, map[string][]string{})
 	}
 	for _, text := range c.Known {
 		v.exact[text] = true
-		for i, respell := range respellings {
-			if key := respell(text); key != "" {
+		for i, normalize := range normalizers {
+			if key := normalize(text); key != "" {
 				v.loose[i][key] = append(v.loose[i][key], text)
 			}
 		}
@@ -132,8 +132,8 @@ func (v *vocabulary) match(cell string) []string {
 	if v.exact[cell] {
 		return []string{cell}
 	}
-	for i, respell := range respellings {
-		if found := v.loose[i][respell(cell)]; found != nil {
+	for i, normalize := range normalizers {
+		if found := v.loose[i][normalize(cell)]; found != nil {
 			return found
 		}
 	}

@@ -127,8 +127,8 @@ func cellsOf(rows []row, column int) (cells []string) {
 	return cells
 }
 
-// standIn matches what people and spreadsheets put where a number belongs.
-var standIn = regexp.MustCompile(`(?i)^([^\pL\d]*|#[\pL/\d]+[!?]|missing|unknown|undefined|nil|nat|n\.?[ad]\.?|\\N|[-+−(<>~]*\p{Sc}? ?[\d.,]+ ?[%\p{Sc})]?)$`)
+// placeholder matches what people and spreadsheets put where a number belongs.
+var placeholder = regexp.MustCompile(`(?i)^([^\pL\d]*|#[\pL/\d]+[!?]|missing|unknown|undefined|nil|nat|n\.?[ad]\.?|\\N|[-+−(<>~]*\p{Sc}? ?[\d.,]+ ?[%\p{Sc})]?)$`)
 
 // doubtHeader says why a row of words may be data, or returns "". It is a header if it has a name above numbers.
 func doubtHeader(first row, rest []row) string {
@@ -148,7 +148,7 @@ func doubtHeader(first row, rest []row) string {
 		return "the table has only text, such as " + brief(rest[0].cells)
 	}
 	names := slices.DeleteFunc(slices.Clone(aboveNumbers), func(cell string) bool {
-		return isMissing(cell) || infinity.MatchString(cell) || standIn.MatchString(cell)
+		return isMissing(cell) || infinity.MatchString(cell) || placeholder.MatchString(cell)
 	})
 	if len(names) == 0 || len(names) > 1 && len(slices.Compact(names)) == 1 {
 		return "the columns of numbers start with " + brief(aboveNumbers)

@@ -13,15 +13,15 @@ type numbers struct {
 	doubtPoints bool // 1.234 may be over a thousand, as where semicolons separate cells
 }
 
-// spelled matches a number with each decimal mark, and with or without a mark between thousands.
-var spelled = map[rune]*regexp.Regexp{'.': spelling(`\.`, ","), ',': spelling(",", ".")}
+// numberPatterns match a number with each decimal mark, and with or without a mark between thousands.
+var numberPatterns = map[rune]*regexp.Regexp{'.': numberPattern(`\.`, ","), ',': numberPattern(",", ".")}
 
-func spelling(decimal, thousands string) *regexp.Regexp {
+func numberPattern(decimal, thousands string) *regexp.Regexp {
 	return regexp.MustCompile(`^[-+−]?((\d+|[1-9]\d{0,2}([` + thousands + `'’\p{Zs}]\d{3})+)(` + decimal + `\d*)?|` + decimal + `\d+)([eE][-+]?\d+)?$`)
 }
 
 func isNumber(cell string) bool {
-	return strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false") || spelled['.'].MatchString(cell) || spelled[','].MatchString(cell)
+	return strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false") || numberPatterns['.'].MatchString(cell) || numberPatterns[','].MatchString(cell)
 }
 
 var infinity = regexp.MustCompile(`(?i)^[-+]?inf(inity)?$`)
@@ -42,7 +42,7 @@ func (n *numbers) learn(cell string) {
 	if n.decimal != 0 || !strings.ContainsAny(cell, ".,") {
 		return
 	}
-	if point, comma := spelled['.'].MatchString(cell), spelled[','].MatchString(cell); point && !comma {
+	if point, comma := numberPatterns['.'].MatchString(cell), numberPatterns[','].MatchString(cell); point && !comma {
 		n.decimal = '.'
 	} else if comma && !point {
 		n.decimal = ','
@@ -55,7 +55,7 @@ func (n *numbers) plain(cell string) (string, error) {
 	if _, err := strconv.ParseFloat(cell, 32); err == nil && (n.decimal == '.' || !strings.Contains(cell, ".")) {
 		return cell, nil
 	}
-	if !spelled['.'].MatchString(cell) && !spelled[','].MatchString(cell) {
+	if !numberPatterns['.'].MatchString(cell) && !numberPatterns[','].MatchString(cell) {
 		return cell, nil
 	}
 	if n.decimal == 0 && strings.ContainsAny(cell, ".,") {
@@ -64,7 +64,7 @@ func (n *numbers) plain(cell string) (string, error) {
 		}
 		n.decimal = '.'
 	}
-	if n.decimal != 0 && !spelled[n.decimal].MatchString(cell) {
+	if n.decimal != 0 && !numberPatterns[n.decimal].MatchString(cell) {
 		return "", fmt.Errorf("got %s, but the file's decimal mark is %q", cell, n.decimal)
 	}
 	return strings.Map(func(r rune) rune {

@@ -61,7 +61,7 @@ func readKnowing(categories *Categories, text string, ports []tenon.Port, option
 	return strings.Join(parts, " ")
 }
 
-func TestSpellingsOfOneTable(t *testing.T) {
+func TestFormsOfOneTable(t *testing.T) {
 	for name, text := range map[string]string{
 		"clean":                 "a,b\n1234.5,-2\n0.125,4\n",
 		"no header":             "1234.5,-2\n0.125,4",

@@ -10,7 +10,7 @@
 //
 // Axes that every operand crosses alike are merged. Where the innermost that
 // is left is short, a block spans many rows, and an operand that is not laid
-// out like the output is spelled out in room that stays in the first cache.
+// out like the output is expanded into scratch that stays in the first cache.
 package broadcast
 
 import (
@@ -26,7 +26,7 @@ const MaxOperands = 8
 
 const (
 	maxBlock = 1024 // elements, so that a few rows of them fit in the first cache
-	longRow  = 384  // from here on, a call for each row costs less than spelling out
+	longRow  = 384  // from here on, a call for each row costs less than expanding
 	maxPlane = 128  // up to here, the two innermost axes count as one row
 )
 
@@ -134,11 +134,11 @@ type Cursor struct {
 	walk            *Walk
 	left            int
 	plane, row, col int
-	spelled         [MaxOperands]spelling
+	expanded        [MaxOperands]expansion
 }
 
-// spelling says what an operand's room holds.
-type spelling struct{ offset, count int }
+// expansion says what an operand's room holds.
+type expansion struct{ offset, count int }
 
 // Over returns a cursor that stands before block lo, and ends before block hi.
 func (w *Walk) Over(lo, hi int) Cursor {
@@ -237,11 +237,11 @@ func Full[T any](c *Cursor, operand int, data, room []T) []T {
 
 // holds reports whether the operand's room already has the block that starts at offset. If not, the caller fills it.
 func (c *Cursor) holds(operand, offset int) bool {
-	s := &c.spelled[operand]
+	s := &c.expanded[operand]
 	if s.offset == offset && s.count >= c.End-c.Start {
 		return true
 	}
-	*s = spelling{offset, c.End - c.Start}
+	*s = expansion{offset, c.End - c.Start}
 	return false
 }
 

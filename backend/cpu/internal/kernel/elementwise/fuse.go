@@ -13,7 +13,7 @@ import (
 // Rules returns the package's rewrites.
 func Rules() []rewrite.Rule {
 	return []rewrite.Rule{
-		rewrite.On("small power", rewrite.Lower, spellPower),
+		rewrite.On("small power", rewrite.Lower, decomposePower),
 		rewrite.On("division by a power of two", rewrite.Lower, multiplyByInverse),
 		rewrite.On("sum of squares", rewrite.Lower, sumSquaresAtOnce),
 		rewrite.On("element-wise chain", rewrite.Finish, fuseChain),

@@ -97,20 +97,20 @@ func TestFloat32AgreesWithFloat64(t *testing.T) {
 }
 
 func TestLogicOnLongRows(t *testing.T) {
-	spell := func(bits string) *tensor.Tensor {
+	bitsOf := func(bits string) *tensor.Tensor {
 		var x []bool
 		for _, c := range strings.Repeat(bits, 13) {
 			x = append(x, c == '1')
 		}
 		return tensor.Vector(x...)
 	}
-	a, b := spell("001100110011"), spell("010101010101")
+	a, b := bitsOf("001100110011"), bitsOf("010101010101")
 	simdtest.Levels(t, func(t *testing.T) {
 		testkit.Run(t, []testkit.Case{
-			{Name: "And", Op: operator.And{}, In: values(a, b), Want: values(spell("000100010001"))},
-			{Name: "Or", Op: operator.Or{}, In: values(a, b), Want: values(spell("011101110111"))},
-			{Name: "Xor", Op: operator.Xor{}, In: values(a, b), Want: values(spell("011001100110"))},
-			{Name: "Not", Op: operator.Not{}, In: values(a), Want: values(spell("110011001100"))},
+			{Name: "And", Op: operator.And{}, In: values(a, b), Want: values(bitsOf("000100010001"))},
+			{Name: "Or", Op: operator.Or{}, In: values(a, b), Want: values(bitsOf("011101110111"))},
+			{Name: "Xor", Op: operator.Xor{}, In: values(a, b), Want: values(bitsOf("011001100110"))},
+			{Name: "Not", Op: operator.Not{}, In: values(a), Want: values(bitsOf("110011001100"))},
 		})
 	})
 }

@@ -18,7 +18,7 @@ func scalarOperand(n *graph.Node) (float64, bool) {
 	return number, ok && n.In[1].Rank() <= max(n.In[0].Rank(), 0)
 }
 
-func spellPower(e *rewrite.Editor, n *graph.Node, _ operator.Pow) {
+func decomposePower(e *rewrite.Editor, n *graph.Node, _ operator.Pow) {
 	exponent, ok := scalarOperand(n)
 	x, size := n.In[0], math.Abs(exponent)
 	// Halves could overflow, or round, on the way.

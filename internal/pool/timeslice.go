@@ -7,11 +7,11 @@ import (
 )
 
 // With more runs than cores, Go would give each 10 ms at a time, and every other goroutine
-// of the process would wait behind all of them. So runs then take shorter turns.
+// of the process would wait behind all of them. So runs then get shorter time slices.
 const (
-	turnLength = time.Millisecond
-	// After so many turns a run gets twice as long: a long run has more to fetch back into the cache.
-	shortTurns = 4
+	sliceLength = time.Millisecond
+	// After so many slices a run gets twice as long: a long run has more to fetch back into the cache.
+	shortSlices = 4
 	// rest is the shortest gap between two runs in which their goroutine may have let others work.
 	rest = 50 * time.Microsecond
 )
@@ -22,8 +22,8 @@ var (
 	cores atomic.Int32
 )
 
-// turn is how long a team has worked without making way.
-type turn struct {
+// timeSlice is how long a team has worked without making way.
+type timeSlice struct {
 	spent, seen time.Duration
 	taken       int // in this run
 	starting    bool
@@ -31,29 +31,29 @@ type turn struct {
 
 // Start says that the team's goroutine comes from other work.
 func (t *Team) Start() {
-	t.turn.starting, t.turn.taken = true, 0
+	t.timeSlice.starting, t.timeSlice.taken = true, 0
 	if running.Load() > cores.Load() {
-		t.turn.share()
+		t.timeSlice.share()
 	}
 }
 
 // Proceed is called by the team's own goroutine between pieces of work. It makes
-// way for other goroutines if its turn is over, and reports false once Done is closed.
+// way for other goroutines if its time slice is over, and reports false once Done is closed.
 func (t *Team) Proceed() bool {
 	if running.Load() > cores.Load() {
-		t.turn.share()
+		t.timeSlice.share()
 	}
 	return !t.Cancelled()
 }
 
-func (t *turn) share() {
+func (t *timeSlice) share() {
 	now := time.Since(epoch)
 	t.spent += now - t.seen
 	if t.starting && now-t.seen > rest {
 		t.spent = 0
 	}
-	length := turnLength
-	if t.taken >= shortTurns {
+	length := sliceLength
+	if t.taken >= shortSlices {
 		length *= 2
 	}
 	if t.spent > length || cores.Load() == 0 {

@@ -8,8 +8,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// site is a node whose gradients are being added.
-type site struct {
+// nodeGradient is a node whose gradients are being added.
+type nodeGradient struct {
 	*graph.Builder
 	node   *graph.Node
 	dy     []*graph.Value
@@ -18,16 +18,16 @@ type site struct {
 
 type values = []*graph.Value
 
-// spellingOf returns what spells n's gradients in forward operators, or nil. Operators that
+// decompositionOf returns what builds n's gradients from forward operators, or nil. Operators that
 // only move elements are best served so: every backend has their kernels, and rewrites merge them.
-func spellingOf(n *graph.Node) func(s *site) values {
+func decompositionOf(n *graph.Node) func(s *nodeGradient) values {
 	switch op := n.Op.(type) {
 	case operator.Identity:
-		return func(s *site) values { return s.dy }
+		return func(s *nodeGradient) values { return s.dy }
 	case operator.Reshape, operator.Flatten, operator.Squeeze, operator.Unsqueeze:
-		return func(s *site) values { return values{s.like(n.In[0], s.dy[0])} }
+		return func(s *nodeGradient) values { return values{s.like(n.In[0], s.dy[0])} }
 	case operator.Cast:
-		return func(s *site) values { return values{s.Cast(s.dy[0], n.In[0].DType)} }
+		return func(s *nodeGradient) values { return values{s.Cast(s.dy[0], n.In[0].DType)} }
 	case operator.Transpose:
 		return by(operator.Transpose{Perm: inverse(op.Perm)})
 	case operator.SpaceToDepth:
@@ -37,37 +37,37 @@ func spellingOf(n *graph.Node) func(s *site) values {
 	case operator.Trilu, operator.ReverseSequence:
 		return by(op)
 	case operator.Add:
-		return (*site).add
+		return (*nodeGradient).add
 	case operator.Where:
-		return (*site).where
+		return (*nodeGradient).where
 	case operator.Concat:
-		return func(s *site) values { return s.concat(op.Axis) }
+		return func(s *nodeGradient) values { return s.concat(op.Axis) }
 	case operator.Split:
-		return func(s *site) values { return s.split(op.Axis) }
+		return func(s *nodeGradient) values { return s.split(op.Axis) }
 	case operator.Pad:
-		return func(s *site) values { return s.pad(op) }
+		return func(s *nodeGradient) values { return s.pad(op) }
 	case operator.GatherElements:
-		return func(s *site) values { return s.scatter(op.Axis, n.In[1]) }
+		return func(s *nodeGradient) values { return s.scatter(op.Axis, n.In[1]) }
 	case operator.TopK:
-		return func(s *site) values { return s.scatter(op.Axis, n.Out[1]) }
+		return func(s *nodeGradient) values { return s.scatter(op.Axis, n.Out[1]) }
 	case operator.DepthToSpace, operator.GatherND:
-		return (*site).byPlaces
+		return (*nodeGradient).byPlaces
 	case operator.Resize:
-		return resizeSpelling(n, op)
+		return resizeDecomposition(n, op)
 	case operator.ScatterElements:
-		return scatterSpelling(op, op.Mode, operator.GatherElements{Axis: op.Axis})
+		return scatterDecomposition(op, op.Mode, operator.GatherElements{Axis: op.Axis})
 	case operator.ScatterND:
-		return scatterSpelling(op, op.Mode, operator.GatherND{})
+		return scatterDecomposition(op, op.Mode, operator.GatherND{})
 	}
 	return nil
 }
 
-// by spells a gradient as an operator that takes the node's further inputs.
-func by(op operator.Operator) func(*site) values {
-	return func(s *site) values { return values{s.moved(op, s.dy[0])} }
+// by decomposes a gradient into an operator that takes the node's further inputs.
+func by(op operator.Operator) func(*nodeGradient) values {
+	return func(s *nodeGradient) values { return values{s.moved(op, s.dy[0])} }
 }
 
-func (s *site) moved(op operator.Operator, x *graph.Value) *graph.Value {
+func (s *nodeGradient) moved(op operator.Operator, x *graph.Value) *graph.Value {
 	return s.Apply(op, slices.Concat(values{x}, s.node.In[1:])...)
 }
 
@@ -80,26 +80,26 @@ func inverse(perm []int) []int {
 }
 
 // like returns the elements of v with the dims of x.
-func (s *site) like(x, v *graph.Value) *graph.Value {
+func (s *nodeGradient) like(x, v *graph.Value) *graph.Value {
 	return s.Apply(operator.Reshape{AllowZero: true}, v, s.Dims(x))
 }
 
-func (s *site) zerosLike(x *graph.Value) *graph.Value {
+func (s *nodeGradient) zerosLike(x *graph.Value) *graph.Value {
 	return s.Apply(operator.Expand{}, s.Scalar(x.DType, 0), s.Dims(x))
 }
 
 // undo returns the gradient of the first input of an operator that gave something like dy.
-func (s *site) undo(op operator.Operator, dy *graph.Value, in ...*graph.Value) *graph.Value {
+func (s *nodeGradient) undo(op operator.Operator, dy *graph.Value, in ...*graph.Value) *graph.Value {
 	return s.Backward(&graph.Node{Op: op, In: in, Out: values{dy}}, values{dy}, func(i int) bool { return i == 0 })[0]
 }
 
 // broadcastTo reports whether input i may have fewer elements than the output.
-func (s *site) broadcastTo(i int) bool {
+func (s *nodeGradient) broadcastTo(i int) bool {
 	x, y := s.node.In[i], s.node.Out[0]
 	return !x.Ranked() || !y.Ranked() || !x.Shape.Same(y.Shape)
 }
 
-func (s *site) add() values {
+func (s *nodeGradient) add() values {
 	terms := values{s.dy[0], s.dy[0]}
 	summed := func(i int) bool { return s.wanted(i) && s.broadcastTo(i) }
 	if summed(0) || summed(1) {
@@ -112,7 +112,7 @@ func (s *site) add() values {
 	return terms
 }
 
-func (s *site) where() values {
+func (s *nodeGradient) where() values {
 	terms := make(values, 3)
 	for i := 1; i < len(terms); i++ {
 		if !s.wanted(i) {
@@ -129,7 +129,7 @@ func (s *site) where() values {
 	return terms
 }
 
-func (s *site) concat(axis int) values {
+func (s *nodeGradient) concat(axis int) values {
 	terms, axes, start := make(values, len(s.node.In)), s.IntVector(axis), s.IntVector(0)
 	for i, part := range s.node.In {
 		end := s.Apply(operator.Add{}, start, s.Apply(operator.Gather{}, s.Dims(part), axes))
@@ -141,7 +141,7 @@ func (s *site) concat(axis int) values {
 	return terms
 }
 
-func (s *site) split(axis int) values {
+func (s *nodeGradient) split(axis int) values {
 	for o, part := range s.node.Out {
 		if s.dy[o] == nil {
 			s.dy[o] = s.zerosLike(part)
@@ -150,7 +150,7 @@ func (s *site) split(axis int) values {
 	return values{s.Apply(operator.Concat{Axis: axis}, s.dy...)}
 }
 
-func (s *site) pad(op operator.Pad) values {
+func (s *nodeGradient) pad(op operator.Pad) values {
 	if op.Mode != operator.PadConstant {
 		return slices.Concat(values{s.byPlaces()[0], nil}, s.padValue(nil))
 	}
@@ -159,7 +159,7 @@ func (s *site) pad(op operator.Pad) values {
 }
 
 // padValue gives a Pad's value the gradient that the input does not take, unless the mode leaves it unread.
-func (s *site) padValue(taken *graph.Value) values {
+func (s *nodeGradient) padValue(taken *graph.Value) values {
 	switch {
 	case !s.wanted(2):
 		return nil
@@ -170,16 +170,16 @@ func (s *site) padValue(taken *graph.Value) values {
 	return values{s.like(s.node.In[2], rest)}
 }
 
-func (s *site) scatter(axis int, indices *graph.Value) values {
+func (s *nodeGradient) scatter(axis int, indices *graph.Value) values {
 	return values{s.Apply(operator.ScatterElements{Axis: axis, Mode: operator.ScatterAdd}, s.zerosLike(s.node.In[0]), indices, s.dy[0])}
 }
 
-// scatterSpelling takes indices to be distinct where updates replace, as ONNX asks.
-func scatterSpelling(scatter operator.Operator, mode operator.ScatterMode, gather operator.Operator) func(*site) values {
+// scatterDecomposition takes indices to be distinct where updates replace, as ONNX asks.
+func scatterDecomposition(scatter operator.Operator, mode operator.ScatterMode, gather operator.Operator) func(*nodeGradient) values {
 	if mode != operator.ScatterReplace && mode != operator.ScatterAdd {
 		return nil
 	}
-	return func(s *site) values {
+	return func(s *nodeGradient) values {
 		terms, indices := values{s.dy[0], nil, nil}, s.node.In[1]
 		if s.wanted(0) && mode == operator.ScatterReplace {
 			terms[0] = s.Apply(scatter, s.dy[0], indices, s.zerosLike(s.node.In[2]))
@@ -192,12 +192,12 @@ func scatterSpelling(scatter operator.Operator, mode operator.ScatterMode, gathe
 }
 
 // count returns the numbers from 0 up to an int64 scalar.
-func (s *site) count(limit *graph.Value) *graph.Value {
+func (s *nodeGradient) count(limit *graph.Value) *graph.Value {
 	return s.Apply(operator.Range{}, s.Scalar(tensor.Int64, 0), limit, s.Scalar(tensor.Int64, 1))
 }
 
 // byPlaces serves an operator that copies elements: applied to their places, it becomes a Gather.
-func (s *site) byPlaces() values {
+func (s *nodeGradient) byPlaces() values {
 	x := s.node.In[0]
 	flat := s.Apply(operator.Reshape{}, x, s.IntVector(-1))
 	places := s.like(x, s.count(s.Apply(operator.Squeeze{}, s.Dims(flat))))
