@@ -109,7 +109,7 @@ func TestACrowdedRunMakesWayWhenItsTimeSliceIsOver(t *testing.T) {
 	cores.Store(1)
 	for runs, want := range map[int32]int{1: 0, 2: 1} {
 		running.Add(runs)
-		team := Team{turn: timeSlice{spent: 2 * sliceLength, seen: time.Since(epoch)}}
+		team := Team{timeSlice: timeSlice{spent: 2 * sliceLength, seen: time.Since(epoch)}}
 		team.Proceed()
 		if team.timeSlice.taken != want {
 			t.Errorf("with %d runs on one core it made way %d times, want %d", runs, team.timeSlice.taken, want)
