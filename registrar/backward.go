@@ -11,7 +11,9 @@ import (
 // resolveBackward chooses by the dtypes of the forward operator, and gives each gradient that of its value.
 func (r *Registrar) resolveBackward(q Query, op operator.Backward) ([]Choice, error) {
 	forward := q
-	forward.Op, forward.Direction, forward.In = op.Of, backend.DirectionBackward, op.Forward(q.In)
+	forward.Op = op.Of
+	forward.Direction = backend.DirectionBackward
+	forward.In = op.Forward(q.In)
 	var err error
 	forward.Out, err = operator.Infer(op.Of, forward.In)
 	if err != nil {

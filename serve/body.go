@@ -36,22 +36,22 @@ func (x *exchange) receive(ctx context.Context) (request *wire.Request, err erro
 	return request, err
 }
 
-// decodeBody reads the body, and gives it to decode in a turn at the codec.
+// decodeBody reads the body, and gives it to decode under a permit of the codec.
 func (x *exchange) decodeBody(ctx context.Context, decode func(body []byte) error) error {
 	body, err := x.readBody()
 	if err != nil {
 		return err
 	}
-	var turn *queue.Turn
+	var permit *queue.Permit
 	cost := int(x.textLength(int64(len(body))))
 	if cost >= minCoded {
-		turn, err = x.codec.Enter(ctx, cost)
+		permit, err = x.codec.Enter(ctx, cost)
 		if err != nil {
 			return err
 		}
 	}
 	err = decode(body)
-	turn.Done(cost * costOf(err))
+	permit.Done(cost * costOf(err))
 	if err != nil {
 		return refusal{http.StatusBadRequest, err}
 	}

@@ -28,11 +28,11 @@ type endpoint struct {
 	users     sync.WaitGroup           // requests and sequences
 
 	inHand  atomic.Int64
-	encodes atomic.Bool // whether the last response took turns at the codec
+	encodes atomic.Bool // whether the last response needed permits of the codec
 	runs    *queue.Queue
 	logLoss sync.Once
 
-	largeTexts *queue.Queue // requests of texts that take several turns at runs
+	largeTexts *queue.Queue // requests of texts that take several runs
 
 	mutex   sync.Mutex
 	filling map[string]*group // by batch.Kind
@@ -108,11 +108,11 @@ func (e *endpoint) schedule(ctx context.Context, in tenon.Values) (outcome, erro
 			}
 		}
 	}
-	turn, err := e.runs.Enter(ctx, 1)
+	permit, err := e.runs.Enter(ctx, 1)
 	if err != nil {
 		return outcome{}, err
 	}
-	turn.Done(e.run(ctx, []ticket{t}))
+	permit.Done(e.run(ctx, []ticket{t}))
 	out := <-t.done
 	return out, out.Err
 }
@@ -169,7 +169,7 @@ func (e *endpoint) dispatch(key string, g *group, delay time.Duration) {
 	case <-e.server.closing.Done():
 	case <-time.After(delay):
 	}
-	turn, err := e.runs.Enter(g.ctx, 1)
+	permit, err := e.runs.Enter(g.ctx, 1)
 	e.mutex.Lock()
 	e.seal(key, g)
 	e.mutex.Unlock()
@@ -183,7 +183,7 @@ func (e *endpoint) dispatch(key string, g *group, delay time.Duration) {
 			waiting = append(waiting, t)
 		}
 	}
-	turn.Done(e.run(g.ctx, waiting))
+	permit.Done(e.run(g.ctx, waiting))
 }
 
 func fail(tickets []ticket, err error) {

@@ -133,11 +133,11 @@ func TestEachCallerGetsItsOwnAnswer(t *testing.T) {
 	var callers sync.WaitGroup
 	for caller := range 16 {
 		callers.Go(func() {
-			for turn := range 20 {
-				rows, width := 1+(caller+turn)%6, 1+turn%2
+			for round := range 20 {
+				rows, width := 1+(caller+round)%6, 1+round%2
 				var texts []string
 				for i := range rows * width {
-					texts = append(texts, fmt.Sprintf(`"%d-%d-%d"`, caller, turn, i))
+					texts = append(texts, fmt.Sprintf(`"%d-%d-%d"`, caller, round, i))
 				}
 				shape, data := fmt.Sprintf("[%d,%d]", rows, width), "["+strings.Join(texts, ",")+"]"
 				f.expect(f.post(request("BYTES", shape, data)), 200, `"shape":`+shape+`,"data":`+data)

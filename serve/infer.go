@@ -19,7 +19,7 @@ const (
 	statusClientLeft = 499
 	// requestBytes is the memory that any request takes, for its goroutines and its connection's buffers.
 	requestBytes = 32 << 10
-	// minCoded is the least that is worth a turn at the codec.
+	// minCoded is the least that is worth a permit of the codec.
 	minCoded = 16 << 10
 )
 

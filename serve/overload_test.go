@@ -88,9 +88,9 @@ func TestUnderOverloadMostOfTheCapacityIsAnsweredInTime(t *testing.T) {
 func TestMuchTextIsShedWhileTheCodecIsBehind(t *testing.T) {
 	f := start(t, Config{MaxWait: time.Nanosecond}, Model{}.with(echo(tensor.Int8)))
 	for range runtime.GOMAXPROCS(0) {
-		turn, err := f.codec.Enter(t.Context(), 1)
+		permit, err := f.codec.Enter(t.Context(), 1)
 		must(t, err)
-		defer turn.Done(0)
+		defer permit.Done(0)
 	}
 	eventually(t, "a wait", func() bool { return f.codec.Wait() > time.Nanosecond })
 	f.expect(f.post(ones(minCoded)), 503, "the server is overloaded")

@@ -294,9 +294,9 @@ func TestReloadingUnderLoadLosesNoRequest(t *testing.T) {
 			}
 		})
 	}
-	for turn := range 10 {
-		put(t, path, scaler(float32(3-turn%2)))
-		want := []string{"[3,6]", "[2,4]"}[turn%2]
+	for round := range 10 {
+		put(t, path, scaler(float32(3-round%2)))
+		want := []string{"[3,6]", "[2,4]"}[round%2]
 		eventually(t, want, func() bool { return strings.Contains(f.post(oneTwo).Body.String(), want) })
 	}
 }

@@ -22,7 +22,7 @@ import (
 const (
 	minCompressed   = 1 << 10 // the smallest response that is worth compressing
 	compressorBytes = 2 << 20 // the memory that compressing takes
-	// maxCost is the most of one response that counts toward the wait of others, who get turns between its pieces.
+	// maxCost is the most of one response that counts toward the wait of others, who get permits between its pieces.
 	maxCost = 16 * wire.PieceSize
 )
 
@@ -106,10 +106,10 @@ func (s *sender) stream(response payload) (err error) {
 	return s.write(s.packed.Bytes())
 }
 
-// pump makes and compresses each piece in a turn at the codec, and hands it to emit between turns.
+// pump makes and compresses each piece under a permit of the codec, and hands it to emit between permits.
 // Work is about the bytes that cost time to make.
 func (s *sender) pump(pieces iter.Seq[[]byte], work int64, emit func([]byte) error) error {
-	turn, err := s.turnFor(work)
+	permit, err := s.permitFor(work)
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (s *sender) pump(pieces iter.Seq[[]byte], work int64, emit func([]byte) err
 			_, _ = s.packer.Write(piece) // the buffer takes everything
 			piece = s.packed.Bytes()
 		}
-		turn.Done(size)
+		permit.Done(size)
 		if err := s.ctx.Err(); err != nil {
 			return err
 		}
@@ -128,16 +128,16 @@ func (s *sender) pump(pieces iter.Seq[[]byte], work int64, emit func([]byte) err
 			return err
 		}
 		work -= int64(size)
-		turn, err = s.turnFor(work)
+		permit, err = s.permitFor(work)
 		if err != nil {
 			return err
 		}
 	}
-	turn.Done(0)
+	permit.Done(0)
 	return nil
 }
 
-func (s *sender) turnFor(work int64) (*queue.Turn, error) {
+func (s *sender) permitFor(work int64) (*queue.Permit, error) {
 	if work < minCoded {
 		return nil, nil
 	}

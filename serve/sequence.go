@@ -180,14 +180,14 @@ func (q *sequence) run(ctx context.Context, in tenon.Values, place wire.Sequence
 		return nil, refusal{http.StatusBadRequest, err}
 	}
 	e, queued := q.endpoint, time.Now()
-	turn, err := e.runs.Enter(ctx, 1)
+	permit, err := e.runs.Enter(ctx, 1)
 	if err != nil {
 		return nil, err
 	}
 	e.server.metrics.queueTime.Add(e.labels, time.Since(queued).Seconds())
 	e.server.metrics.batchSize.Add(e.labels, 1)
 	out, err := e.timed(q.state.Run)(ctx, in)
-	turn.Done(costOf(err))
+	permit.Done(costOf(err))
 	if err != nil {
 		return nil, err
 	}

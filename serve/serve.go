@@ -95,7 +95,7 @@ type Server struct {
 	started     atomic.Bool
 	memory      budget.Budget // of requests
 	modelMemory *tenon.Budget
-	codec       *queue.Queue // turns at decoding and encoding, which can cost more than the run
+	codec       *queue.Queue // permits for decoding and encoding, which can cost more than the run
 	sequences   sequences
 
 	mutex    sync.RWMutex

@@ -18,16 +18,16 @@ import (
 )
 
 const (
-	// turnTokens is about the most that one turn runs. Small requests are joined up to it, and large
+	// runTokens is about the most that one run takes. Small requests are joined up to it, and large
 	// ones are cut into pieces of it, so that a query never waits for all of a batch of documents.
-	turnTokens = 512
-	// bytesPerToken is as in English. It only sizes turns.
+	runTokens = 512
+	// bytesPerToken is as in English. It only sizes runs.
 	bytesPerToken = 4
 	// tokenizerBytes is the memory that a byte of text may take while it is tokenized.
 	tokenizerBytes = 96
 )
 
-// textWork is some of a request's texts, which go through the model in one turn.
+// textWork is some of a request's texts, which go through the model in one run.
 type textWork struct {
 	model   *textModel
 	request embed.Request
@@ -37,7 +37,7 @@ type textWork struct {
 	results []openai.Result // once it has run
 }
 
-// piecesOf cuts a request into turns. The longest texts come first, so that the last turn is a short one.
+// piecesOf cuts a request into runs. The longest texts come first, so that the last run is a short one.
 func piecesOf(model *textModel, settings embed.Request, query string, texts []string) []*textWork {
 	order := make([]int, len(texts))
 	for i := range order {
@@ -50,7 +50,7 @@ func piecesOf(model *textModel, settings embed.Request, query string, texts []st
 	for _, i := range order {
 		all := (len(query)+len(texts[i]))/bytesPerToken + 2
 		tokens := min(all, most) + all/64 // what is cut off must still be tokenized
-		if last == nil || last.tokens+tokens > turnTokens {
+		if last == nil || last.tokens+tokens > runTokens {
 			last = &textWork{model: model, request: settings}
 			pieces = append(pieces, last)
 		}
@@ -122,11 +122,11 @@ func footprintOf(pieces []*textWork, width, concurrency int) (count int, size in
 	return count, size + int64(count)*int64(resultBytes+4*width)
 }
 
-// joinTexts runs a small request in one turn with others that wait, whatever the lengths of their texts.
+// joinTexts runs a small request in one run with others that wait, whatever the lengths of their texts.
 func (e *endpoint) joinTexts(ctx context.Context, in *instance, work *textWork) error {
 	t := ticket{ctx: ctx, texts: work, queued: time.Now(), done: make(chan outcome, 1)}
 	key := fmt.Sprintf("%p %#v", work.model, work.request)
-	defer e.leave(key, e.join(key, t, work.tokens, turnTokens, in.batchDelay))
+	defer e.leave(key, e.join(key, t, work.tokens, runTokens, in.batchDelay))
 	select {
 	case out := <-t.done:
 		return out.Err
@@ -149,9 +149,9 @@ func (e *endpoint) runPieces(ctx context.Context, pieces []*textWork) (err error
 	defer cancel(nil)
 	var running sync.WaitGroup
 	for _, piece := range pieces {
-		turn, err := e.runs.Rejoin(ctx, 1)
+		permit, err := e.runs.Rejoin(ctx, 1)
 		if err != nil || ctx.Err() != nil {
-			turn.Done(0)
+			permit.Done(0)
 			break
 		}
 		running.Go(func() {
@@ -159,7 +159,7 @@ func (e *endpoint) runPieces(ctx context.Context, pieces []*textWork) (err error
 			if err != nil {
 				cancel(err)
 			}
-			turn.Done(costOf(err))
+			permit.Done(costOf(err))
 		})
 	}
 	running.Wait()

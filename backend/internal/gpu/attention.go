@@ -98,7 +98,9 @@ func bindAttention(op operator.Attention, p *plan) {
 	}
 	for i, c := range []*cache{&a.k, &a.v} {
 		fresh, past := sequenceOf(p.In[inK+i], op.KVHeads), cacheOf(p.In[inPastKey+i], op.Appends)
-		*c, a.past, a.keys = cache{past.heads, fresh.heads, fresh.size}, past.length, past.length+fresh.length
+		*c = cache{past.heads, fresh.heads, fresh.size}
+		a.past = past.length
+		a.keys = past.length + fresh.length
 		if present := 1 + i; p.wants(present) {
 			p.keepPast(inPastKey+i, present, op.Appends)
 			p.move(fresh.into(cacheOf(p.Out[present], op.Appends), past.length), in(inK+i), out(present))
@@ -150,7 +152,9 @@ func bindRotaryEmbedding(op operator.RotaryEmbedding, p *plan) {
 
 func bindWriteCache(op operator.WriteCache, p *plan) {
 	const inPast, inFresh, inPositions = 0, 1, 2
-	past, fresh, present := cacheOf(p.In[inPast], op.Appends), sequenceOf(p.In[inFresh], op.Heads), cacheOf(p.Out[0], op.Appends)
+	past := cacheOf(p.In[inPast], op.Appends)
+	fresh := sequenceOf(p.In[inFresh], op.Heads)
+	present := cacheOf(p.Out[0], op.Appends)
 	p.keepPast(inPast, 0, op.Appends)
 	added := present
 	added.length -= past.length

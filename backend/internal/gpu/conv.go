@@ -107,7 +107,10 @@ type directConv struct {
 
 // convolve applies the weights a to the images b, or applies the transpose of that.
 func (p *plan) convolve(c convolution, transposed bool, activation operator.Activation, of factors) {
-	read, written, readPixels, writtenPixels := c.inputs, c.outputs, c.inPixels, c.outPixels
+	read := c.inputs
+	written := c.outputs
+	readPixels := c.inPixels
+	writtenPixels := c.outPixels
 	f, wChannel, wDepth := patches, c.inputs*c.taps, c.taps
 	if transposed {
 		read, written, readPixels, writtenPixels = written, read, writtenPixels, readPixels
@@ -131,7 +134,11 @@ func (p *plan) convolve(c convolution, transposed bool, activation operator.Acti
 	of.batch.axes = []axis{along(c.groups, c.outputs*c.inputs*c.taps, read*readPixels, written*writtenPixels, written)}
 	const manyPixels = 512 // so that few tiles are cut short by the end of an image
 	if c.pointwise && (c.images == 1 || readPixels >= manyPixels) {
-		f, q.n, q.aDepth, q.bDepth, q.bColumn = plain, writtenPixels, straight(wDepth), readPixels, 1
+		f = plain
+		q.n = writtenPixels
+		q.aDepth = straight(wDepth)
+		q.bDepth = readPixels
+		q.bColumn = 1
 		of.batch.axes = append(of.batch.axes, along(c.images, 0, q.bImage, q.cColumn.leap))
 	}
 	p.multiply(f, q, of)

@@ -83,7 +83,9 @@ func (p *plan) rearrange(output, start int, dims, steps []int) {
 			xStride: inner.step[source], yStride: t.axes[near].step[target], size: size,
 		}
 		t.axes = slices.Delete(t.axes[:last], near, near+1)
-		params.planes, params.across, params.down = p.walk(t), divisor(ceilDiv(params.columns, side)), divisor(ceilDiv(params.rows, side))
+		params.planes = p.walk(t)
+		params.across = divisor(ceilDiv(params.columns, side))
+		params.down = divisor(ceilDiv(params.rows, side))
 		p.launchGroups(moveProgram, "transpose", t.count()*int(params.across*params.down), params, spans{in(0)}, spans{out(output)})
 	default:
 		p.move(t, in(0), out(output))

@@ -67,7 +67,9 @@ func matrices(m, n, k int, transposeA, transposeB bool) product {
 
 // multiply launches a product, whose c has the dtype of a.
 func (p *plan) multiply(f form, q product, of factors) {
-	q.narrowA, q.narrowB, q.narrowC = narrow(of.a.Info), narrow(of.b.Info), narrow(of.a.Info)
+	q.narrowA = narrow(of.a.Info)
+	q.narrowB = narrow(of.b.Info)
+	q.narrowC = narrow(of.a.Info)
 	q.batch, q.batches = p.walk(of.batch), of.batch.count()
 	if q.m*q.n*q.batches == 0 {
 		return
@@ -88,7 +90,10 @@ func (p *plan) multiply(f form, q product, of factors) {
 func (q *product) tiles() int { return int(q.down*q.across) * q.batches }
 
 func (q *product) setTile(rows, columns int) {
-	q.tileRows, q.tileColumns, q.down, q.across = rows, columns, divisor(ceilDiv(q.m, rows)), divisor(ceilDiv(q.n, columns))
+	q.tileRows = rows
+	q.tileColumns = columns
+	q.down = divisor(ceilDiv(q.m, rows))
+	q.across = divisor(ceilDiv(q.n, columns))
 }
 
 // tile chooses the largest tile that keeps every unit busy, and is not mostly outside c.

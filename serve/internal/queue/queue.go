@@ -1,4 +1,4 @@
-// Package queue is a semaphore that learns how long its turns take, and refuses those who would wait too long for one.
+// Package queue is a semaphore that learns how long its permits are held, and refuses those who would wait too long for one.
 package queue
 
 import (
@@ -18,28 +18,28 @@ var ErrOverloaded = errors.New("the server is overloaded")
 const (
 	// DefaultWait leaves time for a run and the network within the second or two that clients commonly allow.
 	DefaultWait = 500 * time.Millisecond
-	// slowTurn is a length of turn that shows that clients allow more.
-	slowTurn = 2 * time.Second
-	// memory is the weight that the earlier turns keep in the mean when another ends.
+	// slowWork is a time of holding a permit that shows that clients allow more.
+	slowWork = 2 * time.Second
+	// memory is the weight that the earlier permits keep in the mean when another ends.
 	memory = 0.9
 )
 
-// Queue gives out turns, first come first served. The cost of work is in any unit, which is the same for all in one queue.
+// Queue gives out permits, first come first served. The cost of work is in any unit, which is the same for all in one queue.
 type Queue struct {
 	slots   int
 	maxWait time.Duration
 
 	mutex                     sync.Mutex
-	running, resumed, entered list.List // of *Turn
+	running, resumed, entered list.List // of *Permit
 	ahead                     float64   // the cost of those that wait
-	seconds, cost, turns      float64   // sums over past turns, which fade
+	seconds, cost, permits    float64   // sums over past permits, which fade
 }
 
-// New returns a queue that has so many turns at a time. A maxWait of 0 is [DefaultWait], or one turn if turns are slow.
+// New returns a queue that has so many permits at a time. A maxWait of 0 is [DefaultWait], or one permit if permits are slow.
 func New(slots int, maxWait time.Duration) *Queue { return &Queue{slots: slots, maxWait: maxWait} }
 
-// Turn is the right to work, until [Turn.Done].
-type Turn struct {
+// Permit is the right to work, until [Permit.Done].
+type Permit struct {
 	queue   *Queue
 	cost    float64
 	place   *list.Element
@@ -72,8 +72,8 @@ func (q *Queue) limit() time.Duration {
 	if q.maxWait > 0 {
 		return q.maxWait
 	}
-	if q.turns > 0 && duration(q.seconds/q.turns) > slowTurn {
-		return duration(q.seconds / q.turns)
+	if q.permits > 0 && duration(q.seconds/q.permits) > slowWork {
+		return duration(q.seconds / q.permits)
 	}
 	return DefaultWait
 }
@@ -93,8 +93,8 @@ func (q *Queue) expected() time.Duration {
 	}
 	now, left := time.Now(), make([]float64, 0, q.slots)
 	for e := q.running.Front(); e != nil; e = e.Next() {
-		t := e.Value.(*Turn)
-		// A turn that is overdue is taken to need as long again.
+		t := e.Value.(*Permit)
+		// Work that is overdue is taken to need as long again.
 		left = append(left, math.Abs(t.cost*q.pace()-now.Sub(t.start).Seconds()))
 	}
 	slices.Sort(left)
@@ -104,8 +104,8 @@ func (q *Queue) expected() time.Duration {
 	return duration(left[waiting%q.slots] + float64(rounds)*mean)
 }
 
-// Enter waits for a turn. It refuses at once if the wait is expected to pass the limit, and later if it has passed twice the limit.
-func (q *Queue) Enter(ctx context.Context, cost int) (*Turn, error) {
+// Enter waits for a permit. It refuses at once if the wait is expected to pass the limit, and later if it has passed twice the limit.
+func (q *Queue) Enter(ctx context.Context, cost int) (*Permit, error) {
 	q.mutex.Lock()
 	if err := q.check(0); err != nil {
 		q.mutex.Unlock()
@@ -129,16 +129,16 @@ func (q *Queue) Enter(ctx context.Context, cost int) (*Turn, error) {
 }
 
 // Resume is [Queue.Enter] for work that is too far along to be refused. It goes before those who entered.
-func (q *Queue) Resume(ctx context.Context, cost int) (*Turn, error) {
+func (q *Queue) Resume(ctx context.Context, cost int) (*Permit, error) {
 	return q.await(ctx, &q.resumed, cost)
 }
 
-// Rejoin is [Queue.Resume] at the back of the line, for long work that must let others in between its turns.
-func (q *Queue) Rejoin(ctx context.Context, cost int) (*Turn, error) {
+// Rejoin is [Queue.Resume] at the back of the line, for long work that must let others in between its parts.
+func (q *Queue) Rejoin(ctx context.Context, cost int) (*Permit, error) {
 	return q.await(ctx, &q.entered, cost)
 }
 
-func (q *Queue) await(ctx context.Context, line *list.List, cost int) (*Turn, error) {
+func (q *Queue) await(ctx context.Context, line *list.List, cost int) (*Permit, error) {
 	q.mutex.Lock()
 	t := q.join(line, cost)
 	q.mutex.Unlock()
@@ -153,9 +153,9 @@ func (q *Queue) await(ctx context.Context, line *list.List, cost int) (*Turn, er
 	}
 }
 
-// join returns a turn that has started, or one that has a channel to wait on.
-func (q *Queue) join(line *list.List, cost int) *Turn {
-	t := &Turn{queue: q, cost: float64(cost)}
+// join returns a permit that has started, or one that has a channel to wait on.
+func (q *Queue) join(line *list.List, cost int) *Permit {
+	t := &Permit{queue: q, cost: float64(cost)}
 	if q.running.Len() < q.slots {
 		q.begin(t)
 		return t
@@ -165,10 +165,10 @@ func (q *Queue) join(line *list.List, cost int) *Turn {
 	return t
 }
 
-func (q *Queue) begin(t *Turn) { t.start, t.place = time.Now(), q.running.PushBack(t) }
+func (q *Queue) begin(t *Permit) { t.start, t.place = time.Now(), q.running.PushBack(t) }
 
-// leave gives up the place in the line, or the turn if it has just come, and returns why.
-func (t *Turn) leave(line *list.List, why error) error {
+// leave gives up the place in the line, or the permit if it has just come, and returns why.
+func (t *Permit) leave(line *list.List, why error) error {
 	q := t.queue
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
@@ -181,9 +181,9 @@ func (t *Turn) leave(line *list.List, why error) error {
 	return why
 }
 
-// Done ends a turn in which work of this cost was done. With 0, for work that failed or was cut short, nothing is learnt from it.
-// A nil turn is that of work too small to queue for.
-func (t *Turn) Done(cost int) {
+// Done returns a permit under which work of this cost was done. With 0, for work that failed or was cut short, nothing is learnt from it.
+// A nil permit is that of work too small to queue for.
+func (t *Permit) Done(cost int) {
 	if t == nil {
 		return
 	}
@@ -193,20 +193,20 @@ func (t *Turn) Done(cost int) {
 	if cost > 0 {
 		q.seconds = memory*q.seconds + time.Since(t.start).Seconds()
 		q.cost = memory*q.cost + float64(cost)
-		q.turns = memory*q.turns + 1
+		q.permits = memory*q.permits + 1
 	}
 	q.pass(t)
 }
 
-// pass hands a turn's slot to the next in line.
-func (q *Queue) pass(t *Turn) {
+// pass hands a permit's slot to the next in line.
+func (q *Queue) pass(t *Permit) {
 	q.running.Remove(t.place)
 	line := &q.resumed
 	if line.Len() == 0 {
 		line = &q.entered
 	}
 	if line.Len() > 0 {
-		next := line.Remove(line.Front()).(*Turn)
+		next := line.Remove(line.Front()).(*Permit)
 		q.ahead -= next.cost
 		q.begin(next)
 		close(next.granted)

@@ -19,9 +19,9 @@ func burst(q *Queue, count int, work time.Duration) (served, refused []time.Dura
 	for range count {
 		callers.Go(func() {
 			outcomes := &refused
-			if turn, err := q.Enter(context.Background(), 1); err == nil {
+			if permit, err := q.Enter(context.Background(), 1); err == nil {
 				time.Sleep(work)
-				turn.Done(1)
+				permit.Done(1)
 				outcomes = &served
 			}
 			mutex.Lock()
@@ -42,9 +42,9 @@ func TestWhoIsShed(t *testing.T) {
 		served              int
 		refusedAfter        time.Duration
 	}{
-		{"quick turns make a long line", 1, 0, 3 * ms, 3 * ms, 167, 0},
-		{"slow turns make a short one", 2, 0, 150 * ms, 150 * ms, 8, 0},
-		{"turns of seconds let one wait", 1, 0, 4 * time.Second, 4 * time.Second, 2, 0},
+		{"quick work makes a long line", 1, 0, 3 * ms, 3 * ms, 167, 0},
+		{"slow work makes a short one", 2, 0, 150 * ms, 150 * ms, 8, 0},
+		{"work of seconds lets one wait", 1, 0, 4 * time.Second, 4 * time.Second, 2, 0},
 		{"a limit that is set holds for those too", 1, time.Second, 4 * time.Second, 4 * time.Second, 1, 0},
 		{"a wait that was not foreseen is cut short", 1, 0, time.Microsecond, 300 * ms, 4, time.Second},
 	} {
@@ -67,14 +67,14 @@ func TestResumedWorkGoesFirstAndLeaversFreeTheirPlace(t *testing.T) {
 		q, order := New(1, 0), make(chan string, 3)
 		first, _ := q.Enter(t.Context(), 1)
 		gone, leave := context.WithCancel(t.Context())
-		wait := func(ctx context.Context, name string, take func(context.Context, int) (*Turn, error)) {
+		wait := func(ctx context.Context, name string, take func(context.Context, int) (*Permit, error)) {
 			go func() {
-				turn, err := take(ctx, 1)
+				permit, err := take(ctx, 1)
 				if errors.Is(err, context.Canceled) {
 					name += " left"
 				}
 				order <- name
-				turn.Done(0)
+				permit.Done(0)
 			}()
 			synctest.Wait()
 		}

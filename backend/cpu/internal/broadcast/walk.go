@@ -144,7 +144,9 @@ type expansion struct{ offset, count int }
 func (w *Walk) Over(lo, hi int) Cursor {
 	c := Cursor{walk: w, left: hi - lo}
 	if lo > 0 {
-		c.col, c.row, c.plane = lo%w.across*w.blockCols, lo/w.across%w.down*w.blockRows, lo/w.across/w.down
+		c.col = lo % w.across * w.blockCols
+		c.row = lo / w.across % w.down * w.blockRows
+		c.plane = lo / w.across / w.down
 		c.End = (c.plane*w.rows.size+c.row)*w.cols.size + c.col
 	}
 	c.col -= w.blockCols

@@ -82,7 +82,9 @@ func (b *batch[T]) moments(f *backend.Frame, x []T, c int) moments {
 	all, origin := b.sums.Of(f), float64(x[c*b.inner])
 	for block := range b.blocks {
 		sums, count := all[block*4*b.channels+c:], float64(min(b.block, b.rows-block*b.block)*b.inner)
-		gap, own, gradients := float64(x[(block*b.block*b.channels+c)*b.inner])-origin, float64(sums[0]), float64(sums[2*b.channels])
+		gap := float64(x[(block*b.block*b.channels+c)*b.inner]) - origin
+		own := float64(sums[0])
+		gradients := float64(sums[2*b.channels])
 		sum, squares = sum+own+count*gap, squares+float64(sums[b.channels])+gap*(2*own+count*gap)
 		m.sum, m.product = m.sum+gradients, m.product+float64(sums[3*b.channels])+gap*gradients
 	}
@@ -129,7 +131,10 @@ func (b *batch[T]) bindApply(y, x, z matrix.Memory[T], clamp operator.Activation
 		y, x, z := y(f), x(f), z.Of(f)
 		for plane := lo; plane < hi; plane++ {
 			terms := b.terms.Of(f)[plane%b.channels:]
-			center, factor, shift, weight := terms[0], terms[b.channels], terms[2*b.channels], terms[3*b.channels]
+			center := terms[0]
+			factor := terms[b.channels]
+			shift := terms[2*b.channels]
+			weight := terms[3*b.channels]
 			for i := plane * b.inner; i < (plane+1)*b.inner; i++ {
 				v := (x[i]-center)*factor + shift
 				if z != nil {

@@ -57,7 +57,9 @@ type backward[T tensor.Float] struct {
 
 func (backward[T]) Bind(either operator.Operator, n *backend.Node) (backend.Step, error) {
 	op, b := describe[T](either, n)
-	x, dy, dx := matrix.In[T](inX), matrix.In[T](n.OutGradient(0)), matrix.Wanted[T](n, inX)
+	x := matrix.In[T](inX)
+	dy := matrix.In[T](n.OutGradient(0))
+	dx := matrix.Wanted[T](n, inX)
 	training, measured := op.Norm.Training, op.Norm.Training
 	for _, gradient := range n.Out[inScale:] {
 		measured = measured || gradient.Present()

@@ -117,7 +117,9 @@ func bindPartial[T tensor.Float](n *backend.Node, p partial[T], target matrix.Me
 	walk := broadcast.New(n.In[n.OutGradient(0)].Shape, n.In[0].Shape, n.In[1].Shape)
 	spare, spread := floats.NewTemps[T](n, walk.BlockLen()), floats.NewTemps[T](n, walk.BlockLen())
 	return backend.Split(walk.Blocks(), 0.3*float64(walk.BlockLen()), func(f *backend.Frame, worker, lo, hi int) {
-		d, dy, operands := target(f), backend.OutGradient[T](f, 0), spread.Of(f, worker, walk.BlockLen())
+		d := target(f)
+		dy := backend.OutGradient[T](f, 0)
+		operands := spread.Of(f, worker, walk.BlockLen())
 		c := walk.Over(lo, hi)
 		for c.Next() {
 			var a, b []T

@@ -81,7 +81,9 @@ func (p *pairwise) bind(n *backend.Node) backend.Step {
 	walk := walkOf(n)
 	roomA, roomB := backend.NewWorkerScratch[float32](n, walk.BlockLen()), backend.NewWorkerScratch[float32](n, walk.BlockLen())
 	return overBlocks(walk, p.cost, func(f *backend.Frame, worker, lo, hi int) {
-		a, b, y := backend.In[float32](f, 0), backend.In[float32](f, 1), backend.Out[float32](f, 0)
+		a := backend.In[float32](f, 0)
+		b := backend.In[float32](f, 1)
+		y := backend.Out[float32](f, 0)
 		spareA, spareB := roomA.Of(f, worker), roomB.Of(f, worker)
 		c := walk.Over(lo, hi)
 		for c.Next() {

@@ -41,7 +41,10 @@ func selectRows[T tensor.Number](n *backend.Node, row func(y []T, condition []ui
 	roomC := backend.NewWorkerScratch[uint8](n, walk.BlockLen())
 	roomA, roomB := backend.NewWorkerScratch[T](n, walk.BlockLen()), backend.NewWorkerScratch[T](n, walk.BlockLen())
 	return overBlocks(walk, costFunction, func(f *backend.Frame, worker, lo, hi int) {
-		condition, a, b, y := backend.In[uint8](f, 0), backend.In[T](f, 1), backend.In[T](f, 2), backend.Out[T](f, 0)
+		condition := backend.In[uint8](f, 0)
+		a := backend.In[T](f, 1)
+		b := backend.In[T](f, 2)
+		y := backend.Out[T](f, 0)
 		c := walk.Over(lo, hi)
 		for c.Next() {
 			row(y[c.Start:c.End], broadcast.Full(&c, 0, condition, roomC.Of(f, worker)),

@@ -58,8 +58,12 @@ func (k norm[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, erro
 	}
 	return backend.Split(rows, 20+float64(width)/5, func(f *backend.Frame, _, lo, hi int) {
 		input, output := k.Args(f)
-		scale, bias, residual := backend.In[T](f, inScale), backend.In[T](f, inBias), backend.In[T](f, inResidual)
-		means, inverses, sums := backend.Out[T](f, outMean), backend.Out[T](f, outInverse), backend.Out[T](f, outSum)
+		scale := backend.In[T](f, inScale)
+		bias := backend.In[T](f, inBias)
+		residual := backend.In[T](f, inResidual)
+		means := backend.Out[T](f, outMean)
+		inverses := backend.Out[T](f, outInverse)
+		sums := backend.Out[T](f, outSum)
 		for r := lo; r < hi; r++ {
 			x, y := input[r*width:][:width], output[r*width:][:width]
 			if residual != nil {

@@ -44,7 +44,9 @@ type crossEntropy[T tensor.Float] struct {
 
 func (k crossEntropy[T]) Bind(_ operator.CrossEntropy, n *backend.Node) (backend.Step, error) {
 	rows, classes, _ := n.In[0].Around(-1)
-	counted, losses, spare := backend.NewScratch[int](n, 1), backend.NewScratch[float64](n, rows), backend.NewWorkerScratch[T](n, classes)
+	counted := backend.NewScratch[int](n, 1)
+	losses := backend.NewScratch[float64](n, rows)
+	spare := backend.NewWorkerScratch[T](n, classes)
 	eachRow := backend.Split(rows, 30+0.5*float64(classes), func(f *backend.Frame, worker, lo, hi int) {
 		logits, labels, _ := k.Args(f)
 		for i := lo; i < hi; i++ {
@@ -70,7 +72,9 @@ func bindCrossEntropyBackward[T tensor.Float](_ operator.Operator, n *backend.No
 	return backend.Sequential(countLabels(classes, counted), backend.Split(rows, 30+0.5*float64(classes), func(f *backend.Frame, _, lo, hi int) {
 		share := backend.OutGradient[T](f, 0)[0] / T(counted.Of(f)[0])
 		for i := lo; i < hi; i++ {
-			x, dx, label := floats.Row(backend.In[T](f, 0), i, classes), floats.Row(backend.Out[T](f, 0), i, classes), backend.In[int64](f, 1)[i]
+			x := floats.Row(backend.In[T](f, 0), i, classes)
+			dx := floats.Row(backend.Out[T](f, 0), i, classes)
+			label := backend.In[int64](f, 1)[i]
 			if label == operator.IgnoredLabel {
 				clear(dx)
 				continue

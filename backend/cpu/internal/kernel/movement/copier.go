@@ -206,7 +206,10 @@ func (w *walker) walk(axes []axis, items, lo, hi, to, from int) {
 		w.block(w.dst, to, w.src, from, m.rows, m.cols)
 	default:
 		for tile := lo; tile < hi; tile++ {
-			row, col, rows, cols := tile/m.across*m.tileRows, tile%m.across*m.tileCols, m.rows, m.cols
+			row := tile / m.across * m.tileRows
+			col := tile % m.across * m.tileCols
+			rows := m.rows
+			cols := m.cols
 			rows.size, cols.size = min(m.tileRows, rows.size-row), min(m.tileCols, cols.size-col)
 			w.block(w.dst, to+row*rows.dst+col*cols.dst, w.src, from+row*rows.src+col*cols.src, rows, cols)
 		}

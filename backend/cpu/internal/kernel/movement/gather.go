@@ -14,7 +14,9 @@ func bindGather(op operator.Gather, n *backend.Node) (backend.Step, error) {
 	}
 	e := elementOf(n.In[0].DType)
 	gather := backend.Split(outer*count, takeTime(e, width), func(f *backend.Frame, _, lo, hi int) {
-		x, indices, y := backend.In[byte](f, 0), backend.In[int64](f, 1), backend.Out[byte](f, 0)
+		x := backend.In[byte](f, 0)
+		indices := backend.In[int64](f, 1)
+		y := backend.Out[byte](f, 0)
 		for row := lo / count; row*count < hi; row++ {
 			start, end := max(lo-row*count, 0), min(hi-row*count, count)
 			e.take(y, (row*count+start)*width, x, row*size*width, indices[start:end], size, width)

@@ -37,7 +37,9 @@ func bindOneHot(op operator.OneHot, n *backend.Node) (backend.Step, error) {
 	e := elementOf(n.Out[0].DType)
 	outer, depth, inner := n.Out[0].Around(op.Axis)
 	return backend.Split(outer, copyTime(depth*inner*e.size()), func(f *backend.Frame, _, lo, hi int) {
-		indices, values, y := backend.In[int64](f, 0), backend.In[byte](f, 2), backend.Out[byte](f, 0)
+		indices := backend.In[int64](f, 0)
+		values := backend.In[byte](f, 2)
+		y := backend.Out[byte](f, 0)
 		e.fill(y, lo*depth*inner, (hi-lo)*depth*inner, values)
 		for row := lo; row < hi; row++ {
 			for i, index := range indices[row*inner:][:inner] {

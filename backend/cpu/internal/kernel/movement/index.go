@@ -76,7 +76,9 @@ func writePlaces(pacer *pace.Pacer, places, indices []int64, axes []axis, from, 
 func locateSlices(n *backend.Node, batchAxes int) locator {
 	dims, indexDims := n.In[0].Dims(), n.In[1].Dims()
 	last := len(indexDims) - 1
-	depth, count, perItem := indexDims[last], ints.Product(indexDims[:last]), ints.Product(indexDims[batchAxes:last])
+	depth := indexDims[last]
+	count := ints.Product(indexDims[:last])
+	perItem := ints.Product(indexDims[batchAxes:last])
 	sizes := dims[batchAxes:][:depth]
 	scratch := backend.NewScratch[int64](n, count)
 	return locator{count, ints.Product(dims[batchAxes+depth:]), scratch, func(f *backend.Frame) error {

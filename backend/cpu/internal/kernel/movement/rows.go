@@ -44,7 +44,9 @@ func bindReverseSequence(op operator.ReverseSequence, n *backend.Node) (backend.
 		return nil
 	}
 	return backend.Sequential(check, backend.Split(batch.size, copyTime(time.size*width*e.size()), func(f *backend.Frame, _, lo, hi int) {
-		x, lengths, y := backend.In[byte](f, 0), backend.In[int64](f, 1), backend.Out[byte](f, 0)
+		x := backend.In[byte](f, 0)
+		lengths := backend.In[int64](f, 1)
+		y := backend.Out[byte](f, 0)
 		for item := lo; item < hi; item++ {
 			for to := range time.size {
 				from := to

@@ -130,7 +130,9 @@ func bindTensorScatter(op operator.TensorScatter, n *backend.Node) (backend.Step
 		return nil
 	}
 	write := backend.Split(rows, copyTime(length*inner*e.size()), func(f *backend.Frame, _, lo, hi int) {
-		update, positions, y := backend.In[byte](f, 1), backend.In[int64](f, 2), backend.Out[byte](f, 0)
+		update := backend.In[byte](f, 1)
+		positions := backend.In[int64](f, 2)
+		y := backend.Out[byte](f, 0)
 		for row := lo; row < hi; row++ {
 			start := 0
 			if positions != nil {

@@ -120,7 +120,9 @@ func bindUnique(op operator.Unique, n *backend.Node, compare func(f *backend.Fra
 		if err := errors.Join(f.Allocate(0, dims...), f.Allocate(1, len(starts)), f.Allocate(3, len(starts))); err != nil {
 			return err
 		}
-		first, inverse, counts := backend.Out[int64](f, 1), backend.Out[int64](f, 2), backend.Out[int64](f, 3)
+		first := backend.Out[int64](f, 1)
+		inverse := backend.Out[int64](f, 2)
+		counts := backend.Out[int64](f, 3)
 		for group, start := range starts {
 			end := start
 			for ; end < int64(size) && paced(places[start], places[end]) == 0; end++ {

@@ -133,7 +133,9 @@ func (s *spreader[T]) evenly(p part[T], countPadding bool) {
 func (s *spreader[T]) byPowers(p part[T], order float64) {
 	for run := range s.Runs(p.row) {
 		for i := range run.Hi - run.Lo {
-			x, dx, y := along(p.x, run).Row(i, p.cols), along(p.dx, run).Row(i, p.cols), p.y.Row(run.Lo+i, p.cols)
+			x := along(p.x, run).Row(i, p.cols)
+			dx := along(p.dx, run).Row(i, p.cols)
+			y := p.y.Row(run.Lo+i, p.cols)
 			for c, dy := range p.dy.Row(run.Lo+i, p.cols) {
 				dx[c] += dy * normSlope(x[c], y[c], order)
 			}

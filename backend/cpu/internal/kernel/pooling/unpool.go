@@ -27,7 +27,9 @@ func (k maxUnpool[T]) Bind(op operator.MaxUnpool, n *backend.Node) (backend.Step
 			}
 			at, stride := 0, 1
 			for axis, rest := len(dims)-1, int(index); axis >= 0; axis-- {
-				at, stride, rest = at+rest%counted[axis]*stride, stride*dims[axis], rest/counted[axis]
+				at = at + rest%counted[axis]*stride
+				stride = stride * dims[axis]
+				rest = rest / counted[axis]
 			}
 			y[at] = x[i]
 		}

@@ -44,12 +44,16 @@ func bindBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backen
 		l.plainGates, l.linearBeforeReset = gruGates-1, c.linearBeforeReset
 	}
 	rows := l.steps * l.batch
-	l.before, l.gates, l.cells = newView[T](n, rows, l.hidden), newView[T](n, rows, l.gateCount*l.hidden), newView[T](n, rows, l.hidden)
+	l.before = newView[T](n, rows, l.hidden)
+	l.gates = newView[T](n, rows, l.gateCount*l.hidden)
+	l.cells = newView[T](n, rows, l.hidden)
 	l.source, l.held = l.before, l.cells
 	if l.gateCount == gruGates && !l.linearBeforeReset {
 		l.source = newView[T](n, rows, l.hidden)
 	}
-	l.dh, l.dc, l.spare = newView[T](n, l.batch, l.hidden), newView[T](n, l.batch, l.hidden), floats.NewTemps[T](n, l.hidden)
+	l.dh = newView[T](n, l.batch, l.hidden)
+	l.dc = newView[T](n, l.batch, l.hidden)
+	l.spare = floats.NewTemps[T](n, l.hidden)
 	l.back = l.dc
 	steps := []backend.Step{l.checkLengths}
 	for direction := range l.directions {
@@ -65,7 +69,9 @@ func (l *gradient[T]) bind(n *backend.Node, features int) []backend.Step {
 	own := func(memory matrix.Memory[T], cols int) view[T] {
 		return dense(memory, l.directions*all, cols).band(l.direction*all, all)
 	}
-	x, w, r := dense(matrix.In[T](inX), rows, features), own(matrix.In[T](inW), features), own(matrix.In[T](inR), l.hidden)
+	x := dense(matrix.In[T](inX), rows, features)
+	w := own(matrix.In[T](inW), features)
+	r := own(matrix.In[T](inR), l.hidden)
 	l.plainR = newOperand(n, r.band(0, plain))
 	steps := []backend.Step{
 		backend.Split(rows, 0.2*float64(l.hidden), l.listStates),

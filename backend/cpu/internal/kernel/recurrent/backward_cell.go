@@ -109,7 +109,10 @@ func (l *gradient[T]) lstm(f *backend.Frame, step, sequence int, r floats.Temp[T
 }
 
 func (l *gradient[T]) gru(f *backend.Frame, at int, dh []T, r floats.Temp[T]) {
-	update, reset, candidate, held := l.gate(f, at, gruUpdate), l.gate(f, at, gruReset), l.gate(f, at, gruCandidate), l.held.row(f, at)
+	update := l.gate(f, at, gruUpdate)
+	reset := l.gate(f, at, gruReset)
+	candidate := l.gate(f, at, gruCandidate)
+	held := l.held.row(f, at)
 	if _, ofR := l.biases(backend.In[T](f, inBias)); ofR != nil {
 		floats.Add(held, held, floats.Row(ofR, gruCandidate, l.hidden))
 	}

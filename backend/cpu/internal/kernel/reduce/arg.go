@@ -32,14 +32,18 @@ func bindSearch[T tensor.Number](n *backend.Node, axis int, smallest, last bool,
 	values, indices := backend.NewWorkerScratch[T](n, stripWidth), backend.NewWorkerScratch[int64](n, stripWidth)
 	if l.inner > 1 {
 		return l.overStrips(3*loops.cost, func(f *backend.Frame, worker int, s strip) {
-			x, extremes, found := backend.In[T](f, 0)[l.top(s):], values.Of(f, worker)[:s.width], indices.Of(f, worker)[:s.width]
+			x := backend.In[T](f, 0)[l.top(s):]
+			extremes := values.Of(f, worker)[:s.width]
+			found := indices.Of(f, worker)[:s.width]
 			loops.columns(extremes, x, l.size, l.inner)
 			findInColumns(found, extremes, x, l.size, l.inner, last)
 			report(f, s.outer*l.inner+s.col, found)
 		})
 	}
 	return l.overBatches(3*loops.cost, func(f *backend.Frame, worker, first, count int) {
-		x, room, found := backend.In[T](f, 0)[first*l.size:], values.Of(f, worker), indices.Of(f, worker)[:count]
+		x := backend.In[T](f, 0)[first*l.size:]
+		room := values.Of(f, worker)
+		found := indices.Of(f, worker)[:count]
 		if l.size <= maxVectorSearch {
 			loops.rows(room[:count], x, l.size)
 			findInRows(found, room[:count], x, l.size, last)

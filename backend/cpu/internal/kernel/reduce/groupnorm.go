@@ -25,10 +25,15 @@ func (k groupNorm) Bind(op operator.GroupNorm, n *backend.Node) (backend.Step, e
 		var means, invStds, centers, factors, shifts [batchRows]float32
 		statistics(means[:count], invStds[:count], x[first*size:], size, op.Epsilon)
 		// Each channel of each group is a row, and they are normalised a batch at a time.
-		row, end, channel, held := first*members, (first+count)*members, first%groups*members, 0
+		row := first * members
+		end := (first + count) * members
+		channel := first % groups * members
+		held := 0
 		for g := range count {
 			for range members {
-				centers[held], factors[held], shifts[held] = means[g], invStds[g]*scale[channel], bias[channel]
+				centers[held] = means[g]
+				factors[held] = invStds[g] * scale[channel]
+				shifts[held] = bias[channel]
 				held, row, channel = held+1, row+1, channel+1
 				if channel == l.size {
 					channel = 0

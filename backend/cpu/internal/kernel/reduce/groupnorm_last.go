@@ -94,10 +94,14 @@ func (p *pixelNorm) measure(f *backend.Frame, worker, lo, hi int) {
 }
 
 func (p *pixelNorm) merge(f *backend.Frame, _, lo, hi int) {
-	scale, bias, members := backend.In[float32](f, 1), backend.In[float32](f, 2), p.channels/p.Groups
+	scale := backend.In[float32](f, 1)
+	bias := backend.In[float32](f, 2)
+	members := p.channels / p.Groups
 	for image := lo; image < hi; image++ {
 		terms := p.terms.Of(f)[image*3*p.span:]
-		centers, factors, shifts := terms[:p.span], terms[p.span:2*p.span], terms[2*p.span:3*p.span]
+		centers := terms[:p.span]
+		factors := terms[p.span : 2*p.span]
+		shifts := terms[2*p.span : 3*p.span]
 		for first := 0; first < p.channels; first += members {
 			mean, variance := p.moments(p.measures.Of(f)[image*p.blocks*2*p.channels+first:], members)
 			invStd := float32(1 / math.Sqrt(variance+float64(p.Epsilon)))
@@ -128,7 +132,9 @@ func (p *pixelNorm) moments(measures []float32, channels int) (mean, variance fl
 }
 
 func (p *pixelNorm) normalize(f *backend.Frame, _, lo, hi int) {
-	x, y, act := backend.In[float32](f, 0), backend.Out[float32](f, 0), simd.Activation(p.Activation)
+	x := backend.In[float32](f, 0)
+	y := backend.Out[float32](f, 0)
+	act := simd.Activation(p.Activation)
 	for block := lo; block < hi; block++ {
 		start, pixels := p.extent(block)
 		terms := p.terms.Of(f)[block/p.blocks*3*p.span:]

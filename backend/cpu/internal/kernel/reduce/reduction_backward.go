@@ -44,7 +44,9 @@ func bindReductionBackward[T tensor.Float](op operator.Operator, n *backend.Node
 	}
 	s.walk = broadcast.New(n.In[0].Shape, tensor.ShapeOf(kept...))
 	s.temps = floats.NewTemps[T](n, s.walk.BlockLen())
-	x, y, dy := matrix.In[T](0), matrix.In[T](n.Result(0)), matrix.In[T](n.OutGradient(0))
+	x := matrix.In[T](0)
+	y := matrix.In[T](n.Result(0))
+	dy := matrix.In[T](n.OutGradient(0))
 	results := n.In[n.OutGradient(0)].Len()
 	timesDy := s.pass(nil, dy, func(dx, _, dy []T) { floats.Mul(dx, dx, dy) })
 	switch op.(type) {

@@ -147,7 +147,9 @@ func (k preciseSoftmax) Bind(op operator.Operator, n *backend.Node) (backend.Ste
 		x, y := k.Args(f)
 		for c := range s.width {
 			top := l.top(s) + c
-			peak, sum, end := foldLine(foldMax, x[top:], l.size, l.inner), 0.0, top+l.size*l.inner
+			peak := foldLine(foldMax, x[top:], l.size, l.inner)
+			sum := 0.0
+			end := top + l.size*l.inner
 			for i := top; i < end; i += l.inner {
 				sum += math.Exp(x[i] - peak)
 			}

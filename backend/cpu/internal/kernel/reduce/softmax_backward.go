@@ -17,7 +17,10 @@ func bindSoftmaxBackward[T tensor.Float](op operator.Operator, n *backend.Node) 
 	}
 	spare := backend.NewWorkerScratch[T](n, size)
 	return backend.Split(outer, 10+0.5*float64(size), func(f *backend.Frame, worker, lo, hi int) {
-		ys, dys, dxs, s := backend.Result[T](f, 0), backend.OutGradient[T](f, 0), backend.Out[T](f, 0), spare.Of(f, worker)
+		ys := backend.Result[T](f, 0)
+		dys := backend.OutGradient[T](f, 0)
+		dxs := backend.Out[T](f, 0)
+		s := spare.Of(f, worker)
 		for at := lo * size; at < hi*size; at += size {
 			y, dy, dx := ys[at:][:size], dys[at:][:size], dxs[at:][:size]
 			if !logarithmic {
@@ -35,7 +38,9 @@ func bindSoftmaxBackward[T tensor.Float](op operator.Operator, n *backend.Node) 
 func softmaxColumnsBackward[T tensor.Float](n *backend.Node, outer, size, inner int, logarithmic bool) backend.Step {
 	strips, spare := (inner+stripWidth-1)/stripWidth, floats.NewTemps[T](n, stripWidth)
 	return backend.Split(outer*strips, float64(size*min(inner, stripWidth)), func(f *backend.Frame, worker, lo, hi int) {
-		ys, dys, dxs := backend.Result[T](f, 0), backend.OutGradient[T](f, 0), backend.Out[T](f, 0)
+		ys := backend.Result[T](f, 0)
+		dys := backend.OutGradient[T](f, 0)
+		dxs := backend.Out[T](f, 0)
 		for item := lo; item < hi; item++ {
 			column := item % strips * stripWidth
 			top, width := item/strips*size*inner+column, min(stripWidth, inner-column)

@@ -48,7 +48,9 @@ func decodeImage(op operator.ImageDecoder, f *backend.Frame) error {
 	if err := f.Allocate(0, bounds.Dy(), bounds.Dx(), channels); err != nil {
 		return err
 	}
-	out, at, bgr := backend.Out[uint8](f, 0), pixels.Of(picture, format.Name == "WebP"), op.PixelFormat == "BGR"
+	out := backend.Out[uint8](f, 0)
+	at := pixels.Of(picture, format.Name == "WebP")
+	bgr := op.PixelFormat == "BGR"
 	for y := bounds.Min.Y; y < bounds.Max.Y && !f.Cancelled(); y++ {
 		for x := bounds.Min.X; x < bounds.Max.X; x++ {
 			switch r, g, b := at(x, y); {

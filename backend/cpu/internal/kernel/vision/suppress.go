@@ -41,7 +41,9 @@ func (suppress) Bind(op operator.NonMaxSuppression, n *backend.Node) (backend.St
 	heaps, taken := backend.NewWorkerScratch[uint64](n, count), backend.NewWorkerScratch[float32](n, count*len(simd.Box{}))
 	picks, picked := backend.NewScratch[uint32](n, batch*classes*count), backend.NewScratch[int](n, batch*classes)
 	pick := backend.Split(batch*classes, float64(2*count), func(f *backend.Frame, worker, lo, hi int) {
-		s, boxes, scores := settingsOf(op, f, count), backend.In[float32](f, 0), backend.In[float32](f, 1)
+		s := settingsOf(op, f, count)
+		boxes := backend.In[float32](f, 0)
+		scores := backend.In[float32](f, 1)
 		s.pacer = pace.Of(f)
 		for group := lo; group < hi; group++ {
 			candidates := s.rank(heaps.Of(f, worker), scores[group*count:][:count])
@@ -107,7 +109,10 @@ func sink(heap []uint64, i int) {
 }
 
 func (s *suppression) box(b []float32) simd.Box {
-	top, left, bottom, right := min(b[0], b[2]), min(b[1], b[3]), max(b[0], b[2]), max(b[1], b[3])
+	top := min(b[0], b[2])
+	left := min(b[1], b[3])
+	bottom := max(b[0], b[2])
+	right := max(b[1], b[3])
 	if s.centered {
 		top, left, bottom, right = b[0]-b[2]/2, b[1]-b[3]/2, b[0]+b[2]/2, b[1]+b[3]/2
 	}
