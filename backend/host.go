@@ -27,10 +27,11 @@ type Requests struct {
 	Unpackers []Unpacker
 	Views     []Alias
 	InPlace   []Alias
+	Parts     []Alias
 	Explain   func(value int64) error // of a fault on a device
 }
 
-// Alias says that an output lies in an input's memory, so many bytes from its start.
+// Alias says that an output and an input share memory. One starts so many bytes into the other.
 type Alias struct{ Out, In, Offset int }
 
 // Unpacker writes the bytes of a constant input from a kernel's own copy.

@@ -50,6 +50,12 @@ func (n *Node) InPlace(out, in int) {
 	n.requests.InPlace = append(n.requests.InPlace, Alias{Out: out, In: in})
 }
 
+// Part says, in Bind, that the step copies an input, whole, to an output from the given element on,
+// and also works if it is there already. The scheduler may then have the input computed in that place.
+func (n *Node) Part(out, in, offset int) {
+	n.requests.Parts = append(n.requests.Parts, Alias{Out: out, In: in, Offset: offset * n.In[in].DType.Size()})
+}
+
 // Parallel shares out work in Load, calling body on parts of 0 to count.
 func (n *Node) Parallel(count int, body func(lo, hi int)) {
 	team := pool.Team{Threads: n.Threads()}

@@ -8,7 +8,11 @@ import (
 	"github.com/tenon/tenon/backend"
 )
 
-const cacheLine = 64
+const (
+	cacheLine = 64
+	// maxPartDepth bounds how often a value moves into a larger one, which keeps a long chain of joins linear to lay out.
+	maxPartDepth = 8
+)
 
 // layout says where the values of a binding lie.
 type layout struct {
@@ -34,6 +38,7 @@ type buffer struct {
 	bytes, offset int
 	first, last   int // the tasks between which it is in use
 	members       []placement
+	depth         int // of the buffers that it has absorbed
 	writable      bool
 	outside       bool // not in the arena
 	device        *deviceState
@@ -64,6 +69,7 @@ func (p *program) layOut(b *binding) error {
 	for i := range b.tasks {
 		l.placeOutputs(i)
 	}
+	slices.SortStableFunc(l.buffers, func(a, b *buffer) int { return a.first - b.first })
 	for _, cache := range caches {
 		b.inState = append(b.inState, cache.members)
 	}
@@ -151,6 +157,31 @@ func (l *layouter) placeOutputs(at int) {
 		}
 		l.buffers = append(l.buffers, fresh)
 		l.join(slot, fresh, 0)
+		l.absorbParts(t, o)
+	}
+}
+
+// absorbParts moves each buffer that is all of an input to where the task would copy it.
+func (l *layouter) absorbParts(t *task, out int) {
+	whole := l.bufferOf[t.out[out]]
+	for _, part := range t.ready.Parts {
+		if part.Out != out || part.In >= len(t.in) {
+			continue
+		}
+		source := t.in[part.In]
+		host := l.bufferOf[source]
+		if host == nil || host == whole || host.outside || host.device != nil || whole.device != nil || host.bytes != l.cells[source].Bytes {
+			continue
+		}
+		if host.depth == maxPartDepth {
+			continue
+		}
+		for _, member := range host.members {
+			l.join(member.slot, whole, part.Offset+member.offset)
+		}
+		whole.first = min(whole.first, host.first)
+		whole.depth = max(whole.depth, host.depth+1)
+		host.outside = true
 	}
 }
 
