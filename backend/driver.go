@@ -85,6 +85,9 @@ type DeviceInfo struct {
 	Name          string
 	Memory        int64 // in bytes
 	LargestBuffer int64 // in bytes; 0 if only Memory limits a buffer
+	// WidensFloat16 says that float16 only saves memory there. From a layer of float16 weights
+	// on, steps then pass float32 to each other, as on the CPU, and so round less often.
+	WidensFloat16 bool
 }
 
 // ErrDeviceMemory is wrapped by the error of an allocation that a device or its budget has no room for.

@@ -67,6 +67,49 @@ func (p *planner) servesExactly(backendName string, op operator.Operator, in, ou
 	return err == nil && choices[0].Exact()
 }
 
+// preferWide moves a float32 kernel ahead of the float16 ones, on a device that widens float16 anyway. It does so
+// for a node that reads weights, a lookup in them or a widened value,
+// unless that would widen a weight, or the graph's own inputs or outputs.
+func (p *planner) preferWide(choices []registrar.Choice, n *graph.Node) {
+	on := p.settings.deviceOf(choices[0].Backend)
+	if on == nil || !on.Info().WidensFloat16 || len(n.Out) == 0 || n.Out[0].DType != tensor.Float16 {
+		return
+	}
+	gains := false
+	for _, v := range slices.Concat(n.In, n.Out) {
+		if v == nil || v.DType != tensor.Float16 {
+			continue
+		}
+		if v.IsOutput() || v.Producer == nil && v.Const == nil {
+			return // a state's cache, for one, has to stay where it is
+		}
+		gains = gains || isWeight(v) || isLookup(v.Producer) || p.homeDType(v) == tensor.Float32
+	}
+	at := slices.IndexFunc(choices, func(c registrar.Choice) bool {
+		for i, v := range n.In {
+			if isWeight(v) && c.InTypes[i] != v.DType {
+				return false
+			}
+		}
+		return c.Backend == on.backend && c.OutTypes[0] == tensor.Float32
+	})
+	if gains && at > 0 {
+		wide := choices[at]
+		copy(choices[1:], choices[:at])
+		choices[0] = wide
+	}
+}
+
+func isWeight(v *graph.Value) bool { return v != nil && v.Const != nil && isLarge(v) }
+
+func isLookup(n *graph.Node) bool {
+	if n == nil {
+		return false
+	}
+	_, gathers := n.Op.(operator.Gather)
+	return gathers && n.In[0].Producer == nil && isLarge(n.In[0]) // a weight that has been planned has no Const left
+}
+
 // stayWide lets a kernel that takes any dtype, such as a reshape's, work on
 // floats that earlier kernels left widened, so that a region is cast only at its edges.
 func (p *planner) stayWide(choice *registrar.Choice, n *graph.Node) {

@@ -75,6 +75,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 	if err != nil {
 		return operands{}, err
 	}
+	p.preferWide(choices, n)
 	var chosen registrar.Choice
 	var released []int
 	for rank, choice := range choices {

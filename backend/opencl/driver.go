@@ -34,7 +34,7 @@ func openDriver(device *Device, programs *target) (_ *driver, err error) {
 }
 
 func (d *driver) Describe() backend.DeviceInfo {
-	return backend.DeviceInfo{Name: d.device.Name, Memory: d.device.Memory, LargestBuffer: d.device.largestBuffer}
+	return backend.DeviceInfo{Name: d.device.Name, Memory: d.device.Memory, LargestBuffer: d.device.largestBuffer, WidensFloat16: true}
 }
 
 func (d *driver) Allocate(size int) (any, error) {

@@ -104,3 +104,35 @@ func TestAnInfiniteWeightStaysOutOfTheGapsOfAConvTranspose(t *testing.T) {
 		}
 	})
 }
+
+// 2048 + 1 is 2048 in float16, so the difference survives only if the steps pass float32.
+func TestFloat16LayersPassFloat32OnOpenCL(t *testing.T) {
+	const width = 80 // enough for the matrix to count as a weight
+	withEach(t, []string{"own"}, func(t *testing.T, e tenon.Extension) {
+		if !e.Device.Info().WidensFloat16 {
+			t.Skip("the device computes in float16")
+		}
+		half := func(value float32, dims ...int) *tensor.Tensor {
+			count, err := tensor.Count(dims)
+			must(t, err)
+			narrow, err := tensor.Cast(tensor.Of(slices.Repeat([]float32{value}, count), dims...), tensor.Float16)
+			must(t, err)
+			return narrow
+		}
+		x := tensor.New(tensor.Float32, 1, width)
+		elements, err := tensor.Data[float32](x)
+		must(t, err)
+		elements[0], elements[1] = 2048, 1
+		plan, err := testkit.Compile(onDevice(t, e), func(b *graph.Builder) {
+			sums := b.Apply(operator.FC{}, b.Cast(b.Input("x", testkit.TypeOf(x)), tensor.Float16), b.Constant(half(1, width, width)))
+			b.Output(b.Cast(b.Apply(operator.Sub{}, sums, b.Constant(half(2048))), tensor.Float32))
+		})
+		must(t, err)
+		got, err := testkit.RunPlan(t, plan, x)
+		must(t, err)
+		must(t, valuediff.Compare(got[0], tensor.Of(slices.Repeat([]float32{1}, width), 1, width), valuediff.Exactly))
+		if text := plan.Explain(); !strings.Contains(text, "uploaded float16[80 80]") {
+			t.Errorf("want the weights to stay float16:\n%s", text)
+		}
+	})
+}
