@@ -24,7 +24,7 @@ const (
 	// bytesPerToken is as in English. It only sizes runs.
 	bytesPerToken = 4
 	// tokenizerBytes is the memory that a byte of text may take while it is tokenized.
-	tokenizerBytes = 96
+	tokenizerBytes = 256
 )
 
 // textWork is some of a request's texts, which go through the model in one run.

@@ -22,8 +22,8 @@ func TestMain(m *testing.M) {
 
 var (
 	ofTenon = regexp.MustCompile(`(^|\| *)(\w+=\S+ )*tenon `)
-	// A line that serves, or needs a device or another program, is only parsed.
-	notRunnable = regexp.MustCompile(`tenon serve|--backend[ =]([^c]|c[^p]|cpu\S)|tenon .*[|&]|\$|--(place|device)`)
+	// A line that serves, or needs the Hub, a device or another program, is only parsed.
+	notRunnable = regexp.MustCompile(`tenon serve|hf:|--backend[ =]([^c]|c[^p]|cpu\S)|tenon .*[|&]|\$|--(place|device)`)
 	written     = regexp.MustCompile(`(--output|-o|--trace|--save|>) \S+|'[^']*'`)
 	inputFile   = regexp.MustCompile(`[^\s=]+\.[a-z]+\b|\b(MODEL|DIR|FILE|INPUT)\b`)
 	projectPath = regexp.MustCompile(`(?:^|\s)(?:\./|-C )([\w/-]*\w)|(?:^|\s)((?:scripts|\.ci)/[\w.-]+)`)
@@ -105,7 +105,7 @@ func shell(t *testing.T, place, folder, line string) string {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", `tenon() { "$TENON_TEST_MAIN" "$@"; }; `+line)
-	cmd.Dir, cmd.Env = folder, append(os.Environ(), "TENON_TEST_MAIN="+self)
+	cmd.Dir, cmd.Env = folder, append(os.Environ(), "TENON_TEST_MAIN="+self, "HF_HUB_OFFLINE=1")
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Errorf("%s: %s: %v\n%s", place, line, err, out)

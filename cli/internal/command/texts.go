@@ -78,20 +78,20 @@ func (f *textsFlags) stream(cmd *cobra.Command, job textJob) error {
 		defer noting.Unlock()
 		fmt.Fprintln(cmd.ErrOrStderr(), "tenon:", text)
 	}
-	var cut truncations
+	var counts textCounts
 	err := f.out.write(cmd, f.in.table.Keep, job.columns, func(w records.Writer) error {
 		finish := func() error { return nil }
 		if job.reorder != nil {
 			w, finish = job.reorder(w)
 		}
-		err := f.eachBatch(cmd, job.check, note, func(batch []textInput) error { return job.run(cmd.Context(), batch, w, &cut) })
+		err := f.eachBatch(cmd, job.check, note, func(batch []textInput) error { return job.run(cmd.Context(), batch, w, &counts) })
 		if err != nil {
 			return err
 		}
 		return finish()
 	})
-	if err == nil && cut.count > 0 {
-		note(cut.String())
+	if err == nil {
+		counts.report(note)
 	}
 	return err
 }
@@ -107,7 +107,7 @@ func modelFiles(folder string) (files []string) {
 	return files
 }
 
-func (job textJob) run(ctx context.Context, batch []textInput, w records.Writer, cut *truncations) error {
+func (job textJob) run(ctx context.Context, batch []textInput, w records.Writer, counts *textCounts) error {
 	results, err := job.process(ctx, batch)
 	if fault, ok := errors.AsType[*embed.TextError](err); ok {
 		return fmt.Errorf("%s: %w", batch[fault.Index].Place, fault.Err)
@@ -116,7 +116,7 @@ func (job textJob) run(ctx context.Context, batch []textInput, w records.Writer,
 		return err
 	}
 	for i, result := range results {
-		cut.add(result, batch[i].Place)
+		counts.add(batch[i], result)
 		if err := w.Write(result, batch[i].Kept); err != nil {
 			return err
 		}
@@ -189,25 +189,4 @@ func (f *textsFlags) progress(cmd *cobra.Command) func(read int64) {
 			bar(int(min(99, 100*read/total)), 100)
 		}
 	}
-}
-
-// truncations counts the texts of which the model read only a part.
-type truncations struct {
-	count, all int
-	first      string
-}
-
-func (t *truncations) add(r records.Record, place string) {
-	t.all++
-	if length, ok := r.(interface{ Truncated() bool }); !ok || !length.Truncated() {
-		return
-	}
-	if t.count == 0 {
-		t.first = place
-	}
-	t.count++
-}
-
-func (t *truncations) String() string {
-	return fmt.Sprintf("truncated %d of %d texts to the model's length, the first at %s; --truncate=false refuses them", t.count, t.all, t.first)
 }

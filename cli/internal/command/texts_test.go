@@ -86,7 +86,10 @@ func TestMistakesWithTexts(t *testing.T) {
 
 func TestNotesOnTexts(t *testing.T) {
 	amongTextModels(t)
+	save(t, "gap.txt", "cat\n\ndog")
 	for line, want := range map[string]string{
+		"tag tagger gap.txt":      "1 of 3 texts are blank and have a result all the same, the first at gap.txt, line 2",
+		"tag tagger":              "the input has no texts",
 		"embed embedder long.txt": "truncated 1 of 2 texts to the model's length, the first at long.txt, line 2",
 		"embed bare cat":          "tokens are averaged",
 	} {

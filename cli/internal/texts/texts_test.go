@@ -18,7 +18,7 @@ func TestRead(t *testing.T) {
 		want    string // each text's place, parts and kept values; and then the start of any error
 	}{
 		{name: "any line ends", format: Lines, file: "a\r\n b \rc", want: `line 1 ["a"]; line 2 [" b "]; line 3 ["c"]; `},
-		{name: "an empty line is a text, but not at the end", format: Lines, file: "\na\n\n\n", want: `line 1 [""]; line 2 ["a"]; `},
+		{name: "a blank line is a text, but not at the end", format: Lines, file: "\n \na\n\t\n\n", want: `line 1 [""]; line 2 [" "]; line 3 ["a"]; `},
 		{name: "no lines", format: Lines},
 		{name: "lines that look like JSON", format: Lines, file: `"a"`, want: `line 1 ["\"a\""]; `},
 		{name: "JSON with no format", file: `{"text": "a"}`, want: "line 1: this may be JSON"},
