@@ -67,7 +67,8 @@ func (s *source) withText(listing repository.Listing) (repository.Listing, error
 	if s.wantsText() {
 		listing.Models = nil
 	}
-	if len(listing.Models) > 0 && !s.heldText && (err != nil || !s.has(path.Join(root, "tokenizer.json"))) {
+	isRepository := !s.heldText && (len(listing.Models) > 0 || s.listed != nil) // which may have been emptied since
+	if isRepository && (err != nil || !s.has(path.Join(root, "tokenizer.json"))) {
 		return listing, nil
 	}
 	if err != nil {
