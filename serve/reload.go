@@ -128,7 +128,7 @@ func (v *version) load(to target, settled whole.Snapshot) error {
 		}
 	}
 	v.published, v.loaded, v.served = true, to, served
-	v.log.Info("loaded", "path", v.source.pathOf(to.file), "batching", next.maxBatch > 1)
+	v.log.Info("loaded", "path", v.source.pathOf(to.file), "batching", next.maxBatch > 1, "texts", next.text != nil)
 	if next.alone != nil {
 		v.log.Warn("each request will run alone", "reason", next.alone)
 	}
