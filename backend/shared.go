@@ -42,7 +42,7 @@ type funcBinder struct {
 	bind      BindFunc
 }
 
-func (b *funcBinder) function(*operator.Operator) any { return b.signature } //nolint:unused // it is called through Binder
+func (b *funcBinder) function(*operator.Operator) any { return b.signature }
 
 func (b *funcBinder) Name() string { return b.name }
 
