@@ -89,8 +89,7 @@ func (t *Tokenizer) appendWords(w *workspace, s *sequence, text aligned.Text) (e
 		for _, piece := range w.pieces {
 			next := token{id: piece.ID, word: s.words, span: word.Source(piece.Start, piece.End)}
 			if trims {
-				spelling, _ := t.model.Vocabulary().Token(piece.ID)
-				next.spaces = postprocessor.CountSpaces(spelling)
+				next.spaces = postprocessor.CountSpaces(t.model.Vocabulary().Spelling(piece, word.Bytes))
 			}
 			s.tokens = append(s.tokens, next)
 		}

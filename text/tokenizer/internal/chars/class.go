@@ -23,6 +23,9 @@ func IsPunctuation(r rune) bool {
 	if r < utf8.RuneSelf {
 		return '!' <= r && r <= '~' && !isAlphanumericASCII(r)
 	}
+	if r == 0x166D || r == 0x111C9 { // reclassified since Unicode 8
+		return true
+	}
 	return unicode.IsPunct(r) && unicode.Is(unicode8, r)
 }
 
@@ -32,10 +35,26 @@ func IsControl(r rune) bool {
 }
 
 // IsNonspacingMark reports whether r is an accent to BERT.
-func IsNonspacingMark(r rune) bool { return unicode.Is(unicode.Mn, r) && unicode.Is(unicode8, r) }
+func IsNonspacingMark(r rune) bool {
+	switch r { // reclassified since Unicode 8
+	case 0x1734, 0x1171E:
+		return true
+	case 0x1885, 0x1886, 0xA9BD, 0x111C9:
+		return false
+	}
+	return unicode.Is(unicode.Mn, r) && unicode.Is(unicode8, r)
+}
 
 // IsMark reports whether r is an accent to StripAccents.
-func IsMark(r rune) bool { return unicode.IsMark(r) && InUnicode9(r) }
+func IsMark(r rune) bool {
+	switch r { // reclassified since Unicode 9
+	case 0x1CF2, 0x1CF3:
+		return true
+	case 0x111C9:
+		return false
+	}
+	return unicode.IsMark(r) && InUnicode9(r)
+}
 
 // IsWord reports whether r matches \w as Unicode defines it.
 func IsWord(r rune) bool {

@@ -37,7 +37,7 @@ func newUnigram(c *Config) (Model, error) {
 	if err := unmarshalNumbers(c.Vocab, &entries); err != nil {
 		return nil, fmt.Errorf(`field "vocab": %w`, err)
 	}
-	v := &Vocabulary{ids: make(map[string]int32, len(entries)), limit: int64(len(entries))}
+	v := &Vocabulary{ids: make(map[string]int32, len(entries)), limit: int64(len(entries)), verbatim: c.UnkID}
 	m := &unigram{vocabulary: v, unknown: absent, unknownScore: math.Inf(1)}
 	for id, entry := range entries {
 		token, score, ok := parseEntry(entry)

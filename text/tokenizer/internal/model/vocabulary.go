@@ -10,10 +10,11 @@ const absent = -1
 
 // Vocabulary maps tokens to ids and back.
 type Vocabulary struct {
-	ids    map[string]int32
-	dense  []string         // by id
-	sparse map[int32]string // the ids beyond dense, so that one huge id costs no memory
-	limit  int64
+	ids      map[string]int32
+	dense    []string         // by id
+	sparse   map[int32]string // the ids beyond dense, so that one huge id costs no memory
+	limit    int64
+	verbatim *int32 // the id of a token that is spelled as the text that it covers
 }
 
 // parseVocabulary reads an object of tokens and their ids.
@@ -65,6 +66,15 @@ func (v *Vocabulary) Token(id int32) (string, bool) {
 		return "", ok && empty == id
 	}
 	return token, true
+}
+
+// Spelling returns the string of a token of word.
+func (v *Vocabulary) Spelling(t Token, word []byte) string {
+	if v.verbatim != nil && t.ID == *v.verbatim {
+		return string(word[t.Start:t.End])
+	}
+	spelling, _ := v.Token(t.ID)
+	return spelling
 }
 
 // lookup returns a token's id, or absent.

@@ -58,7 +58,7 @@ func derivedProperty(name string) set {
 	case "graph":
 		return setOf(unicode.White_Space, unicode.Cc, unicode.Cs, unicode.Cn).complement()
 	case "print":
-		return setOf(unicode.Cc, unicode.Cs, unicode.Cn).complement()
+		return union(derivedProperty("graph"), setOf(unicode.Zs))
 	}
 	return nil
 }

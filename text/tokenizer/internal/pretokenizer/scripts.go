@@ -28,6 +28,8 @@ func scriptOf(r rune, likely *unicode.RangeTable) *unicode.RangeTable {
 	switch {
 	case r == ' ' || !chars.InUnicode9(r):
 		return nil
+	case r == 0x589 || r == 0x61C: // reclassified since Unicode 9
+		return unicode.Common
 	case r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana):
 		return unicode.Han
 	}
