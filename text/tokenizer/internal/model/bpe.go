@@ -18,7 +18,9 @@ type bpe struct {
 	fallback       *byteTokens
 	ignoreMerges   bool // a word that is a token is not split
 	dropout        float64
-	common         [0x180]int32 // the ids of the first characters, which hold the byte-level alphabet
+	common         [0x180]int32  // the ids of the first characters, which hold the byte-level alphabet
+	cutsAfter      map[rune]bool // the characters that no merge joins to a space mark after them
+	cache          *wordCache
 }
 
 // pair is two ids in one word, which maps hash fastest.
@@ -44,6 +46,7 @@ func newBPE(c *Config) (Model, error) {
 		fuseUnknown:  c.FuseUnk,
 		ignoreMerges: c.IgnoreMerges && c.Dropout == 0,
 		dropout:      c.Dropout,
+		cache:        newWordCache(),
 	}
 	if m.namesUnknown {
 		m.unknown = v.lookup([]byte(*c.UnkToken))
@@ -74,6 +77,7 @@ func (m *bpe) readMerges(raw json.RawMessage) error {
 		}
 		m.merges[pairOf(ids[0], ids[1])] = merge{int32(rank), ids[2]}
 	}
+	m.findCuts(list)
 	return nil
 }
 
@@ -112,18 +116,44 @@ func (m *bpe) Tokenize(tokens []Token, word []byte, s *Scratch) ([]Token, error)
 			return append(tokens, Token{id, 0, len(word)}), nil
 		}
 	}
-	if err := m.spell(word, s); err != nil {
-		return tokens, err
-	}
-	m.mergeAll(s)
 	start := 0
-	for i := 0; i < len(s.symbols); i = int(s.symbols[i].next) {
-		end := start + int(s.symbols[i].size)
-		// Byte fallback spells a prefix or suffix too, so the sizes can add up to more than the word.
-		tokens = append(tokens, Token{s.symbols[i].id, min(start, len(word)-1), min(end, len(word))})
-		start = end
+	for rest := word; len(rest) > 0; {
+		cut := m.firstCut(rest)
+		pieces, err := m.split(rest[:cut], s)
+		if err != nil {
+			return tokens, err
+		}
+		for _, p := range pieces {
+			end := start + int(p.size)
+			// Byte fallback spells a prefix or suffix too, so the sizes can add up to more than the word.
+			tokens = append(tokens, Token{p.id, min(start, len(word)-1), min(end, len(word))})
+			start = end
+		}
+		rest = rest[cut:]
 	}
 	return tokens, nil
+}
+
+// split returns the pieces of a word, which the caller must not change.
+func (m *bpe) split(word []byte, s *Scratch) ([]piece, error) {
+	cacheable := len(word) <= maxCachedWord && m.dropout == 0
+	if cacheable {
+		if pieces, ok := m.cache.get(word); ok {
+			return pieces, nil
+		}
+	}
+	if err := m.spell(word, s); err != nil {
+		return nil, err
+	}
+	m.mergeAll(s)
+	s.pieces = s.pieces[:0]
+	for i := 0; i < len(s.symbols); i = int(s.symbols[i].next) {
+		s.pieces = append(s.pieces, s.symbols[i].piece)
+	}
+	if cacheable {
+		m.cache.put(word, s.pieces)
+	}
+	return s.pieces, nil
 }
 
 // spell sets s.symbols to the word's characters.

@@ -4,7 +4,7 @@ import "math/rand/v2"
 
 // symbol is a token in a linked list. The list ends at -1 on the left, and at the number of symbols on the right.
 type symbol struct {
-	id, size       int32
+	piece
 	previous, next int32
 	merge          merge // with the next symbol
 }
@@ -13,7 +13,7 @@ var noMerge = merge{rank: -1}
 
 func (s *Scratch) addSymbol(id int32, size int) {
 	index := int32(len(s.symbols))
-	s.symbols = append(s.symbols, symbol{id: id, size: int32(size), previous: index - 1, next: index + 1})
+	s.symbols = append(s.symbols, symbol{piece: piece{id, int32(size)}, previous: index - 1, next: index + 1})
 }
 
 // mergeAll applies merges by rank, and among equals from the left.

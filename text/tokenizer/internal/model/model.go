@@ -25,6 +25,7 @@ type Model interface {
 type Scratch struct {
 	symbols  []symbol
 	queue    queue
+	pieces   []piece
 	spelling []byte
 	paths    []path
 }

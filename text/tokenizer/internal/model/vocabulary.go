@@ -10,11 +10,12 @@ const absent = -1
 
 // Vocabulary maps tokens to ids and back.
 type Vocabulary struct {
-	ids      map[string]int32
-	dense    []string         // by id
-	sparse   map[int32]string // the ids beyond dense, so that one huge id costs no memory
-	limit    int64
-	verbatim *int32 // the id of a token that is spelled as the text that it covers
+	ids       map[string]int32
+	dense     []string         // by id
+	sparse    map[int32]string // the ids beyond dense, so that one huge id costs no memory
+	limit     int64
+	sharesIDs bool   // some id may have two tokens
+	verbatim  *int32 // the id of a token that is spelled as the text that it covers
 }
 
 // parseVocabulary reads an object of tokens and their ids.
@@ -32,11 +33,13 @@ func parseVocabulary(raw json.RawMessage) (*Vocabulary, error) {
 			return nil, fmt.Errorf("token %q has id %d, want 0 or more", token, id)
 		}
 		v.limit = max(v.limit, int64(id)+1)
-		// Of tokens that share an id the greatest wins, so that the map's order decides nothing.
+		other, taken := v.Token(id)
+		v.sharesIDs = v.sharesIDs || taken
+		token = max(token, other) // so that the map's order decides nothing
 		if int(id) < len(v.dense) {
-			v.dense[id] = max(v.dense[id], token)
+			v.dense[id] = token
 		} else {
-			v.sparse[id] = max(v.sparse[id], token)
+			v.sparse[id] = token
 		}
 	}
 	return v, nil
