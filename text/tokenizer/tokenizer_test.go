@@ -105,6 +105,7 @@ func TestWhatIsNotUnderstoodIsAnErrorAtLoad(t *testing.T) {
 		`"pre_tokenizer": {"type": "FixedLength", "length": 0}`:                             `the length is 0`,
 		`"pre_tokenizer": {"type": "Metaspace", "replacement": ""}`:                         `want one character`,
 		`"pre_tokenizer": {"type": "Metaspace", "replacement": "_", "prepend_scheme": "x"}`: `prepend_scheme is "x"`,
+		`"post_processor": {"type": "BertProcessing", "cls": ["["], "sep": ["]", 2]}`:       `field "cls" is not a token and its id`,
 		`"decoder": {"type": "Strip", "content": " ", "start": -1, "stop": 0}`:              `field "start" is -1`,
 
 		template(`{"Sequence": {"id": "B"}}`):     `a single text uses sequence B`,

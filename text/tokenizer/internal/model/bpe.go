@@ -40,13 +40,15 @@ func newBPE(c *Config) (Model, error) {
 	}
 	m := &bpe{
 		vocabulary:   v,
-		prefix:       c.Prefix,
 		suffix:       c.Suffix,
 		namesUnknown: c.UnkToken != nil,
 		fuseUnknown:  c.FuseUnk,
 		ignoreMerges: c.IgnoreMerges && c.Dropout == 0,
 		dropout:      c.Dropout,
 		cache:        newWordCache(),
+	}
+	if c.Prefix != nil {
+		m.prefix = *c.Prefix
 	}
 	if m.namesUnknown {
 		m.unknown = v.lookup([]byte(*c.UnkToken))

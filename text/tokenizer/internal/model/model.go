@@ -37,7 +37,7 @@ type Config struct {
 	Merges       json.RawMessage `json:"merges"`
 	UnkToken     *string         `json:"unk_token"`
 	UnkID        *int32          `json:"unk_id"`
-	Prefix       string          `json:"continuing_subword_prefix"`
+	Prefix       *string         `json:"continuing_subword_prefix"`
 	Suffix       string          `json:"end_of_word_suffix"`
 	MaxWordChars *int            `json:"max_input_chars_per_word"`
 	Dropout      float64         `json:"dropout"`

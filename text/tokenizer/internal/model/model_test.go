@@ -123,7 +123,7 @@ func TestModels(t *testing.T) {
 func TestAMissingUnknownTokenFailsOnlyTheWordThatNeedsIt(t *testing.T) {
 	for _, config := range []string{
 		`{"type": "WordLevel", "vocab": {"a": 0}, "unk_token": "?"}`,
-		`{"type": "WordPiece", "vocab": {"a": 0}, "unk_token": "?", "max_input_chars_per_word": 9}`,
+		`{"type": "WordPiece", "vocab": {"a": 0}, "unk_token": "?", "continuing_subword_prefix": "##", "max_input_chars_per_word": 9}`,
 		`{"type": "BPE", "vocab": {"a": 0}, "merges": [], "unk_token": "?"}`,
 		`{"type": "Unigram", "vocab": [["a", -1]]}`,
 	} {

@@ -22,11 +22,13 @@ func newWordPiece(c *Config) (Model, error) {
 		return nil, err
 	case c.UnkToken == nil:
 		return nil, errMissing("unk_token")
+	case c.Prefix == nil:
+		return nil, errMissing("continuing_subword_prefix")
 	case c.MaxWordChars == nil:
 		return nil, errMissing("max_input_chars_per_word")
 	}
 	t := trie.New(v.ids)
-	return &wordPiece{vocabulary: v, trie: t, prefix: t.Find(c.Prefix), unknown: v.lookup([]byte(*c.UnkToken)), maxChars: *c.MaxWordChars}, nil
+	return &wordPiece{vocabulary: v, trie: t, prefix: t.Find(*c.Prefix), unknown: v.lookup([]byte(*c.UnkToken)), maxChars: *c.MaxWordChars}, nil
 }
 
 func (m *wordPiece) Vocabulary() *Vocabulary { return m.vocabulary }

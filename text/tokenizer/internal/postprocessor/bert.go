@@ -1,6 +1,7 @@
 package postprocessor
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/text/tokenizer/internal/config"
@@ -44,6 +45,10 @@ func roberta(p *config.Part) arrangement {
 func special(p *config.Part, name string) Layout {
 	var token string
 	var id uint32
-	p.Need(name, &[]any{&token, &id})
+	field := []any{&token, &id}
+	p.Need(name, &field)
+	if len(field) != 2 || field[1] == nil {
+		p.Fail(fmt.Errorf("field %q is not a token and its id", name))
+	}
 	return Layout{{Sequence: -1, IDs: []uint32{id}}}
 }
