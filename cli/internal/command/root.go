@@ -133,6 +133,7 @@ difference.`,
 		runCommand(extensions),
 		serveCommand(extensions),
 		tagCommand(extensions),
+		tokenizeCommand(),
 		verifyCommand(extensions),
 	)
 	for _, cmd := range root.Commands() {
