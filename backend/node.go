@@ -25,6 +25,7 @@ type Node struct {
 func (n *Node) Threads() int { return max(n.config.Threads, 1) }
 
 // Precision returns the narrowest dtype to which the user lets a product round its float32 operands. Sums stay float32.
+// In Load, it is also bfloat16 for a node that was widened from that.
 func (n *Node) Precision() tensor.DType { return cmp.Or(n.config.Precision, tensor.Float32) }
 
 // Release says, in Load, that the kernel has its own copy of these constant

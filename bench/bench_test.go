@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu"
 	"github.com/tenon/tenon/bench"
 	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/onnx/onnxtest"
@@ -218,5 +219,28 @@ func TestAModelsRowSaysWhoRanIt(t *testing.T) {
 	options.Backends = []string{"idle"}
 	if _, err := model.Measure(t.Context(), options); err == nil {
 		t.Error("a backend that runs nothing was measured")
+	}
+}
+
+func TestEachInstructionSetForBytesIsACandidate(t *testing.T) {
+	c, err := bench.NewCase(operator.FC{}, bench.Input{Dims: []int{8, 64}}, bench.Input{Dims: []int{64, 32}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	options := bench.Options{DTypes: []tensor.DType{tensor.Int8}, Candidates: []string{"integerLayer"}, Time: time.Microsecond}
+	report, err := bench.Kernels(t.Context(), []bench.Case{c}, options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for i, row := range report.Rows {
+		got = append(got, strings.TrimPrefix(row.Kernel, "integerLayer+"))
+		if row.Default != (i == 0) || *row.Error != *report.Rows[0].Error {
+			t.Errorf("row %d is %+v, want the first alone as the default, and all with one error", i, row)
+		}
+	}
+	want := slices.DeleteFunc(cpu.Products(), func(name string) bool { return name == "avx512-bf16" || name == "bfmmla" })
+	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); diff != "" {
+		t.Error(diff)
 	}
 }

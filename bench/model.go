@@ -112,7 +112,7 @@ func (m Model) prepare(ctx context.Context, dtype tensor.DType, backend string, 
 	v := &Variant{row: Row{Case: name, DType: dtype.String(), Backend: backend, Default: true, Native: true, onDevice: options.hasDevice(backend)}}
 	open := func(observe func(tenon.Event)) (*tenon.Model, error) {
 		return tenon.Open(m.Path, tenon.With(options.Extensions...), tenon.Backends(backend),
-			tenon.Threads(options.Threads), tenon.StoreWeights(dtype), tenon.Observe(observe))
+			tenon.Threads(options.Threads), tenon.StoreWeights(dtype), tenon.Precision(options.Precision), tenon.Observe(observe))
 	}
 	model, err := open(v.observe)
 	if err != nil {

@@ -18,11 +18,13 @@ type Options struct {
 	// DTypes are those of a case's inputs, or those in which a model's weights are stored.
 	DTypes     []tensor.DType
 	Backends   []string
-	Candidates []string // the names of the kernels to try; all if empty
+	Candidates []string // the names of the kernels to try, with or without the instruction set that follows a +; all if empty
 	Extensions []tenon.Extension
 	// Backward times the gradients of all of a case's inputs, weights too. Errors are those of
 	// the first. [Variant.Run] also computes what they need of the operator's results.
 	Backward bool
+	// Precision is as for [tenon.Precision].
+	Precision tensor.DType
 
 	Threads  int           // 0 is GOMAXPROCS
 	Time     time.Duration // for each variant; 0 is 200 ms
@@ -43,7 +45,7 @@ func (o Options) settled() (Options, scheduler.Config, error) {
 	if o.Threads < 0 || o.Time < 0 {
 		return o, scheduler.Config{}, fmt.Errorf("got %d threads for %v, want neither negative", o.Threads, o.Time)
 	}
-	config, err := tenon.Configure(tenon.With(o.Extensions...), tenon.Backends(o.Backends...), tenon.Threads(o.Threads))
+	config, err := tenon.Configure(tenon.With(o.Extensions...), tenon.Backends(o.Backends...), tenon.Threads(o.Threads), tenon.Precision(o.Precision))
 	if err != nil {
 		return o, config, err
 	}

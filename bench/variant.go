@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
@@ -99,7 +100,7 @@ func (s *sample) candidates(ctx context.Context, dtype tensor.DType, config sche
 		return nil, errors.New("the backend has no kernel for it")
 	}
 	chosen.row.Default = true
-	variants, tried, all := []*Variant{chosen}, []string{chosen.row.Kernel}, config.Registrar
+	variants, tried, all := []*Variant{chosen}, []string{chosen.kernel()}, config.Registrar
 	for _, entry := range all.List() {
 		if entry.Backend != chosen.row.Backend || stepName(entry) != chosen.row.Operator || slices.Contains(tried, entry.Name) {
 			continue
@@ -110,14 +111,19 @@ func (s *sample) candidates(ctx context.Context, dtype tensor.DType, config sche
 			return nil, err
 		}
 		// A candidate that declines is left out.
-		if v, _, err := s.prepare(ctx, dtype, config); err == nil && v.row.Kernel == entry.Name {
+		if v, _, err := s.prepare(ctx, dtype, config); err == nil && v.kernel() == entry.Name {
 			variants = append(variants, v)
 		} else if err == nil {
 			v.Close()
 		}
 	}
+	config.Registrar = all
+	variants, err = s.addProducts(ctx, variants, dtype, config)
+	if err != nil {
+		return nil, err
+	}
 	variants = slices.DeleteFunc(variants, func(v *Variant) bool {
-		unwanted := len(wanted) > 0 && !slices.Contains(wanted, v.row.Kernel)
+		unwanted := len(wanted) > 0 && !slices.Contains(wanted, v.row.Kernel) && !slices.Contains(wanted, v.kernel())
 		if unwanted {
 			v.Close()
 		}
@@ -125,6 +131,36 @@ func (s *sample) candidates(ctx context.Context, dtype tensor.DType, config sche
 	})
 	if len(variants) == 0 {
 		return nil, fmt.Errorf("none of the kernels %v runs it; there are %v", wanted, tried)
+	}
+	return variants, nil
+}
+
+// kernel returns the name of the variant's kernel, without the instruction set that it multiplies with.
+func (v *Variant) kernel() string {
+	name, _, _ := strings.Cut(v.row.Kernel, "+")
+	return name
+}
+
+// addProducts adds a variant for each other instruction set that one of the CPU's kernels can multiply with.
+func (s *sample) addProducts(ctx context.Context, variants []*Variant, dtype tensor.DType, config scheduler.Config) ([]*Variant, error) {
+	if !slices.ContainsFunc(variants, func(v *Variant) bool { return v.row.Backend == cpu.Name && v.kernel() != v.row.Kernel }) {
+		return variants, nil
+	}
+	for _, product := range cpu.Products() {
+		kernels := cpu.KernelsOn(product)
+		config.Registrar = config.Registrar.Clone()
+		if err := errors.Join(config.Registrar.Deregister(cpu.Name, kernels...), config.Registrar.Register(cpu.Name, kernels...)); err != nil {
+			return nil, err
+		}
+		v, _, err := s.prepare(ctx, dtype, config)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(variants, func(other *Variant) bool { return other.row.Kernel == v.row.Kernel }) {
+			v.Close()
+		} else {
+			variants = append(variants, v)
+		}
 	}
 	return variants, nil
 }

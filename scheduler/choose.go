@@ -87,7 +87,7 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 		kernel := choice.Kernel
 		if kernel.Loads() {
 			var requests *backend.Requests
-			kernel, requests, err = p.load(n.Op, choice, rank, typedAs(in, choice.InTypes), typedAs(out, choice.OutTypes))
+			kernel, requests, err = p.load(n.Op, choice, rank, p.precisionOf(in), typedAs(in, choice.InTypes), typedAs(out, choice.OutTypes))
 			if errors.Is(err, backend.ErrDeclined) {
 				continue
 			} else if err != nil {

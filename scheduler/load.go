@@ -11,25 +11,34 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// load loads a kernel, which has this rank among the candidates, or takes it as another plan has loaded it.
-func (p *planner) load(op operator.Operator, choice registrar.Choice, rank int, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
-	shares := p.mayShare(choice, in)
-	if shares && p.first != nil {
-		return p.loadShared(op, choice, weights.NewLoading(choice.Name, rank, in, out), in, out)
+// precisionOf returns the precision of a node with these inputs. One that the file has in bfloat16 has asked for it.
+func (p *planner) precisionOf(in []operator.Info) tensor.DType {
+	if len(in) > 0 && in[0].DType == tensor.BFloat16 {
+		return tensor.BFloat16
 	}
-	w, requests, err := p.loadInto(p.settings.weights, op, choice, in, out)
+	return p.settings.precision
+}
+
+// load loads a kernel, which has this rank among the candidates, or takes it as another plan has loaded it.
+func (p *planner) load(op operator.Operator, choice registrar.Choice, rank int, precision tensor.DType, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
+	shares := p.mayShare(choice, in)
+	name := choice.Name + " " + precision.String()
+	if shares && p.first != nil {
+		return p.loadShared(op, choice, precision, weights.NewLoading(name, rank, in, out), in, out)
+	}
+	w, requests, err := p.loadInto(p.settings.weights, op, choice, precision, in, out)
 	if err != nil {
 		return backend.Kernel{}, nil, err
 	}
 	p.used.onHeap += requests.Reserved
 	if shares && w.Bytes > 0 {
-		p.offerKernel(w, weights.NewLoading(choice.Name, rank, in, out), in, requests.Unpackers)
+		p.offerKernel(w, weights.NewLoading(name, rank, in, out), in, requests.Unpackers)
 	}
 	return w.Kernel, requests, nil
 }
 
-func (p *planner) loadInto(store *memory.Store, op operator.Operator, choice registrar.Choice, in, out []operator.Info) (*weights.Weight, *backend.Requests, error) {
-	node, requests := backend.NewNode(in, out, backend.NodeConfig{Threads: p.settings.threads, Precision: p.settings.precision, Weights: store.Allocate})
+func (p *planner) loadInto(store *memory.Store, op operator.Operator, choice registrar.Choice, precision tensor.DType, in, out []operator.Info) (*weights.Weight, *backend.Requests, error) {
+	node, requests := backend.NewNode(in, out, backend.NodeConfig{Threads: p.settings.threads, Precision: precision, Weights: store.Allocate})
 	before := store.Size()
 	kernel, err := choice.Load(op, node)
 	bytes := store.Size() - before + requests.Reserved
@@ -42,7 +51,7 @@ func (p *planner) mayShare(choice registrar.Choice, in []operator.Info) bool {
 		!slices.ContainsFunc(in, func(info operator.Info) bool { return info.Const != nil && info.DType == tensor.String })
 }
 
-func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, l weights.Loading, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
+func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, precision tensor.DType, l weights.Loading, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
 	for i, info := range in {
 		if info.Const != nil {
 			l.Hash(i, info.Const.Bytes())
@@ -52,7 +61,7 @@ func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, l we
 	if w := p.findShared(key, op); w != nil {
 		return w.Kernel, &backend.Requests{Released: w.Released}, nil
 	}
-	w, requests, err := p.loadInto(p.heap(), op, choice, in, out)
+	w, requests, err := p.loadInto(p.heap(), op, choice, precision, in, out)
 	if err == nil && w.Bytes > 0 {
 		w.Key = key
 		p.addShared(w)

@@ -25,6 +25,7 @@ type benchFlags struct {
 	shapes, attributes []string
 	dims               map[string]int
 	steps              bool
+	precision          string
 	format, output     string
 }
 
@@ -58,6 +59,7 @@ uint4, FC's weight alone is. A MODEL and its INPUTs are as for profile, and
 	flags.BoolVar(&f.options.Backward, "backward", false, "time an operator's gradients")
 	flags.BoolVar(&f.steps, "steps", false, "time each step of a model too")
 	flags.IntVar(&f.options.Threads, "threads", 0, "the most threads that a run may use (default all)")
+	registerPrecision(cmd, &f.precision)
 	flags.DurationVar(&f.options.Time, "time", 300*time.Millisecond, "how long to run each variant")
 	flags.StringVar(&f.format, "format", string(bench.Table), fmt.Sprint("one of ", bench.Formats()))
 	flags.StringVar(&f.output, "output", "", "write to this `FILE`, not to standard output")
@@ -75,6 +77,11 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		f.options.DTypes = append(f.options.DTypes, dtype)
 	}
+	precision, err := parsePrecision(f.precision)
+	if err != nil {
+		return err
+	}
+	f.options.Precision = precision
 	f.options.Progress = progressBar(cmd.ErrOrStderr())
 	report, err := f.measure(cmd, args)
 	if err != nil {

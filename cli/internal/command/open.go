@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend/cpu"
+	"github.com/tenon/tenon/tensor"
 )
 
 // openFlags are the flags that become options of Open.
@@ -18,6 +19,7 @@ type openFlags struct {
 	places     []string
 	devices    deviceFlags
 	threads    int
+	precision  string
 }
 
 func (f *openFlags) register(cmd *cobra.Command, extensions []tenon.Extension) {
@@ -26,14 +28,33 @@ func (f *openFlags) register(cmd *cobra.Command, extensions []tenon.Extension) {
 	cmd.Flags().StringArrayVar(&f.places, "place", nil, "force the model onto a backend, or a node as `BACKEND=NODE`, where NODE may end in *; repeat for more")
 	f.devices.register(cmd)
 	cmd.Flags().IntVar(&f.threads, "threads", 0, "the most threads that a run may use (default all)")
+	registerPrecision(cmd, &f.precision)
 	completeBackends(cmd, extensions)
+}
+
+var precisions = []string{"float32", "bfloat16"}
+
+func registerPrecision(cmd *cobra.Command, name *string) {
+	cmd.Flags().StringVar(name, "precision", precisions[0], "bfloat16 lets products round their operands, where the processor has a faster unit for that")
+	complete(cmd, "precision", precisions...)
+}
+
+func parsePrecision(name string) (tensor.DType, error) {
+	if !slices.Contains(precisions, name) {
+		return tensor.Undefined, usagef("--precision is %q, want %s", name, strings.Join(precisions, " or "))
+	}
+	return tensor.ParseDType(name)
 }
 
 func (f *openFlags) options() ([]tenon.Option, error) {
 	if f.threads < 0 {
 		return nil, usagef("--threads is %d, want 1 or more", f.threads)
 	}
-	options, order := []tenon.Option{tenon.Threads(f.threads)}, backendOrder(f.backends, f.extensions)
+	precision, err := parsePrecision(f.precision)
+	if err != nil {
+		return nil, err
+	}
+	options, order := []tenon.Option{tenon.Threads(f.threads), tenon.Precision(precision)}, backendOrder(f.backends, f.extensions)
 	for _, place := range f.places {
 		backend, node, named := strings.Cut(place, "=")
 		if backend == "" || named && node == "" {

@@ -15,7 +15,7 @@ import (
 func TestProductsOfConvolutions(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		for seed := range uint64(300) {
-			r := trial[float32]{t, rand.New(rand.NewPCG(seed, 0))}
+			r := trial[float32]{T: t, random: rand.New(rand.NewPCG(seed, 0))}
 			among := func(choices ...int) int { return choices[r.random.IntN(len(choices))] }
 			m, n, taps, depth := 1+r.random.IntN(50), among(1, 8, 11, 16, 23, 24, 32, 45, 64, 70), among(1, 3), among(2, 8, 9, 22)
 			a := gemm.Rows[float32]{Stride: among(3, depth)}

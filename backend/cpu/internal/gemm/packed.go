@@ -20,6 +20,8 @@ type Packed[T simd.Float] struct {
 
 	format simd.Half // if set, halves stands in for data
 	halves []uint16
+
+	unit *Unit
 }
 
 func sizeOf[T simd.Float]() int { return int(unsafe.Sizeof(T(0))) }

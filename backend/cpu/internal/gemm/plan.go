@@ -60,6 +60,24 @@ func NewPlanFor[T simd.Float](threads, m, k, n int) Plan {
 	return p
 }
 
+// NewUnitPlan is [NewPlanFor] for a product on a unit. Its tasks are large, since each converts both its operands.
+func NewUnitPlan(threads, m, k, n int) Plan {
+	const leastCols, mostCols, longestTask = 128, 512, 1 << 27 // which is about a millisecond
+	width := PanelWidth[float32](n)
+	p := Plan{m: m, panels: ints.CeilDiv(n, width)}
+	p.taskRows = ints.CeilDiv(m, ints.CeilDiv(m, maxUnitRows))
+	if p.taskRows < m {
+		p.taskRows = ints.RoundUp(p.taskRows, 32) // whole tiles
+	}
+	down := ints.CeilDiv(m, p.taskRows)
+	across := ints.CeilDiv(n, min(max(longestTask/p.taskRows/k, leastCols), mostCols))
+	across = ints.RoundUp(across, ints.CeilDiv(threads, down))
+	p.taskPanels = ints.CeilDiv(p.panels, across)
+	p.across = ints.CeilDiv(p.panels, p.taskPanels)
+	p.tasks = down * p.across
+	return p
+}
+
 // blockRows returns how many rows of A are worth keeping in cache while panels pass by.
 func blockRows[T simd.Float](k int) int {
 	return min(max(simd.Caches().L2/2/(max(k, 1)*sizeOf[T]()), 144), 288)
@@ -67,6 +85,9 @@ func blockRows[T simd.Float](k int) int {
 
 // Tasks returns the number of tasks.
 func (p *Plan) Tasks() int { return p.tasks }
+
+// Grid returns into how many parts the rows and the columns are cut.
+func (p *Plan) Grid() (down, across int) { return p.tasks / p.across, p.across }
 
 // Block returns the rows and panels of a task, as [Product.RunBlock] takes them.
 func (p *Plan) Block(task int) (rowLo, rowHi, panelLo, panelHi int) {

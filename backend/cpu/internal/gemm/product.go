@@ -17,9 +17,16 @@
 //
 // Running allocates nothing, and an element of the result does not depend on
 // how the work was split.
+//
+// FMA on the level's vectors computes it, unless B is on a [Unit]. Units, and the ways to
+// multiply bytes, each have a [Kernel]: a descriptor that a [Choice] finds at load.
 package gemm
 
-import "github.com/tenon/tenon/backend/cpu/internal/simd"
+import (
+	"unsafe"
+
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
+)
 
 // Product describes one multiplication of M by B.K rows with B.
 type Product[T simd.Float] struct {
@@ -36,6 +43,9 @@ type Product[T simd.Float] struct {
 	Activation     simd.Activation
 
 	Ahead []T // what the caller reads next, which may be fetched meanwhile
+
+	// Room is scratch memory of [Unit.RoomLen] elements, aligned to a cache line. Without it, B's unit is not used.
+	Room []float32
 }
 
 // Run computes the whole product.
@@ -50,6 +60,10 @@ func (p *Product[T]) RunBlock(rowLo, rowHi, panelLo, panelHi int) {
 		return
 	}
 	p.check(rowLo, rowHi, panelLo, panelHi)
+	if p.Room != nil && p.B.unit != nil {
+		runOnUnit((*Product[float32])(unsafe.Pointer(p)), rowLo, rowHi, panelLo, panelHi)
+		return
+	}
 	if p.B.pairs != nil && p.runPairs(rowLo, rowHi) {
 		return
 	}

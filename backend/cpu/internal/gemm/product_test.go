@@ -17,6 +17,7 @@ import (
 type trial[T simd.Float] struct {
 	*testing.T
 	random *rand.Rand
+	unit   *gemm.Unit
 }
 
 func (t trial[T]) numbers(n int) []T { return simdtest.Integers[T](t.T, t.random, n, -3, 3) }
@@ -115,6 +116,10 @@ func (t trial[T]) run(m, taps, depth, n int) {
 		}
 	}
 	plan := gemm.NewPlanFor[T](t.random.IntN(4), m, k, n)
+	if single, ok := any(&p).(*gemm.Product[float32]); ok && t.unit != nil {
+		*single = *onUnit(t.T, *single, t.unit, t.maybe())
+		plan = gemm.NewUnitPlan(1+t.random.IntN(4), m, k, n)
+	}
 	for _, task := range t.random.Perm(plan.Tasks()) {
 		p.RunTask(&plan, task)
 	}
@@ -132,7 +137,7 @@ func testShapes[T simd.Float](t *testing.T) {
 			t.Run(fmt.Sprint(m, " rows"), func(t *testing.T) {
 				for _, n := range []int{1, 2, 3, 4, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 47, 48, 49, 63, 64, 65, 128, 130} {
 					for _, depth := range []int{0, 1, 4, 7} {
-						trial[T]{t, random}.run(m, 1+random.IntN(3), depth, n)
+						trial[T]{T: t, random: random}.run(m, 1+random.IntN(3), depth, n)
 					}
 				}
 			})
@@ -146,7 +151,7 @@ func testShapes[T simd.Float](t *testing.T) {
 				{7, 1, 2500, 70}, {30, 9, 150, 64}, {3, 2, 1100, 128}, {1, 1, 2100, 128}, {5, 1, 133, 70}, {1, 1, 301, 300},
 				{700, 1, 130, 20}, {50, 1, 300, 200},
 			} {
-				trial[T]{t, random}.run(s[0], s[1], s[2], s[3])
+				trial[T]{T: t, random: random}.run(s[0], s[1], s[2], s[3])
 			}
 		}
 	})

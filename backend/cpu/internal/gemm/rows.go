@@ -91,3 +91,24 @@ func (a *Rows[T]) locate(g *simd.GemmArgs, row, tap, offset int) {
 
 // isPlain reports whether each row is one run, found by the stride alone.
 func (a *Rows[T]) isPlain() bool { return a.Table.taps == 0 && len(a.Taps) == 0 }
+
+// copyRow fills dst from element first on of a row of k elements.
+func (a *Rows[T]) copyRow(dst []T, row, first, k int) {
+	_, depth := a.split(k)
+	for tap, offset := first/depth, first%depth; len(dst) > 0; tap, offset = tap+1, 0 {
+		dst = dst[copy(dst, a.tap(row, tap)[offset:depth]):]
+	}
+}
+
+// tap returns the data from the start of a run on.
+func (a *Rows[T]) tap(row, tap int) []T {
+	switch t := &a.Table; {
+	case t.taps > 0 && t.offsets[row*t.taps+tap] == Padding:
+		return a.Zero
+	case t.taps > 0:
+		return a.Data[t.offsets[row*t.taps+tap]:]
+	case len(a.Taps) > 0:
+		return a.Data[row*a.Stride+int(a.Taps[tap]):]
+	}
+	return a.Data[row*a.Stride:]
+}

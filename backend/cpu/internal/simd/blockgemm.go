@@ -41,22 +41,18 @@ func BlockGemmRows(bytes bool) int {
 	return 8
 }
 
-// BlockGemm sets Out to the product.
+// BlockGemm sets Out to the product of rows of float32. Those of int8 have a kernel for each way to multiply bytes.
 func BlockGemm(args *BlockArgs) {
-	switch {
-	case args.Terms != nil && args.Bits == 4:
-		blockGemmBytes4(args)
-	case args.Terms != nil:
-		blockGemmBytes8(args)
-	case args.Bits == 4:
+	if args.Bits == 4 {
 		blockGemmFloats4(args)
-	default:
+	} else {
 		blockGemmFloats8(args)
 	}
 }
 
-func blockGemmBytes4Go(args *BlockArgs)  { blockGemmGo[int8](args) }
-func blockGemmBytes8Go(args *BlockArgs)  { blockGemmGo[int8](args) }
+// ByteBlocksGo is the twin of the kernels for rows of int8.
+func ByteBlocksGo(args BlockArgs) { blockGemmGo[int8](&args) }
+
 func blockGemmFloats4Go(args *BlockArgs) { blockGemmGo[float32](args) }
 func blockGemmFloats8Go(args *BlockArgs) { blockGemmGo[float32](args) }
 

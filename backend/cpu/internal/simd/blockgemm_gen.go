@@ -2,37 +2,65 @@
 
 package simd
 
-func blockGemmBytes4(args *BlockArgs) {
-	switch {
-	case onAMD64 && HasVNNI():
-		blockGemmBytes4AVX512VNNI(args)
-	case onAMD64 && level == AVX512:
-		blockGemmBytes4AVX512(args)
-	case onAMD64 && level >= AVX2:
-		blockGemmBytes4AVX2(args)
-	case onARM64 && HasNEONDot():
-		blockGemmBytes4NEONDot(args)
-	case onARM64 && level == NEON:
-		blockGemmBytes4NEON(args)
-	default:
-		blockGemmBytes4Go(args)
+// ByteBlocksNEON is a micro-kernel for arm64, as [BlockArgs] describes it.
+func ByteBlocksNEON(args BlockArgs) {
+	if onARM64 {
+		runByteBlocksNEON(&args)
 	}
 }
 
 //go:noescape
-func blockGemmBytes4AVX512VNNI(args *BlockArgs)
+func runByteBlocksNEON(args *BlockArgs)
+
+// ByteBlocksNEONDot is a micro-kernel for arm64, as [BlockArgs] describes it.
+func ByteBlocksNEONDot(args BlockArgs) {
+	if onARM64 {
+		runByteBlocksNEONDot(&args)
+	}
+}
 
 //go:noescape
-func blockGemmBytes4AVX512(args *BlockArgs)
+func runByteBlocksNEONDot(args *BlockArgs)
+
+// ByteBlocksAVX2 is a micro-kernel for amd64, as [BlockArgs] describes it.
+func ByteBlocksAVX2(args BlockArgs) {
+	if onAMD64 {
+		runByteBlocksAVX2(&args)
+	}
+}
 
 //go:noescape
-func blockGemmBytes4AVX2(args *BlockArgs)
+func runByteBlocksAVX2(args *BlockArgs)
+
+// ByteBlocksAVXVNNI is a micro-kernel for amd64, as [BlockArgs] describes it.
+func ByteBlocksAVXVNNI(args BlockArgs) {
+	if onAMD64 {
+		runByteBlocksAVXVNNI(&args)
+	}
+}
 
 //go:noescape
-func blockGemmBytes4NEONDot(args *BlockArgs)
+func runByteBlocksAVXVNNI(args *BlockArgs)
+
+// ByteBlocksAVX512 is a micro-kernel for amd64, as [BlockArgs] describes it.
+func ByteBlocksAVX512(args BlockArgs) {
+	if onAMD64 {
+		runByteBlocksAVX512(&args)
+	}
+}
 
 //go:noescape
-func blockGemmBytes4NEON(args *BlockArgs)
+func runByteBlocksAVX512(args *BlockArgs)
+
+// ByteBlocksAVX512VNNI is a micro-kernel for amd64, as [BlockArgs] describes it.
+func ByteBlocksAVX512VNNI(args BlockArgs) {
+	if onAMD64 {
+		runByteBlocksAVX512VNNI(&args)
+	}
+}
+
+//go:noescape
+func runByteBlocksAVX512VNNI(args *BlockArgs)
 
 func blockGemmFloats4(args *BlockArgs) {
 	switch {
@@ -77,38 +105,6 @@ func unpackBlocks4AVX2(args *BlockArgs)
 
 //go:noescape
 func unpackBlocks4NEON(args *BlockArgs)
-
-func blockGemmBytes8(args *BlockArgs) {
-	switch {
-	case onAMD64 && HasVNNI():
-		blockGemmBytes8AVX512VNNI(args)
-	case onAMD64 && level == AVX512:
-		blockGemmBytes8AVX512(args)
-	case onAMD64 && level >= AVX2:
-		blockGemmBytes8AVX2(args)
-	case onARM64 && HasNEONDot():
-		blockGemmBytes8NEONDot(args)
-	case onARM64 && level == NEON:
-		blockGemmBytes8NEON(args)
-	default:
-		blockGemmBytes8Go(args)
-	}
-}
-
-//go:noescape
-func blockGemmBytes8AVX512VNNI(args *BlockArgs)
-
-//go:noescape
-func blockGemmBytes8AVX512(args *BlockArgs)
-
-//go:noescape
-func blockGemmBytes8AVX2(args *BlockArgs)
-
-//go:noescape
-func blockGemmBytes8NEONDot(args *BlockArgs)
-
-//go:noescape
-func blockGemmBytes8NEON(args *BlockArgs)
 
 func blockGemmFloats8(args *BlockArgs) {
 	switch {

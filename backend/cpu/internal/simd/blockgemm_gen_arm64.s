@@ -5,19 +5,23 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func blockGemmBytes4NEONDot(args *BlockArgs)
-TEXT ·blockGemmBytes4NEONDot(SB), NOSPLIT, $0-8
+// func runByteBlocksNEON(args *BlockArgs)
+TEXT ·runByteBlocksNEON(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD BlockArgs_Bits+0(R0), R0
+	CMP $4, R0
+	BNE label1
 	MOVD args+0(FP), R0
 	MOVD BlockArgs_B+0(R0), R1
 	MOVD BlockArgs_Zeros+0(R0), R2
 	MOVD BlockArgs_Out+0(R0), R3
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $8, R4
-	BNE label1
+	BNE label2
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label3
-label2:
+	BLE label4
+label3:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -30,8 +34,8 @@ label2:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R7
 	CMP $0, R7
-	BLE label5
-label4:
+	BLE label6
+label5:
 	FMOVQ 0(R1), F8
 	FMOVS 0(R2), F9
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
@@ -52,95 +56,287 @@ label4:
 	VMOVI $0, V17.B16
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
-	BLE label7
-label6:
+	BLE label8
+label7:
 	FMOVQ 0(R1), F18
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
 	FMOVS 0(R5), F20
-	WORD $0x4f94e26a // sdot v10.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb4854a // add v10.4s, v10.4s, v20.4s
 	FMOVS 4(R5), F20
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb4856b // add v11.4s, v11.4s, v20.4s
 	FMOVS 8(R5), F20
-	WORD $0x4f94e26c // sdot v12.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb4858c // add v12.4s, v12.4s, v20.4s
 	FMOVS 12(R5), F20
-	WORD $0x4f94e26d // sdot v13.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb485ad // add v13.4s, v13.4s, v20.4s
 	FMOVS 16(R5), F20
-	WORD $0x4f94e26e // sdot v14.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb485ce // add v14.4s, v14.4s, v20.4s
 	FMOVS 20(R5), F20
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb485ef // add v15.4s, v15.4s, v20.4s
 	FMOVS 24(R5), F20
-	WORD $0x4f94e270 // sdot v16.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb48610 // add v16.4s, v16.4s, v20.4s
 	FMOVS 28(R5), F20
-	WORD $0x4f94e271 // sdot v17.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c273 // smull2 v19.8h, v19.16b, v20.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3beb3 // addp v19.4s, v21.4s, v19.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
 	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
 	FMOVS 32(R5), F19
-	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
 	FMOVS 36(R5), F19
-	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
 	FMOVS 40(R5), F19
-	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
 	FMOVS 44(R5), F19
-	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
 	FMOVS 48(R5), F19
-	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
 	FMOVS 52(R5), F19
-	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
 	FMOVS 56(R5), F19
-	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
 	FMOVS 60(R5), F19
-	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	FMOVQ 16(R1), F18
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
 	FMOVS 64(R5), F20
-	WORD $0x4f94e26a // sdot v10.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb4854a // add v10.4s, v10.4s, v20.4s
 	FMOVS 68(R5), F20
-	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb4856b // add v11.4s, v11.4s, v20.4s
 	FMOVS 72(R5), F20
-	WORD $0x4f94e26c // sdot v12.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb4858c // add v12.4s, v12.4s, v20.4s
 	FMOVS 76(R5), F20
-	WORD $0x4f94e26d // sdot v13.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb485ad // add v13.4s, v13.4s, v20.4s
 	FMOVS 80(R5), F20
-	WORD $0x4f94e26e // sdot v14.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb485ce // add v14.4s, v14.4s, v20.4s
 	FMOVS 84(R5), F20
-	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb485ef // add v15.4s, v15.4s, v20.4s
 	FMOVS 88(R5), F20
-	WORD $0x4f94e270 // sdot v16.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
+	WORD $0x4eb48610 // add v16.4s, v16.4s, v20.4s
 	FMOVS 92(R5), F20
-	WORD $0x4f94e271 // sdot v17.4s, v19.16b, v20.4b[0]
+	VDUP V20.S[0], V20.S4
+	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4e34c273 // smull2 v19.8h, v19.16b, v20.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3beb3 // addp v19.4s, v21.4s, v19.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
 	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
 	FMOVS 96(R5), F19
-	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
 	FMOVS 100(R5), F19
-	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
 	FMOVS 104(R5), F19
-	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
 	FMOVS 108(R5), F19
-	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
 	FMOVS 112(R5), F19
-	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
 	FMOVS 116(R5), F19
-	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
 	FMOVS 120(R5), F19
-	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
 	FMOVS 124(R5), F19
-	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $128, R5
 	SUBS $1, R8
-	BNE label6
-label7:
+	BNE label7
+label8:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVS 4(R6), F18
 	VDUP V18.S[0], V18.S4
@@ -207,8 +403,8 @@ label7:
 	WORD $0x4e28ce27 // fmla v7.4s, v17.4s, v8.4s
 	ADD $64, R6
 	SUBS $1, R7
-	BNE label4
-label5:
+	BNE label5
+label6:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -236,16 +432,16 @@ label5:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label2
-label3:
-label1:
+	BNE label3
+label4:
+label2:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $4, R4
-	BNE label8
+	BNE label9
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label10
-label9:
+	BLE label11
+label10:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -254,8 +450,8 @@ label9:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R7
 	CMP $0, R7
-	BLE label12
-label11:
+	BLE label13
+label12:
 	FMOVQ 0(R1), F4
 	FMOVS 0(R2), F5
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
@@ -272,63 +468,159 @@ label11:
 	VMOVI $0, V9.B16
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
-	BLE label14
-label13:
+	BLE label15
+label14:
 	FMOVQ 0(R1), F10
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	FMOVS 0(R5), F12
-	WORD $0x4f8ce166 // sdot v6.4s, v11.16b, v12.4b[0]
+	VDUP V12.S[0], V12.S4
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	FMOVS 4(R5), F12
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	VDUP V12.S[0], V12.S4
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
 	FMOVS 8(R5), F12
-	WORD $0x4f8ce168 // sdot v8.4s, v11.16b, v12.4b[0]
+	VDUP V12.S[0], V12.S4
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	FMOVS 12(R5), F12
-	WORD $0x4f8ce169 // sdot v9.4s, v11.16b, v12.4b[0]
+	VDUP V12.S[0], V12.S4
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2cc16b // smull2 v11.8h, v11.16b, v12.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbdab // addp v11.4s, v13.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
 	FMOVS 16(R5), F11
-	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
 	FMOVS 20(R5), F11
-	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
 	FMOVS 24(R5), F11
-	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
 	FMOVS 28(R5), F11
-	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	FMOVQ 16(R1), F10
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	FMOVS 32(R5), F12
-	WORD $0x4f8ce166 // sdot v6.4s, v11.16b, v12.4b[0]
+	VDUP V12.S[0], V12.S4
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
+	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
 	FMOVS 36(R5), F12
-	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
+	VDUP V12.S[0], V12.S4
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
+	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
 	FMOVS 40(R5), F12
-	WORD $0x4f8ce168 // sdot v8.4s, v11.16b, v12.4b[0]
+	VDUP V12.S[0], V12.S4
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
+	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
 	FMOVS 44(R5), F12
-	WORD $0x4f8ce169 // sdot v9.4s, v11.16b, v12.4b[0]
+	VDUP V12.S[0], V12.S4
+	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2cc16b // smull2 v11.8h, v11.16b, v12.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbdab // addp v11.4s, v13.4s, v11.4s
+	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
 	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
 	FMOVS 48(R5), F11
-	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
 	FMOVS 52(R5), F11
-	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
 	FMOVS 56(R5), F11
-	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
 	FMOVS 60(R5), F11
-	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $64, R5
 	SUBS $1, R8
-	BNE label13
-label14:
+	BNE label14
+label15:
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVS 4(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -363,8 +655,8 @@ label14:
 	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
 	ADD $32, R6
 	SUBS $1, R7
-	BNE label11
-label12:
+	BNE label12
+label13:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -380,24 +672,24 @@ label12:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label9
-label10:
-label8:
+	BNE label10
+label11:
+label9:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $2, R4
-	BNE label15
+	BNE label16
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label17
-label16:
+	BLE label18
+label17:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD BlockArgs_A+0(R0), R5
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R7
 	CMP $0, R7
-	BLE label19
-label18:
+	BLE label20
+label19:
 	FMOVQ 0(R1), F2
 	FMOVS 0(R2), F3
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
@@ -412,47 +704,95 @@ label18:
 	VMOVI $0, V5.B16
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
-	BLE label21
-label20:
+	BLE label22
+label21:
 	FMOVQ 0(R1), F6
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	FMOVS 0(R5), F8
-	WORD $0x4f88e0e4 // sdot v4.4s, v7.16b, v8.4b[0]
+	VDUP V8.S[0], V8.S4
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
 	FMOVS 4(R5), F8
-	WORD $0x4f88e0e5 // sdot v5.4s, v7.16b, v8.4b[0]
+	VDUP V8.S[0], V8.S4
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e7 // smull2 v7.8h, v7.16b, v8.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd27 // addp v7.4s, v9.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	FMOVS 8(R5), F7
-	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
 	FMOVS 12(R5), F7
-	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	FMOVQ 16(R1), F6
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	FMOVS 16(R5), F8
-	WORD $0x4f88e0e4 // sdot v4.4s, v7.16b, v8.4b[0]
+	VDUP V8.S[0], V8.S4
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
 	FMOVS 20(R5), F8
-	WORD $0x4f88e0e5 // sdot v5.4s, v7.16b, v8.4b[0]
+	VDUP V8.S[0], V8.S4
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e7 // smull2 v7.8h, v7.16b, v8.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd27 // addp v7.4s, v9.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
 	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	FMOVS 24(R5), F7
-	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
 	FMOVS 28(R5), F7
-	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $32, R5
 	SUBS $1, R8
-	BNE label20
-label21:
+	BNE label21
+label22:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	FMOVS 4(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -471,8 +811,8 @@ label21:
 	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
 	ADD $16, R6
 	SUBS $1, R7
-	BNE label18
-label19:
+	BNE label19
+label20:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -482,23 +822,23 @@ label19:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label16
-label17:
-label15:
+	BNE label17
+label18:
+label16:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $1, R4
-	BNE label22
+	BNE label23
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label24
-label23:
+	BLE label25
+label24:
 	VMOVI $0, V0.B16
 	MOVD BlockArgs_A+0(R0), R5
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R7
 	CMP $0, R7
-	BLE label26
-label25:
+	BLE label27
+label26:
 	FMOVQ 0(R1), F1
 	FMOVS 0(R2), F2
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
@@ -512,39 +852,63 @@ label25:
 	VMOVI $0, V3.B16
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
-	BLE label28
-label27:
+	BLE label29
+label28:
 	FMOVQ 0(R1), F4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
 	FMOVS 0(R5), F6
-	WORD $0x4f86e0a3 // sdot v3.4s, v5.16b, v6.4b[0]
+	VDUP V6.S[0], V6.S4
+	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e26c0a5 // smull2 v5.8h, v5.16b, v6.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4ea5bce5 // addp v5.4s, v7.4s, v5.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
 	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
 	FMOVS 4(R5), F5
-	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
+	VDUP V5.S[0], V5.S4
+	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 	FMOVQ 16(R1), F4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
 	FMOVS 8(R5), F6
-	WORD $0x4f86e0a3 // sdot v3.4s, v5.16b, v6.4b[0]
+	VDUP V6.S[0], V6.S4
+	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e26c0a5 // smull2 v5.8h, v5.16b, v6.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4ea5bce5 // addp v5.4s, v7.4s, v5.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
 	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
 	FMOVS 12(R5), F5
-	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
+	VDUP V5.S[0], V5.S4
+	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $16, R5
 	SUBS $1, R8
-	BNE label27
-label28:
+	BNE label28
+label29:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	FMOVS 4(R6), F4
 	VDUP V4.S[0], V4.S4
@@ -555,32 +919,973 @@ label28:
 	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
 	ADD $8, R6
 	SUBS $1, R7
-	BNE label25
-label26:
+	BNE label26
+label27:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label23
-label24:
-label22:
+	BNE label24
+label25:
+label23:
+label1:
+	MOVD args+0(FP), R0
+	MOVD BlockArgs_Bits+0(R0), R0
+	CMP $8, R0
+	BNE label30
+	MOVD args+0(FP), R0
+	MOVD BlockArgs_B+0(R0), R1
+	MOVD BlockArgs_Zeros+0(R0), R2
+	MOVD BlockArgs_Out+0(R0), R3
+	MOVD BlockArgs_Rows+0(R0), R4
+	CMP $8, R4
+	BNE label31
+	MOVD BlockArgs_Panels+0(R0), R4
+	CMP $0, R4
+	BLE label33
+label32:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD BlockArgs_A+0(R0), R5
+	MOVD BlockArgs_Terms+0(R0), R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label35
+label34:
+	FMOVQ 0(R1), F8
+	FMOVS 0(R2), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label37
+label36:
+	FMOVQ 0(R1), F18
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F19
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	FMOVS 0(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
+	FMOVS 4(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	FMOVS 8(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
+	FMOVS 12(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
+	FMOVS 16(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
+	FMOVS 20(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
+	FMOVS 24(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	FMOVS 28(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVQ 16(R1), F18
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F19
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	FMOVS 32(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
+	FMOVS 36(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	FMOVS 40(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
+	FMOVS 44(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
+	FMOVS 48(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
+	FMOVS 52(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
+	FMOVS 56(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	FMOVS 60(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVQ 32(R1), F18
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F19
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	FMOVS 64(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
+	FMOVS 68(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	FMOVS 72(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
+	FMOVS 76(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
+	FMOVS 80(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
+	FMOVS 84(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
+	FMOVS 88(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	FMOVS 92(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	FMOVQ 48(R1), F18
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F19
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	FMOVS 96(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
+	FMOVS 100(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	FMOVS 104(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
+	FMOVS 108(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
+	FMOVS 112(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
+	FMOVS 116(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
+	FMOVS 120(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	FMOVS 124(R5), F19
+	VDUP V19.S[0], V19.S4
+	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
+	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R1
+	ADD $128, R5
+	SUBS $1, R8
+	BNE label36
+label37:
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F18
+	WORD $0x4eb2d529 // fsub v9.4s, v9.4s, v18.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVS 4(R6), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x4eb2cd2a // fmls v10.4s, v9.4s, v18.4s
+	FMOVS 0(R6), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e32dd12 // fmul v18.4s, v8.4s, v18.4s
+	WORD $0x4e32cd40 // fmla v0.4s, v10.4s, v18.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVS 12(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2b // fmls v11.4s, v9.4s, v10.4s
+	FMOVS 8(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	FMOVS 20(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2c // fmls v12.4s, v9.4s, v10.4s
+	FMOVS 16(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVS 28(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2d // fmls v13.4s, v9.4s, v10.4s
+	FMOVS 24(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVS 36(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2e // fmls v14.4s, v9.4s, v10.4s
+	FMOVS 32(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	FMOVS 44(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2f // fmls v15.4s, v9.4s, v10.4s
+	FMOVS 40(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVS 52(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd30 // fmls v16.4s, v9.4s, v10.4s
+	FMOVS 48(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2ace06 // fmla v6.4s, v16.4s, v10.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVS 60(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd31 // fmls v17.4s, v9.4s, v10.4s
+	FMOVS 56(R6), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x4e28ce27 // fmla v7.4s, v17.4s, v8.4s
+	ADD $64, R6
+	SUBS $1, R7
+	BNE label34
+label35:
+	MOVD R3, R5
+	FMOVQ F0, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F1, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F2, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F3, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F4, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F5, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F6, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F7, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	ADD $16, R3
+	SUBS $1, R4
+	BNE label32
+label33:
+label31:
+	MOVD BlockArgs_Rows+0(R0), R4
+	CMP $4, R4
+	BNE label38
+	MOVD BlockArgs_Panels+0(R0), R4
+	CMP $0, R4
+	BLE label40
+label39:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD BlockArgs_A+0(R0), R5
+	MOVD BlockArgs_Terms+0(R0), R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label42
+label41:
+	FMOVQ 0(R1), F4
+	FMOVS 0(R2), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label44
+label43:
+	FMOVQ 0(R1), F10
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F11
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	FMOVS 0(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	FMOVS 4(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	FMOVS 8(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	FMOVS 12(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 16(R1), F10
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F11
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	FMOVS 16(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	FMOVS 20(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	FMOVS 24(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	FMOVS 28(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 32(R1), F10
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F11
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	FMOVS 32(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	FMOVS 36(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	FMOVS 40(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	FMOVS 44(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	FMOVQ 48(R1), F10
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F11
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	FMOVS 48(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	FMOVS 52(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	FMOVS 56(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	FMOVS 60(R5), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
+	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R1
+	ADD $64, R5
+	SUBS $1, R8
+	BNE label43
+label44:
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F10
+	WORD $0x4eaad4a5 // fsub v5.4s, v5.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVS 4(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacca6 // fmls v6.4s, v5.4s, v10.4s
+	FMOVS 0(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2adc8a // fmul v10.4s, v4.4s, v10.4s
+	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	FMOVS 12(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea6cca7 // fmls v7.4s, v5.4s, v6.4s
+	FMOVS 8(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	FMOVS 20(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea6cca8 // fmls v8.4s, v5.4s, v6.4s
+	FMOVS 16(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVS 28(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea6cca9 // fmls v9.4s, v5.4s, v6.4s
+	FMOVS 24(R6), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
+	ADD $32, R6
+	SUBS $1, R7
+	BNE label41
+label42:
+	MOVD R3, R5
+	FMOVQ F0, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F1, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F2, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F3, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	ADD $16, R3
+	SUBS $1, R4
+	BNE label39
+label40:
+label38:
+	MOVD BlockArgs_Rows+0(R0), R4
+	CMP $2, R4
+	BNE label45
+	MOVD BlockArgs_Panels+0(R0), R4
+	CMP $0, R4
+	BLE label47
+label46:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD BlockArgs_A+0(R0), R5
+	MOVD BlockArgs_Terms+0(R0), R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label49
+label48:
+	FMOVQ 0(R1), F2
+	FMOVS 0(R2), F3
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label51
+label50:
+	FMOVQ 0(R1), F6
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	FMOVS 0(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	FMOVS 4(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	FMOVQ 16(R1), F6
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	FMOVS 8(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	FMOVS 12(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	FMOVQ 32(R1), F6
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	FMOVS 16(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	FMOVS 20(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	FMOVQ 48(R1), F6
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	FMOVS 24(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	FMOVS 28(R5), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
+	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R1
+	ADD $32, R5
+	SUBS $1, R8
+	BNE label50
+label51:
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F6
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVS 4(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea6cc64 // fmls v4.4s, v3.4s, v6.4s
+	FMOVS 0(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVS 12(R6), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
+	FMOVS 8(R6), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
+	ADD $16, R6
+	SUBS $1, R7
+	BNE label48
+label49:
+	MOVD R3, R5
+	FMOVQ F0, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F1, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	ADD $16, R3
+	SUBS $1, R4
+	BNE label46
+label47:
+label45:
+	MOVD BlockArgs_Rows+0(R0), R4
+	CMP $1, R4
+	BNE label52
+	MOVD BlockArgs_Panels+0(R0), R4
+	CMP $0, R4
+	BLE label54
+label53:
+	VMOVI $0, V0.B16
+	MOVD BlockArgs_A+0(R0), R5
+	MOVD BlockArgs_Terms+0(R0), R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label56
+label55:
+	FMOVQ 0(R1), F1
+	FMOVS 0(R2), F2
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	VMOVI $0, V3.B16
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label58
+label57:
+	FMOVQ 0(R1), F4
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
+	FMOVS 0(R5), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 16(R1), F4
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
+	FMOVS 4(R5), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 32(R1), F4
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
+	FMOVS 8(R5), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	FMOVQ 48(R1), F4
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
+	FMOVS 12(R5), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
+	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R1
+	ADD $16, R5
+	SUBS $1, R8
+	BNE label57
+label58:
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F4
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVS 4(R6), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea4cc43 // fmls v3.4s, v2.4s, v4.4s
+	FMOVS 0(R6), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
+	ADD $8, R6
+	SUBS $1, R7
+	BNE label55
+label56:
+	MOVD R3, R5
+	FMOVQ F0, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	ADD $16, R3
+	SUBS $1, R4
+	BNE label53
+label54:
+label52:
+label30:
 	RET
 
-// func blockGemmBytes4NEON(args *BlockArgs)
-TEXT ·blockGemmBytes4NEON(SB), NOSPLIT, $0-8
+// func runByteBlocksNEONDot(args *BlockArgs)
+TEXT ·runByteBlocksNEONDot(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD BlockArgs_Bits+0(R0), R0
+	CMP $4, R0
+	BNE label1
 	MOVD args+0(FP), R0
 	MOVD BlockArgs_B+0(R0), R1
 	MOVD BlockArgs_Zeros+0(R0), R2
 	MOVD BlockArgs_Out+0(R0), R3
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $8, R4
-	BNE label1
+	BNE label2
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label3
-label2:
+	BLE label4
+label3:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -593,8 +1898,8 @@ label2:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R7
 	CMP $0, R7
-	BLE label5
-label4:
+	BLE label6
+label5:
 	FMOVQ 0(R1), F8
 	FMOVS 0(R2), F9
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
@@ -615,287 +1920,95 @@ label4:
 	VMOVI $0, V17.B16
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
-	BLE label7
-label6:
+	BLE label8
+label7:
 	FMOVQ 0(R1), F18
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
 	FMOVS 0(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb4854a // add v10.4s, v10.4s, v20.4s
+	WORD $0x4f94e26a // sdot v10.4s, v19.16b, v20.4b[0]
 	FMOVS 4(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb4856b // add v11.4s, v11.4s, v20.4s
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
 	FMOVS 8(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb4858c // add v12.4s, v12.4s, v20.4s
+	WORD $0x4f94e26c // sdot v12.4s, v19.16b, v20.4b[0]
 	FMOVS 12(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb485ad // add v13.4s, v13.4s, v20.4s
+	WORD $0x4f94e26d // sdot v13.4s, v19.16b, v20.4b[0]
 	FMOVS 16(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb485ce // add v14.4s, v14.4s, v20.4s
+	WORD $0x4f94e26e // sdot v14.4s, v19.16b, v20.4b[0]
 	FMOVS 20(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb485ef // add v15.4s, v15.4s, v20.4s
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
 	FMOVS 24(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb48610 // add v16.4s, v16.4s, v20.4s
+	WORD $0x4f94e270 // sdot v16.4s, v19.16b, v20.4b[0]
 	FMOVS 28(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c273 // smull2 v19.8h, v19.16b, v20.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3beb3 // addp v19.4s, v21.4s, v19.4s
-	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	WORD $0x4f94e271 // sdot v17.4s, v19.16b, v20.4b[0]
 	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
 	FMOVS 32(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
+	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
 	FMOVS 36(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
 	FMOVS 40(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
+	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
 	FMOVS 44(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
+	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
 	FMOVS 48(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
+	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
 	FMOVS 52(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
+	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
 	FMOVS 56(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
 	FMOVS 60(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
 	FMOVQ 16(R1), F18
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e53 // and v19.16b, v18.16b, v19.16b
 	FMOVS 64(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb4854a // add v10.4s, v10.4s, v20.4s
+	WORD $0x4f94e26a // sdot v10.4s, v19.16b, v20.4b[0]
 	FMOVS 68(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb4856b // add v11.4s, v11.4s, v20.4s
+	WORD $0x4f94e26b // sdot v11.4s, v19.16b, v20.4b[0]
 	FMOVS 72(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb4858c // add v12.4s, v12.4s, v20.4s
+	WORD $0x4f94e26c // sdot v12.4s, v19.16b, v20.4b[0]
 	FMOVS 76(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb485ad // add v13.4s, v13.4s, v20.4s
+	WORD $0x4f94e26d // sdot v13.4s, v19.16b, v20.4b[0]
 	FMOVS 80(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb485ce // add v14.4s, v14.4s, v20.4s
+	WORD $0x4f94e26e // sdot v14.4s, v19.16b, v20.4b[0]
 	FMOVS 84(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb485ef // add v15.4s, v15.4s, v20.4s
+	WORD $0x4f94e26f // sdot v15.4s, v19.16b, v20.4b[0]
 	FMOVS 88(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4beb4 // addp v20.4s, v21.4s, v20.4s
-	WORD $0x4eb48610 // add v16.4s, v16.4s, v20.4s
+	WORD $0x4f94e270 // sdot v16.4s, v19.16b, v20.4b[0]
 	FMOVS 92(R5), F20
-	VDUP V20.S[0], V20.S4
-	WORD $0x0e34c275 // smull v21.8h, v19.8b, v20.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e34c273 // smull2 v19.8h, v19.16b, v20.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3beb3 // addp v19.4s, v21.4s, v19.4s
-	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	WORD $0x4f94e271 // sdot v17.4s, v19.16b, v20.4b[0]
 	WORD $0x6f3c0652 // ushr v18.4s, v18.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F19
 	WORD $0x4e331e52 // and v18.16b, v18.16b, v19.16b
 	FMOVS 96(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
+	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
 	FMOVS 100(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
+	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
 	FMOVS 104(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
+	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
 	FMOVS 108(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
+	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
 	FMOVS 112(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
+	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
 	FMOVS 116(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
+	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
 	FMOVS 120(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
 	FMOVS 124(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
+	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $128, R5
 	SUBS $1, R8
-	BNE label6
-label7:
+	BNE label7
+label8:
 	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
 	FMOVS 4(R6), F18
 	VDUP V18.S[0], V18.S4
@@ -962,8 +2075,8 @@ label7:
 	WORD $0x4e28ce27 // fmla v7.4s, v17.4s, v8.4s
 	ADD $64, R6
 	SUBS $1, R7
-	BNE label4
-label5:
+	BNE label5
+label6:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -991,16 +2104,16 @@ label5:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label2
-label3:
-label1:
+	BNE label3
+label4:
+label2:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $4, R4
-	BNE label8
+	BNE label9
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label10
-label9:
+	BLE label11
+label10:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1009,8 +2122,8 @@ label9:
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R7
 	CMP $0, R7
-	BLE label12
-label11:
+	BLE label13
+label12:
 	FMOVQ 0(R1), F4
 	FMOVS 0(R2), F5
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
@@ -1027,159 +2140,63 @@ label11:
 	VMOVI $0, V9.B16
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
-	BLE label14
-label13:
+	BLE label15
+label14:
 	FMOVQ 0(R1), F10
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	FMOVS 0(R5), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
+	WORD $0x4f8ce166 // sdot v6.4s, v11.16b, v12.4b[0]
 	FMOVS 4(R5), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
 	FMOVS 8(R5), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	WORD $0x4f8ce168 // sdot v8.4s, v11.16b, v12.4b[0]
 	FMOVS 12(R5), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2cc16b // smull2 v11.8h, v11.16b, v12.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbdab // addp v11.4s, v13.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4f8ce169 // sdot v9.4s, v11.16b, v12.4b[0]
 	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
 	FMOVS 16(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
 	FMOVS 20(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
 	FMOVS 24(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
 	FMOVS 28(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
-	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
 	FMOVQ 16(R1), F10
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	FMOVS 32(R5), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84c6 // add v6.4s, v6.4s, v12.4s
+	WORD $0x4f8ce166 // sdot v6.4s, v11.16b, v12.4b[0]
 	FMOVS 36(R5), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
+	WORD $0x4f8ce167 // sdot v7.4s, v11.16b, v12.4b[0]
 	FMOVS 40(R5), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2cc16c // smull2 v12.8h, v11.16b, v12.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4eacbdac // addp v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
+	WORD $0x4f8ce168 // sdot v8.4s, v11.16b, v12.4b[0]
 	FMOVS 44(R5), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x0e2cc16d // smull v13.8h, v11.8b, v12.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2cc16b // smull2 v11.8h, v11.16b, v12.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbdab // addp v11.4s, v13.4s, v11.4s
-	WORD $0x4eab8529 // add v9.4s, v9.4s, v11.4s
+	WORD $0x4f8ce169 // sdot v9.4s, v11.16b, v12.4b[0]
 	WORD $0x6f3c054a // ushr v10.4s, v10.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F11
 	WORD $0x4e2b1d4a // and v10.16b, v10.16b, v11.16b
 	FMOVS 48(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
+	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
 	FMOVS 52(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
+	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
 	FMOVS 56(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
+	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
 	FMOVS 60(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
-	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
+	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $64, R5
 	SUBS $1, R8
-	BNE label13
-label14:
+	BNE label14
+label15:
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
 	FMOVS 4(R6), F10
 	VDUP V10.S[0], V10.S4
@@ -1214,8 +2231,8 @@ label14:
 	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
 	ADD $32, R6
 	SUBS $1, R7
-	BNE label11
-label12:
+	BNE label12
+label13:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -1231,24 +2248,24 @@ label12:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label9
-label10:
-label8:
+	BNE label10
+label11:
+label9:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $2, R4
-	BNE label15
+	BNE label16
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label17
-label16:
+	BLE label18
+label17:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD BlockArgs_A+0(R0), R5
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R7
 	CMP $0, R7
-	BLE label19
-label18:
+	BLE label20
+label19:
 	FMOVQ 0(R1), F2
 	FMOVS 0(R2), F3
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
@@ -1263,95 +2280,47 @@ label18:
 	VMOVI $0, V5.B16
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
-	BLE label21
-label20:
+	BLE label22
+label21:
 	FMOVQ 0(R1), F6
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	FMOVS 0(R5), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4f88e0e4 // sdot v4.4s, v7.16b, v8.4b[0]
 	FMOVS 4(R5), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e7 // smull2 v7.8h, v7.16b, v8.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd27 // addp v7.4s, v9.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4f88e0e5 // sdot v5.4s, v7.16b, v8.4b[0]
 	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	FMOVS 8(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
 	FMOVS 12(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
 	FMOVQ 16(R1), F6
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	FMOVS 16(R5), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	WORD $0x4f88e0e4 // sdot v4.4s, v7.16b, v8.4b[0]
 	FMOVS 20(R5), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e7 // smull2 v7.8h, v7.16b, v8.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd27 // addp v7.4s, v9.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	WORD $0x4f88e0e5 // sdot v5.4s, v7.16b, v8.4b[0]
 	WORD $0x6f3c04c6 // ushr v6.4s, v6.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F7
 	WORD $0x4e271cc6 // and v6.16b, v6.16b, v7.16b
 	FMOVS 24(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
 	FMOVS 28(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
+	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $32, R5
 	SUBS $1, R8
-	BNE label20
-label21:
+	BNE label21
+label22:
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	FMOVS 4(R6), F6
 	VDUP V6.S[0], V6.S4
@@ -1370,8 +2339,8 @@ label21:
 	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
 	ADD $16, R6
 	SUBS $1, R7
-	BNE label18
-label19:
+	BNE label19
+label20:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
@@ -1381,23 +2350,23 @@ label19:
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label16
-label17:
-label15:
+	BNE label17
+label18:
+label16:
 	MOVD BlockArgs_Rows+0(R0), R4
 	CMP $1, R4
-	BNE label22
+	BNE label23
 	MOVD BlockArgs_Panels+0(R0), R4
 	CMP $0, R4
-	BLE label24
-label23:
+	BLE label25
+label24:
 	VMOVI $0, V0.B16
 	MOVD BlockArgs_A+0(R0), R5
 	MOVD BlockArgs_Terms+0(R0), R6
 	MOVD BlockArgs_Blocks+0(R0), R7
 	CMP $0, R7
-	BLE label26
-label25:
+	BLE label27
+label26:
 	FMOVQ 0(R1), F1
 	FMOVS 0(R2), F2
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
@@ -1411,63 +2380,39 @@ label25:
 	VMOVI $0, V3.B16
 	MOVD BlockArgs_Chunks+0(R0), R8
 	CMP $0, R8
-	BLE label28
-label27:
+	BLE label29
+label28:
 	FMOVQ 0(R1), F4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
 	FMOVS 0(R5), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e26c0a5 // smull2 v5.8h, v5.16b, v6.16b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
-	WORD $0x4ea5bce5 // addp v5.4s, v7.4s, v5.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4f86e0a3 // sdot v3.4s, v5.16b, v6.4b[0]
 	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
 	FMOVS 4(R5), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
 	FMOVQ 16(R1), F4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x4e251c85 // and v5.16b, v4.16b, v5.16b
 	FMOVS 8(R5), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e26c0a5 // smull2 v5.8h, v5.16b, v6.16b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
-	WORD $0x4ea5bce5 // addp v5.4s, v7.4s, v5.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	WORD $0x4f86e0a3 // sdot v3.4s, v5.16b, v6.4b[0]
 	WORD $0x6f3c0484 // ushr v4.4s, v4.4s, #4
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F5
 	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
 	FMOVS 12(R5), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
+	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
 	MOVD $3072(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $16, R5
 	SUBS $1, R8
-	BNE label27
-label28:
+	BNE label28
+label29:
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
 	FMOVS 4(R6), F4
 	VDUP V4.S[0], V4.S4
@@ -1478,17 +2423,594 @@ label28:
 	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
 	ADD $8, R6
 	SUBS $1, R7
-	BNE label25
-label26:
+	BNE label26
+label27:
 	MOVD R3, R5
 	FMOVQ F0, 0(R5)
 	MOVD BlockArgs_OutStride+0(R0), R6
 	ADD R6, R5
 	ADD $16, R3
 	SUBS $1, R4
-	BNE label23
-label24:
-label22:
+	BNE label24
+label25:
+label23:
+label1:
+	MOVD args+0(FP), R0
+	MOVD BlockArgs_Bits+0(R0), R0
+	CMP $8, R0
+	BNE label30
+	MOVD args+0(FP), R0
+	MOVD BlockArgs_B+0(R0), R1
+	MOVD BlockArgs_Zeros+0(R0), R2
+	MOVD BlockArgs_Out+0(R0), R3
+	MOVD BlockArgs_Rows+0(R0), R4
+	CMP $8, R4
+	BNE label31
+	MOVD BlockArgs_Panels+0(R0), R4
+	CMP $0, R4
+	BLE label33
+label32:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD BlockArgs_A+0(R0), R5
+	MOVD BlockArgs_Terms+0(R0), R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label35
+label34:
+	FMOVQ 0(R1), F8
+	FMOVS 0(R2), F9
+	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
+	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label37
+label36:
+	FMOVQ 0(R1), F18
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F19
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	FMOVS 0(R5), F19
+	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
+	FMOVS 4(R5), F19
+	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
+	FMOVS 8(R5), F19
+	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
+	FMOVS 12(R5), F19
+	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
+	FMOVS 16(R5), F19
+	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
+	FMOVS 20(R5), F19
+	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
+	FMOVS 24(R5), F19
+	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
+	FMOVS 28(R5), F19
+	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
+	FMOVQ 16(R1), F18
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F19
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	FMOVS 32(R5), F19
+	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
+	FMOVS 36(R5), F19
+	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
+	FMOVS 40(R5), F19
+	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
+	FMOVS 44(R5), F19
+	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
+	FMOVS 48(R5), F19
+	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
+	FMOVS 52(R5), F19
+	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
+	FMOVS 56(R5), F19
+	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
+	FMOVS 60(R5), F19
+	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
+	FMOVQ 32(R1), F18
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F19
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	FMOVS 64(R5), F19
+	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
+	FMOVS 68(R5), F19
+	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
+	FMOVS 72(R5), F19
+	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
+	FMOVS 76(R5), F19
+	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
+	FMOVS 80(R5), F19
+	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
+	FMOVS 84(R5), F19
+	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
+	FMOVS 88(R5), F19
+	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
+	FMOVS 92(R5), F19
+	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
+	FMOVQ 48(R1), F18
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F19
+	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
+	FMOVS 96(R5), F19
+	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
+	FMOVS 100(R5), F19
+	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
+	FMOVS 104(R5), F19
+	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
+	FMOVS 108(R5), F19
+	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
+	FMOVS 112(R5), F19
+	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
+	FMOVS 116(R5), F19
+	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
+	FMOVS 120(R5), F19
+	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
+	FMOVS 124(R5), F19
+	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R1
+	ADD $128, R5
+	SUBS $1, R8
+	BNE label36
+label37:
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F18
+	WORD $0x4eb2d529 // fsub v9.4s, v9.4s, v18.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	FMOVS 4(R6), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x4eb2cd2a // fmls v10.4s, v9.4s, v18.4s
+	FMOVS 0(R6), F18
+	VDUP V18.S[0], V18.S4
+	WORD $0x6e32dd12 // fmul v18.4s, v8.4s, v18.4s
+	WORD $0x4e32cd40 // fmla v0.4s, v10.4s, v18.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	FMOVS 12(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2b // fmls v11.4s, v9.4s, v10.4s
+	FMOVS 8(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	FMOVS 20(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2c // fmls v12.4s, v9.4s, v10.4s
+	FMOVS 16(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	FMOVS 28(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2d // fmls v13.4s, v9.4s, v10.4s
+	FMOVS 24(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	FMOVS 36(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2e // fmls v14.4s, v9.4s, v10.4s
+	FMOVS 32(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	FMOVS 44(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd2f // fmls v15.4s, v9.4s, v10.4s
+	FMOVS 40(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	FMOVS 52(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd30 // fmls v16.4s, v9.4s, v10.4s
+	FMOVS 48(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
+	WORD $0x4e2ace06 // fmla v6.4s, v16.4s, v10.4s
+	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
+	FMOVS 60(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacd31 // fmls v17.4s, v9.4s, v10.4s
+	FMOVS 56(R6), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x4e28ce27 // fmla v7.4s, v17.4s, v8.4s
+	ADD $64, R6
+	SUBS $1, R7
+	BNE label34
+label35:
+	MOVD R3, R5
+	FMOVQ F0, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F1, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F2, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F3, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F4, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F5, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F6, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F7, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	ADD $16, R3
+	SUBS $1, R4
+	BNE label32
+label33:
+label31:
+	MOVD BlockArgs_Rows+0(R0), R4
+	CMP $4, R4
+	BNE label38
+	MOVD BlockArgs_Panels+0(R0), R4
+	CMP $0, R4
+	BLE label40
+label39:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD BlockArgs_A+0(R0), R5
+	MOVD BlockArgs_Terms+0(R0), R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label42
+label41:
+	FMOVQ 0(R1), F4
+	FMOVS 0(R2), F5
+	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
+	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label44
+label43:
+	FMOVQ 0(R1), F10
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F11
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	FMOVS 0(R5), F11
+	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
+	FMOVS 4(R5), F11
+	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
+	FMOVS 8(R5), F11
+	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
+	FMOVS 12(R5), F11
+	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
+	FMOVQ 16(R1), F10
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F11
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	FMOVS 16(R5), F11
+	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
+	FMOVS 20(R5), F11
+	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
+	FMOVS 24(R5), F11
+	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
+	FMOVS 28(R5), F11
+	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
+	FMOVQ 32(R1), F10
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F11
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	FMOVS 32(R5), F11
+	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
+	FMOVS 36(R5), F11
+	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
+	FMOVS 40(R5), F11
+	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
+	FMOVS 44(R5), F11
+	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
+	FMOVQ 48(R1), F10
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F11
+	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
+	FMOVS 48(R5), F11
+	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
+	FMOVS 52(R5), F11
+	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
+	FMOVS 56(R5), F11
+	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
+	FMOVS 60(R5), F11
+	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R1
+	ADD $64, R5
+	SUBS $1, R8
+	BNE label43
+label44:
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F10
+	WORD $0x4eaad4a5 // fsub v5.4s, v5.4s, v10.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVS 4(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x4eaacca6 // fmls v6.4s, v5.4s, v10.4s
+	FMOVS 0(R6), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e2adc8a // fmul v10.4s, v4.4s, v10.4s
+	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	FMOVS 12(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea6cca7 // fmls v7.4s, v5.4s, v6.4s
+	FMOVS 8(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	FMOVS 20(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea6cca8 // fmls v8.4s, v5.4s, v6.4s
+	FMOVS 16(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	FMOVS 28(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea6cca9 // fmls v9.4s, v5.4s, v6.4s
+	FMOVS 24(R6), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
+	ADD $32, R6
+	SUBS $1, R7
+	BNE label41
+label42:
+	MOVD R3, R5
+	FMOVQ F0, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F1, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F2, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F3, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	ADD $16, R3
+	SUBS $1, R4
+	BNE label39
+label40:
+label38:
+	MOVD BlockArgs_Rows+0(R0), R4
+	CMP $2, R4
+	BNE label45
+	MOVD BlockArgs_Panels+0(R0), R4
+	CMP $0, R4
+	BLE label47
+label46:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD BlockArgs_A+0(R0), R5
+	MOVD BlockArgs_Terms+0(R0), R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label49
+label48:
+	FMOVQ 0(R1), F2
+	FMOVS 0(R2), F3
+	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
+	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label51
+label50:
+	FMOVQ 0(R1), F6
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	FMOVS 0(R5), F7
+	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
+	FMOVS 4(R5), F7
+	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
+	FMOVQ 16(R1), F6
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	FMOVS 8(R5), F7
+	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
+	FMOVS 12(R5), F7
+	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
+	FMOVQ 32(R1), F6
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	FMOVS 16(R5), F7
+	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
+	FMOVS 20(R5), F7
+	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
+	FMOVQ 48(R1), F6
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F7
+	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
+	FMOVS 24(R5), F7
+	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
+	FMOVS 28(R5), F7
+	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R1
+	ADD $32, R5
+	SUBS $1, R8
+	BNE label50
+label51:
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F6
+	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	FMOVS 4(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea6cc64 // fmls v4.4s, v3.4s, v6.4s
+	FMOVS 0(R6), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
+	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVS 12(R6), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
+	FMOVS 8(R6), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
+	ADD $16, R6
+	SUBS $1, R7
+	BNE label48
+label49:
+	MOVD R3, R5
+	FMOVQ F0, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	FMOVQ F1, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	ADD $16, R3
+	SUBS $1, R4
+	BNE label46
+label47:
+label45:
+	MOVD BlockArgs_Rows+0(R0), R4
+	CMP $1, R4
+	BNE label52
+	MOVD BlockArgs_Panels+0(R0), R4
+	CMP $0, R4
+	BLE label54
+label53:
+	VMOVI $0, V0.B16
+	MOVD BlockArgs_A+0(R0), R5
+	MOVD BlockArgs_Terms+0(R0), R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label56
+label55:
+	FMOVQ 0(R1), F1
+	FMOVS 0(R2), F2
+	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
+	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	MOVD $3072(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	VMOVI $0, V3.B16
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label58
+label57:
+	FMOVQ 0(R1), F4
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
+	FMOVS 0(R5), F5
+	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
+	FMOVQ 16(R1), F4
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
+	FMOVS 4(R5), F5
+	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
+	FMOVQ 32(R1), F4
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
+	FMOVS 8(R5), F5
+	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
+	FMOVQ 48(R1), F4
+	MOVD $constant1<>+0(SB), R9
+	FMOVQ 0(R9), F5
+	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
+	FMOVS 12(R5), F5
+	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
+	MOVD $3072(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R1
+	ADD $16, R5
+	SUBS $1, R8
+	BNE label57
+label58:
+	MOVD $constant2<>+0(SB), R8
+	FMOVQ 0(R8), F4
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVS 4(R6), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea4cc43 // fmls v3.4s, v2.4s, v4.4s
+	FMOVS 0(R6), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
+	ADD $8, R6
+	SUBS $1, R7
+	BNE label55
+label56:
+	MOVD R3, R5
+	FMOVQ F0, 0(R5)
+	MOVD BlockArgs_OutStride+0(R0), R6
+	ADD R6, R5
+	ADD $16, R3
+	SUBS $1, R4
+	BNE label53
+label54:
+label52:
+label30:
 	RET
 
 // func blockGemmFloats4NEON(args *BlockArgs)
@@ -1533,7 +3055,7 @@ label4:
 	BLE label7
 label6:
 	FMOVQ 0(R1), F10
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1556,7 +3078,7 @@ label6:
 	FMOVS 28(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1579,7 +3101,7 @@ label6:
 	FMOVS 60(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1602,7 +3124,7 @@ label6:
 	FMOVS 92(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f28054b // ushr v11.4s, v10.4s, #24
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1625,7 +3147,7 @@ label6:
 	FMOVS 124(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f3c054b // ushr v11.4s, v10.4s, #4
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1648,7 +3170,7 @@ label6:
 	FMOVS 156(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f34054b // ushr v11.4s, v10.4s, #12
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1671,7 +3193,7 @@ label6:
 	FMOVS 188(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f2c054b // ushr v11.4s, v10.4s, #20
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1714,7 +3236,7 @@ label6:
 	FMOVS 252(R5), F11
 	WORD $0x4f8b1147 // fmla v7.4s, v10.4s, v11.s[0]
 	FMOVQ 16(R1), F10
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F11
 	WORD $0x4e2b1d4b // and v11.16b, v10.16b, v11.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1737,7 +3259,7 @@ label6:
 	FMOVS 284(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f38054b // ushr v11.4s, v10.4s, #8
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1760,7 +3282,7 @@ label6:
 	FMOVS 316(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f30054b // ushr v11.4s, v10.4s, #16
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1783,7 +3305,7 @@ label6:
 	FMOVS 348(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f28054b // ushr v11.4s, v10.4s, #24
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1806,7 +3328,7 @@ label6:
 	FMOVS 380(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f3c054b // ushr v11.4s, v10.4s, #4
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1829,7 +3351,7 @@ label6:
 	FMOVS 412(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f34054b // ushr v11.4s, v10.4s, #12
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1852,7 +3374,7 @@ label6:
 	FMOVS 444(R5), F12
 	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
 	WORD $0x6f2c054b // ushr v11.4s, v10.4s, #20
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F12
 	WORD $0x4e2c1d6b // and v11.16b, v11.16b, v12.16b
 	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
@@ -1966,7 +3488,7 @@ label11:
 	BLE label14
 label13:
 	FMOVQ 0(R1), F6
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -1981,7 +3503,7 @@ label13:
 	FMOVS 12(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -1996,7 +3518,7 @@ label13:
 	FMOVS 28(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2011,7 +3533,7 @@ label13:
 	FMOVS 44(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2026,7 +3548,7 @@ label13:
 	FMOVS 60(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2041,7 +3563,7 @@ label13:
 	FMOVS 76(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2056,7 +3578,7 @@ label13:
 	FMOVS 92(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2083,7 +3605,7 @@ label13:
 	FMOVS 124(R5), F7
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2098,7 +3620,7 @@ label13:
 	FMOVS 140(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2113,7 +3635,7 @@ label13:
 	FMOVS 156(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2128,7 +3650,7 @@ label13:
 	FMOVS 172(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2143,7 +3665,7 @@ label13:
 	FMOVS 188(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2158,7 +3680,7 @@ label13:
 	FMOVS 204(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2173,7 +3695,7 @@ label13:
 	FMOVS 220(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2259,7 +3781,7 @@ label18:
 	BLE label21
 label20:
 	FMOVQ 0(R1), F6
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2270,7 +3792,7 @@ label20:
 	FMOVS 4(R5), F8
 	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2281,7 +3803,7 @@ label20:
 	FMOVS 12(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2292,7 +3814,7 @@ label20:
 	FMOVS 20(R5), F8
 	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2303,7 +3825,7 @@ label20:
 	FMOVS 28(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2314,7 +3836,7 @@ label20:
 	FMOVS 36(R5), F8
 	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2325,7 +3847,7 @@ label20:
 	FMOVS 44(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2344,7 +3866,7 @@ label20:
 	FMOVS 60(R5), F7
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2355,7 +3877,7 @@ label20:
 	FMOVS 68(R5), F8
 	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2366,7 +3888,7 @@ label20:
 	FMOVS 76(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2377,7 +3899,7 @@ label20:
 	FMOVS 84(R5), F8
 	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2388,7 +3910,7 @@ label20:
 	FMOVS 92(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2399,7 +3921,7 @@ label20:
 	FMOVS 100(R5), F8
 	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2410,7 +3932,7 @@ label20:
 	FMOVS 108(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2484,7 +4006,7 @@ label25:
 	BLE label28
 label27:
 	FMOVQ 0(R1), F6
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2493,7 +4015,7 @@ label27:
 	FMOVS 0(R5), F8
 	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2502,7 +4024,7 @@ label27:
 	FMOVS 4(R5), F8
 	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2511,7 +4033,7 @@ label27:
 	FMOVS 8(R5), F8
 	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2520,7 +4042,7 @@ label27:
 	FMOVS 12(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2529,7 +4051,7 @@ label27:
 	FMOVS 16(R5), F8
 	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2538,7 +4060,7 @@ label27:
 	FMOVS 20(R5), F8
 	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2553,7 +4075,7 @@ label27:
 	FMOVS 28(R5), F7
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	FMOVQ 16(R1), F6
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F7
 	WORD $0x4e271cc7 // and v7.16b, v6.16b, v7.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2562,7 +4084,7 @@ label27:
 	FMOVS 32(R5), F8
 	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3804c7 // ushr v7.4s, v6.4s, #8
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2571,7 +4093,7 @@ label27:
 	FMOVS 36(R5), F8
 	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f3004c7 // ushr v7.4s, v6.4s, #16
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2580,7 +4102,7 @@ label27:
 	FMOVS 40(R5), F8
 	WORD $0x4f8810e2 // fmla v2.4s, v7.4s, v8.s[0]
 	WORD $0x6f2804c7 // ushr v7.4s, v6.4s, #24
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2589,7 +4111,7 @@ label27:
 	FMOVS 44(R5), F8
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	WORD $0x6f3c04c7 // ushr v7.4s, v6.4s, #4
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2598,7 +4120,7 @@ label27:
 	FMOVS 48(R5), F8
 	WORD $0x4f8810e0 // fmla v0.4s, v7.4s, v8.s[0]
 	WORD $0x6f3404c7 // ushr v7.4s, v6.4s, #12
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2607,7 +4129,7 @@ label27:
 	FMOVS 52(R5), F8
 	WORD $0x4f8810e1 // fmla v1.4s, v7.4s, v8.s[0]
 	WORD $0x6f2c04c7 // ushr v7.4s, v6.4s, #20
-	MOVD $constant1<>+0(SB), R8
+	MOVD $constant3<>+0(SB), R8
 	FMOVQ 0(R8), F8
 	WORD $0x4e281ce7 // and v7.16b, v7.16b, v8.16b
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
@@ -2676,7 +4198,7 @@ label3:
 	BLE label6
 label5:
 	FMOVQ 0(R1), F2
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2685,7 +4207,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2694,7 +4216,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2703,7 +4225,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2712,7 +4234,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2721,7 +4243,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2730,7 +4252,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2745,7 +4267,7 @@ label5:
 	FMOVQ F2, 0(R6)
 	ADD R4, R6
 	FMOVQ 16(R1), F2
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F3
 	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2754,7 +4276,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2763,7 +4285,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2772,7 +4294,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2781,7 +4303,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2790,7 +4312,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2799,7 +4321,7 @@ label5:
 	FMOVQ F3, 0(R6)
 	ADD R4, R6
 	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
-	MOVD $constant1<>+0(SB), R9
+	MOVD $constant3<>+0(SB), R9
 	FMOVQ 0(R9), F4
 	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
@@ -2826,1516 +4348,6 @@ label4:
 	SUBS $1, R5
 	BNE label1
 label2:
-	RET
-
-// func blockGemmBytes8NEONDot(args *BlockArgs)
-TEXT ·blockGemmBytes8NEONDot(SB), NOSPLIT, $0-8
-	MOVD args+0(FP), R0
-	MOVD BlockArgs_B+0(R0), R1
-	MOVD BlockArgs_Zeros+0(R0), R2
-	MOVD BlockArgs_Out+0(R0), R3
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $8, R4
-	BNE label1
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label3
-label2:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R7
-	CMP $0, R7
-	BLE label5
-label4:
-	FMOVQ 0(R1), F8
-	FMOVS 0(R2), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R8
-	ADD R8, R2
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	MOVD BlockArgs_Chunks+0(R0), R8
-	CMP $0, R8
-	BLE label7
-label6:
-	FMOVQ 0(R1), F18
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F19
-	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 0(R5), F19
-	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 4(R5), F19
-	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
-	FMOVS 8(R5), F19
-	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 12(R5), F19
-	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
-	FMOVS 16(R5), F19
-	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 20(R5), F19
-	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
-	FMOVS 24(R5), F19
-	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
-	FMOVS 28(R5), F19
-	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
-	FMOVQ 16(R1), F18
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F19
-	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 32(R5), F19
-	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 36(R5), F19
-	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
-	FMOVS 40(R5), F19
-	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 44(R5), F19
-	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
-	FMOVS 48(R5), F19
-	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 52(R5), F19
-	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
-	FMOVS 56(R5), F19
-	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
-	FMOVS 60(R5), F19
-	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
-	FMOVQ 32(R1), F18
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F19
-	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 64(R5), F19
-	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 68(R5), F19
-	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
-	FMOVS 72(R5), F19
-	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 76(R5), F19
-	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
-	FMOVS 80(R5), F19
-	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 84(R5), F19
-	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
-	FMOVS 88(R5), F19
-	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
-	FMOVS 92(R5), F19
-	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
-	FMOVQ 48(R1), F18
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F19
-	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 96(R5), F19
-	WORD $0x4f93e24a // sdot v10.4s, v18.16b, v19.4b[0]
-	FMOVS 100(R5), F19
-	WORD $0x4f93e24b // sdot v11.4s, v18.16b, v19.4b[0]
-	FMOVS 104(R5), F19
-	WORD $0x4f93e24c // sdot v12.4s, v18.16b, v19.4b[0]
-	FMOVS 108(R5), F19
-	WORD $0x4f93e24d // sdot v13.4s, v18.16b, v19.4b[0]
-	FMOVS 112(R5), F19
-	WORD $0x4f93e24e // sdot v14.4s, v18.16b, v19.4b[0]
-	FMOVS 116(R5), F19
-	WORD $0x4f93e24f // sdot v15.4s, v18.16b, v19.4b[0]
-	FMOVS 120(R5), F19
-	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
-	FMOVS 124(R5), F19
-	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
-	MOVD $3072(R1), R9
-	PRFM 0(R9), PLDL1KEEP
-	ADD $64, R1
-	ADD $128, R5
-	SUBS $1, R8
-	BNE label6
-label7:
-	MOVD $constant3<>+0(SB), R8
-	FMOVQ 0(R8), F18
-	WORD $0x4eb2d529 // fsub v9.4s, v9.4s, v18.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	FMOVS 4(R6), F18
-	VDUP V18.S[0], V18.S4
-	WORD $0x4eb2cd2a // fmls v10.4s, v9.4s, v18.4s
-	FMOVS 0(R6), F18
-	VDUP V18.S[0], V18.S4
-	WORD $0x6e32dd12 // fmul v18.4s, v8.4s, v18.4s
-	WORD $0x4e32cd40 // fmla v0.4s, v10.4s, v18.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	FMOVS 12(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2b // fmls v11.4s, v9.4s, v10.4s
-	FMOVS 8(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	FMOVS 20(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2c // fmls v12.4s, v9.4s, v10.4s
-	FMOVS 16(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVS 28(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2d // fmls v13.4s, v9.4s, v10.4s
-	FMOVS 24(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	FMOVS 36(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2e // fmls v14.4s, v9.4s, v10.4s
-	FMOVS 32(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	FMOVS 44(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2f // fmls v15.4s, v9.4s, v10.4s
-	FMOVS 40(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVS 52(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd30 // fmls v16.4s, v9.4s, v10.4s
-	FMOVS 48(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2ace06 // fmla v6.4s, v16.4s, v10.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	FMOVS 60(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd31 // fmls v17.4s, v9.4s, v10.4s
-	FMOVS 56(R6), F9
-	VDUP V9.S[0], V9.S4
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	WORD $0x4e28ce27 // fmla v7.4s, v17.4s, v8.4s
-	ADD $64, R6
-	SUBS $1, R7
-	BNE label4
-label5:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F1, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F2, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F3, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F4, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F5, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F6, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F7, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label2
-label3:
-label1:
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $4, R4
-	BNE label8
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label10
-label9:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R7
-	CMP $0, R7
-	BLE label12
-label11:
-	FMOVQ 0(R1), F4
-	FMOVS 0(R2), F5
-	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R8
-	ADD R8, R2
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	MOVD BlockArgs_Chunks+0(R0), R8
-	CMP $0, R8
-	BLE label14
-label13:
-	FMOVQ 0(R1), F10
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F11
-	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 0(R5), F11
-	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
-	FMOVS 4(R5), F11
-	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	FMOVS 8(R5), F11
-	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
-	FMOVS 12(R5), F11
-	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
-	FMOVQ 16(R1), F10
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F11
-	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 16(R5), F11
-	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
-	FMOVS 20(R5), F11
-	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	FMOVS 24(R5), F11
-	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
-	FMOVS 28(R5), F11
-	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
-	FMOVQ 32(R1), F10
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F11
-	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 32(R5), F11
-	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
-	FMOVS 36(R5), F11
-	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	FMOVS 40(R5), F11
-	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
-	FMOVS 44(R5), F11
-	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
-	FMOVQ 48(R1), F10
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F11
-	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 48(R5), F11
-	WORD $0x4f8be146 // sdot v6.4s, v10.16b, v11.4b[0]
-	FMOVS 52(R5), F11
-	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	FMOVS 56(R5), F11
-	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
-	FMOVS 60(R5), F11
-	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
-	MOVD $3072(R1), R9
-	PRFM 0(R9), PLDL1KEEP
-	ADD $64, R1
-	ADD $64, R5
-	SUBS $1, R8
-	BNE label13
-label14:
-	MOVD $constant3<>+0(SB), R8
-	FMOVQ 0(R8), F10
-	WORD $0x4eaad4a5 // fsub v5.4s, v5.4s, v10.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	FMOVS 4(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacca6 // fmls v6.4s, v5.4s, v10.4s
-	FMOVS 0(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2adc8a // fmul v10.4s, v4.4s, v10.4s
-	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	FMOVS 12(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea6cca7 // fmls v7.4s, v5.4s, v6.4s
-	FMOVS 8(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	FMOVS 20(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea6cca8 // fmls v8.4s, v5.4s, v6.4s
-	FMOVS 16(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVS 28(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea6cca9 // fmls v9.4s, v5.4s, v6.4s
-	FMOVS 24(R6), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
-	ADD $32, R6
-	SUBS $1, R7
-	BNE label11
-label12:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F1, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F2, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F3, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label9
-label10:
-label8:
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $2, R4
-	BNE label15
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label17
-label16:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R7
-	CMP $0, R7
-	BLE label19
-label18:
-	FMOVQ 0(R1), F2
-	FMOVS 0(R2), F3
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R8
-	ADD R8, R2
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	MOVD BlockArgs_Chunks+0(R0), R8
-	CMP $0, R8
-	BLE label21
-label20:
-	FMOVQ 0(R1), F6
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F7
-	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 0(R5), F7
-	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
-	FMOVS 4(R5), F7
-	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
-	FMOVQ 16(R1), F6
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F7
-	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 8(R5), F7
-	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
-	FMOVS 12(R5), F7
-	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
-	FMOVQ 32(R1), F6
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F7
-	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 16(R5), F7
-	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
-	FMOVS 20(R5), F7
-	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
-	FMOVQ 48(R1), F6
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F7
-	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 24(R5), F7
-	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
-	FMOVS 28(R5), F7
-	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
-	MOVD $3072(R1), R9
-	PRFM 0(R9), PLDL1KEEP
-	ADD $64, R1
-	ADD $32, R5
-	SUBS $1, R8
-	BNE label20
-label21:
-	MOVD $constant3<>+0(SB), R8
-	FMOVQ 0(R8), F6
-	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	FMOVS 4(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea6cc64 // fmls v4.4s, v3.4s, v6.4s
-	FMOVS 0(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVS 12(R6), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
-	FMOVS 8(R6), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
-	ADD $16, R6
-	SUBS $1, R7
-	BNE label18
-label19:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F1, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label16
-label17:
-label15:
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $1, R4
-	BNE label22
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label24
-label23:
-	VMOVI $0, V0.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R7
-	CMP $0, R7
-	BLE label26
-label25:
-	FMOVQ 0(R1), F1
-	FMOVS 0(R2), F2
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R8
-	ADD R8, R2
-	VMOVI $0, V3.B16
-	MOVD BlockArgs_Chunks+0(R0), R8
-	CMP $0, R8
-	BLE label28
-label27:
-	FMOVQ 0(R1), F4
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVS 0(R5), F5
-	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
-	FMOVQ 16(R1), F4
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVS 4(R5), F5
-	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
-	FMOVQ 32(R1), F4
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVS 8(R5), F5
-	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
-	FMOVQ 48(R1), F4
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVS 12(R5), F5
-	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
-	MOVD $3072(R1), R9
-	PRFM 0(R9), PLDL1KEEP
-	ADD $64, R1
-	ADD $16, R5
-	SUBS $1, R8
-	BNE label27
-label28:
-	MOVD $constant3<>+0(SB), R8
-	FMOVQ 0(R8), F4
-	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	FMOVS 4(R6), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea4cc43 // fmls v3.4s, v2.4s, v4.4s
-	FMOVS 0(R6), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	ADD $8, R6
-	SUBS $1, R7
-	BNE label25
-label26:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label23
-label24:
-label22:
-	RET
-
-// func blockGemmBytes8NEON(args *BlockArgs)
-TEXT ·blockGemmBytes8NEON(SB), NOSPLIT, $0-8
-	MOVD args+0(FP), R0
-	MOVD BlockArgs_B+0(R0), R1
-	MOVD BlockArgs_Zeros+0(R0), R2
-	MOVD BlockArgs_Out+0(R0), R3
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $8, R4
-	BNE label1
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label3
-label2:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R7
-	CMP $0, R7
-	BLE label5
-label4:
-	FMOVQ 0(R1), F8
-	FMOVS 0(R2), F9
-	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
-	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R8
-	ADD R8, R2
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	MOVD BlockArgs_Chunks+0(R0), R8
-	CMP $0, R8
-	BLE label7
-label6:
-	FMOVQ 0(R1), F18
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F19
-	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 0(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 4(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
-	FMOVS 8(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 12(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 16(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 20(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 24(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVS 28(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVQ 16(R1), F18
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F19
-	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 32(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 36(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
-	FMOVS 40(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 44(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 48(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 52(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 56(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVS 60(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVQ 32(R1), F18
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F19
-	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 64(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 68(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
-	FMOVS 72(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 76(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 80(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 84(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 88(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVS 92(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	FMOVQ 48(R1), F18
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F19
-	WORD $0x6e331e52 // eor v18.16b, v18.16b, v19.16b
-	FMOVS 96(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVS 100(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3856b // add v11.4s, v11.4s, v19.4s
-	FMOVS 104(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVS 108(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVS 112(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ce // add v14.4s, v14.4s, v19.4s
-	FMOVS 116(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVS 120(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c253 // smull2 v19.8h, v18.16b, v19.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3be93 // addp v19.4s, v20.4s, v19.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVS 124(R5), F19
-	VDUP V19.S[0], V19.S4
-	WORD $0x0e33c254 // smull v20.8h, v18.8b, v19.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e33c252 // smull2 v18.8h, v18.16b, v19.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	MOVD $3072(R1), R9
-	PRFM 0(R9), PLDL1KEEP
-	ADD $64, R1
-	ADD $128, R5
-	SUBS $1, R8
-	BNE label6
-label7:
-	MOVD $constant3<>+0(SB), R8
-	FMOVQ 0(R8), F18
-	WORD $0x4eb2d529 // fsub v9.4s, v9.4s, v18.4s
-	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
-	FMOVS 4(R6), F18
-	VDUP V18.S[0], V18.S4
-	WORD $0x4eb2cd2a // fmls v10.4s, v9.4s, v18.4s
-	FMOVS 0(R6), F18
-	VDUP V18.S[0], V18.S4
-	WORD $0x6e32dd12 // fmul v18.4s, v8.4s, v18.4s
-	WORD $0x4e32cd40 // fmla v0.4s, v10.4s, v18.4s
-	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
-	FMOVS 12(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2b // fmls v11.4s, v9.4s, v10.4s
-	FMOVS 8(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acd61 // fmla v1.4s, v11.4s, v10.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	FMOVS 20(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2c // fmls v12.4s, v9.4s, v10.4s
-	FMOVS 16(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	FMOVS 28(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2d // fmls v13.4s, v9.4s, v10.4s
-	FMOVS 24(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acda3 // fmla v3.4s, v13.4s, v10.4s
-	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
-	FMOVS 36(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2e // fmls v14.4s, v9.4s, v10.4s
-	FMOVS 32(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acdc4 // fmla v4.4s, v14.4s, v10.4s
-	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
-	FMOVS 44(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd2f // fmls v15.4s, v9.4s, v10.4s
-	FMOVS 40(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2acde5 // fmla v5.4s, v15.4s, v10.4s
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	FMOVS 52(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd30 // fmls v16.4s, v9.4s, v10.4s
-	FMOVS 48(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2add0a // fmul v10.4s, v8.4s, v10.4s
-	WORD $0x4e2ace06 // fmla v6.4s, v16.4s, v10.4s
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	FMOVS 60(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacd31 // fmls v17.4s, v9.4s, v10.4s
-	FMOVS 56(R6), F9
-	VDUP V9.S[0], V9.S4
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	WORD $0x4e28ce27 // fmla v7.4s, v17.4s, v8.4s
-	ADD $64, R6
-	SUBS $1, R7
-	BNE label4
-label5:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F1, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F2, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F3, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F4, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F5, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F6, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F7, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label2
-label3:
-label1:
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $4, R4
-	BNE label8
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label10
-label9:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R7
-	CMP $0, R7
-	BLE label12
-label11:
-	FMOVQ 0(R1), F4
-	FMOVS 0(R2), F5
-	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
-	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R8
-	ADD R8, R2
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	MOVD BlockArgs_Chunks+0(R0), R8
-	CMP $0, R8
-	BLE label14
-label13:
-	FMOVQ 0(R1), F10
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F11
-	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 0(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
-	FMOVS 4(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
-	FMOVS 8(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
-	FMOVS 12(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
-	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 16(R1), F10
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F11
-	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 16(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
-	FMOVS 20(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
-	FMOVS 24(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
-	FMOVS 28(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
-	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 32(R1), F10
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F11
-	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 32(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
-	FMOVS 36(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
-	FMOVS 40(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
-	FMOVS 44(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
-	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	FMOVQ 48(R1), F10
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F11
-	WORD $0x6e2b1d4a // eor v10.16b, v10.16b, v11.16b
-	FMOVS 48(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84c6 // add v6.4s, v6.4s, v11.4s
-	FMOVS 52(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84e7 // add v7.4s, v7.4s, v11.4s
-	FMOVS 56(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab8508 // add v8.4s, v8.4s, v11.4s
-	FMOVS 60(R5), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
-	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	MOVD $3072(R1), R9
-	PRFM 0(R9), PLDL1KEEP
-	ADD $64, R1
-	ADD $64, R5
-	SUBS $1, R8
-	BNE label13
-label14:
-	MOVD $constant3<>+0(SB), R8
-	FMOVQ 0(R8), F10
-	WORD $0x4eaad4a5 // fsub v5.4s, v5.4s, v10.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	FMOVS 4(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x4eaacca6 // fmls v6.4s, v5.4s, v10.4s
-	FMOVS 0(R6), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e2adc8a // fmul v10.4s, v4.4s, v10.4s
-	WORD $0x4e2accc0 // fmla v0.4s, v6.4s, v10.4s
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	FMOVS 12(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea6cca7 // fmls v7.4s, v5.4s, v6.4s
-	FMOVS 8(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
-	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	FMOVS 20(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea6cca8 // fmls v8.4s, v5.4s, v6.4s
-	FMOVS 16(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e26dc86 // fmul v6.4s, v4.4s, v6.4s
-	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	FMOVS 28(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea6cca9 // fmls v9.4s, v5.4s, v6.4s
-	FMOVS 24(R6), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
-	WORD $0x4e24cd23 // fmla v3.4s, v9.4s, v4.4s
-	ADD $32, R6
-	SUBS $1, R7
-	BNE label11
-label12:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F1, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F2, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F3, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label9
-label10:
-label8:
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $2, R4
-	BNE label15
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label17
-label16:
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R7
-	CMP $0, R7
-	BLE label19
-label18:
-	FMOVQ 0(R1), F2
-	FMOVS 0(R2), F3
-	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
-	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R8
-	ADD R8, R2
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	MOVD BlockArgs_Chunks+0(R0), R8
-	CMP $0, R8
-	BLE label21
-label20:
-	FMOVQ 0(R1), F6
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F7
-	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 0(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	FMOVS 4(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	FMOVQ 16(R1), F6
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F7
-	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 8(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	FMOVS 12(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	FMOVQ 32(R1), F6
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F7
-	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 16(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	FMOVS 20(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	FMOVQ 48(R1), F6
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F7
-	WORD $0x6e271cc6 // eor v6.16b, v6.16b, v7.16b
-	FMOVS 24(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	FMOVS 28(R5), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	MOVD $3072(R1), R9
-	PRFM 0(R9), PLDL1KEEP
-	ADD $64, R1
-	ADD $32, R5
-	SUBS $1, R8
-	BNE label20
-label21:
-	MOVD $constant3<>+0(SB), R8
-	FMOVQ 0(R8), F6
-	WORD $0x4ea6d463 // fsub v3.4s, v3.4s, v6.4s
-	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	FMOVS 4(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea6cc64 // fmls v4.4s, v3.4s, v6.4s
-	FMOVS 0(R6), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e26dc46 // fmul v6.4s, v2.4s, v6.4s
-	WORD $0x4e26cc80 // fmla v0.4s, v4.4s, v6.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVS 12(R6), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea4cc65 // fmls v5.4s, v3.4s, v4.4s
-	FMOVS 8(R6), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x4e22cca1 // fmla v1.4s, v5.4s, v2.4s
-	ADD $16, R6
-	SUBS $1, R7
-	BNE label18
-label19:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	FMOVQ F1, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label16
-label17:
-label15:
-	MOVD BlockArgs_Rows+0(R0), R4
-	CMP $1, R4
-	BNE label22
-	MOVD BlockArgs_Panels+0(R0), R4
-	CMP $0, R4
-	BLE label24
-label23:
-	VMOVI $0, V0.B16
-	MOVD BlockArgs_A+0(R0), R5
-	MOVD BlockArgs_Terms+0(R0), R6
-	MOVD BlockArgs_Blocks+0(R0), R7
-	CMP $0, R7
-	BLE label26
-label25:
-	FMOVQ 0(R1), F1
-	FMOVS 0(R2), F2
-	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
-	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	MOVD $3072(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R8
-	ADD R8, R2
-	VMOVI $0, V3.B16
-	MOVD BlockArgs_Chunks+0(R0), R8
-	CMP $0, R8
-	BLE label28
-label27:
-	FMOVQ 0(R1), F4
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVS 0(R5), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 16(R1), F4
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVS 4(R5), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 32(R1), F4
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVS 8(R5), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	FMOVQ 48(R1), F4
-	MOVD $constant2<>+0(SB), R9
-	FMOVQ 0(R9), F5
-	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
-	FMOVS 12(R5), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x0e25c086 // smull v6.8h, v4.8b, v5.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	MOVD $3072(R1), R9
-	PRFM 0(R9), PLDL1KEEP
-	ADD $64, R1
-	ADD $16, R5
-	SUBS $1, R8
-	BNE label27
-label28:
-	MOVD $constant3<>+0(SB), R8
-	FMOVQ 0(R8), F4
-	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	FMOVS 4(R6), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea4cc43 // fmls v3.4s, v2.4s, v4.4s
-	FMOVS 0(R6), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
-	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	ADD $8, R6
-	SUBS $1, R7
-	BNE label25
-label26:
-	MOVD R3, R5
-	FMOVQ F0, 0(R5)
-	MOVD BlockArgs_OutStride+0(R0), R6
-	ADD R6, R5
-	ADD $16, R3
-	SUBS $1, R4
-	BNE label23
-label24:
-label22:
 	RET
 
 // func blockGemmFloats8NEON(args *BlockArgs)
@@ -5727,16 +5739,16 @@ DATA constant0<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA constant0<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
 GLOBL constant0<>(SB), RODATA|NOPTR, $16
 
-DATA constant1<>+0(SB)/8, $0x0000000f0000000f
-DATA constant1<>+8(SB)/8, $0x0000000f0000000f
+DATA constant1<>+0(SB)/8, $0x8080808080808080
+DATA constant1<>+8(SB)/8, $0x8080808080808080
 GLOBL constant1<>(SB), RODATA|NOPTR, $16
 
-DATA constant2<>+0(SB)/8, $0x8080808080808080
-DATA constant2<>+8(SB)/8, $0x8080808080808080
+DATA constant2<>+0(SB)/8, $0x4300000043000000
+DATA constant2<>+8(SB)/8, $0x4300000043000000
 GLOBL constant2<>(SB), RODATA|NOPTR, $16
 
-DATA constant3<>+0(SB)/8, $0x4300000043000000
-DATA constant3<>+8(SB)/8, $0x4300000043000000
+DATA constant3<>+0(SB)/8, $0x0000000f0000000f
+DATA constant3<>+8(SB)/8, $0x0000000f0000000f
 GLOBL constant3<>(SB), RODATA|NOPTR, $16
 
 DATA constant4<>+0(SB)/8, $0x000000ff000000ff

@@ -2,171 +2,124 @@
 
 package simd
 
-func byteGemm1(args *ByteArgs) {
+// ByteTilesNEON is a micro-kernel for arm64, as [TileArgs] describes it.
+func ByteTilesNEON(args TileArgs) {
+	if onARM64 {
+		runByteTilesNEON(&args)
+	}
+}
+
+//go:noescape
+func runByteTilesNEON(args *TileArgs)
+
+// ByteDepthwiseNEON is a micro-kernel for arm64, as [TileArgs] describes it.
+func ByteDepthwiseNEON(args TileArgs) {
+	if onARM64 {
+		runByteDepthwiseNEON(&args)
+	}
+}
+
+//go:noescape
+func runByteDepthwiseNEON(args *TileArgs)
+
+// ByteTilesNEONDot is a micro-kernel for arm64, as [TileArgs] describes it.
+func ByteTilesNEONDot(args TileArgs) {
+	if onARM64 {
+		runByteTilesNEONDot(&args)
+	}
+}
+
+//go:noescape
+func runByteTilesNEONDot(args *TileArgs)
+
+// ByteTilesAVX2 is a micro-kernel for amd64, as [TileArgs] describes it.
+func ByteTilesAVX2(args TileArgs) {
+	if onAMD64 {
+		runByteTilesAVX2(&args)
+	}
+}
+
+//go:noescape
+func runByteTilesAVX2(args *TileArgs)
+
+// ByteDepthwiseAVX2 is a micro-kernel for amd64, as [TileArgs] describes it.
+func ByteDepthwiseAVX2(args TileArgs) {
+	if onAMD64 {
+		runByteDepthwiseAVX2(&args)
+	}
+}
+
+//go:noescape
+func runByteDepthwiseAVX2(args *TileArgs)
+
+// ByteTilesAVXVNNI is a micro-kernel for amd64, as [TileArgs] describes it.
+func ByteTilesAVXVNNI(args TileArgs) {
+	if onAMD64 {
+		runByteTilesAVXVNNI(&args)
+	}
+}
+
+//go:noescape
+func runByteTilesAVXVNNI(args *TileArgs)
+
+// ByteTilesAVX512 is a micro-kernel for amd64, as [TileArgs] describes it.
+func ByteTilesAVX512(args TileArgs) {
+	if onAMD64 {
+		runByteTilesAVX512(&args)
+	}
+}
+
+//go:noescape
+func runByteTilesAVX512(args *TileArgs)
+
+// ByteDepthwiseAVX512 is a micro-kernel for amd64, as [TileArgs] describes it.
+func ByteDepthwiseAVX512(args TileArgs) {
+	if onAMD64 {
+		runByteDepthwiseAVX512(&args)
+	}
+}
+
+//go:noescape
+func runByteDepthwiseAVX512(args *TileArgs)
+
+// ByteTilesAVX512VNNI is a micro-kernel for amd64, as [TileArgs] describes it.
+func ByteTilesAVX512VNNI(args TileArgs) {
+	if onAMD64 {
+		runByteTilesAVX512VNNI(&args)
+	}
+}
+
+//go:noescape
+func runByteTilesAVX512VNNI(args *TileArgs)
+
+// ByteDepthwiseAVX512VNNI is a micro-kernel for amd64, as [TileArgs] describes it.
+func ByteDepthwiseAVX512VNNI(args TileArgs) {
+	if onAMD64 {
+		runByteDepthwiseAVX512VNNI(&args)
+	}
+}
+
+//go:noescape
+func runByteDepthwiseAVX512VNNI(args *TileArgs)
+
+func addRowTerms(sums, terms, factors []int32, rows, stride, termsStride int) {
 	switch {
-	case onAMD64 && HasVNNI():
-		byteGemm1AVX512VNNI(args)
 	case onAMD64 && level == AVX512:
-		byteGemm1AVX512(args)
+		addRowTermsAVX512(sums, terms, factors, rows, stride, termsStride)
 	case onAMD64 && level >= AVX2:
-		byteGemm1AVX2(args)
-	case onARM64 && HasNEONDot():
-		byteGemm1NEONDot(args)
+		addRowTermsAVX2(sums, terms, factors, rows, stride, termsStride)
 	case onARM64 && level == NEON:
-		byteGemm1NEON(args)
+		addRowTermsNEON(sums, terms, factors, rows, stride, termsStride)
 	default:
-		byteGemm1Go(args)
+		addRowTermsGo(sums, terms, factors, rows, stride, termsStride)
 	}
 }
 
 //go:noescape
-func byteGemm1AVX512VNNI(args *ByteArgs)
+func addRowTermsAVX512(sums, terms, factors []int32, rows, stride, termsStride int)
 
 //go:noescape
-func byteGemm1AVX512(args *ByteArgs)
+func addRowTermsAVX2(sums, terms, factors []int32, rows, stride, termsStride int)
 
 //go:noescape
-func byteGemm1AVX2(args *ByteArgs)
-
-//go:noescape
-func byteGemm1NEONDot(args *ByteArgs)
-
-//go:noescape
-func byteGemm1NEON(args *ByteArgs)
-
-func byteGemm2(args *ByteArgs) {
-	switch {
-	case onAMD64 && HasVNNI():
-		byteGemm2AVX512VNNI(args)
-	case onAMD64 && level == AVX512:
-		byteGemm2AVX512(args)
-	case onAMD64 && level >= AVX2:
-		byteGemm2AVX2(args)
-	case onARM64 && HasNEONDot():
-		byteGemm2NEONDot(args)
-	case onARM64 && level == NEON:
-		byteGemm2NEON(args)
-	default:
-		byteGemm2Go(args)
-	}
-}
-
-//go:noescape
-func byteGemm2AVX512VNNI(args *ByteArgs)
-
-//go:noescape
-func byteGemm2AVX512(args *ByteArgs)
-
-//go:noescape
-func byteGemm2AVX2(args *ByteArgs)
-
-//go:noescape
-func byteGemm2NEONDot(args *ByteArgs)
-
-//go:noescape
-func byteGemm2NEON(args *ByteArgs)
-
-func byteGemm3(args *ByteArgs) {
-	switch {
-	case onAMD64 && HasVNNI():
-		byteGemm3AVX512VNNI(args)
-	case onAMD64 && level == AVX512:
-		byteGemm3AVX512(args)
-	case onARM64 && HasNEONDot():
-		byteGemm3NEONDot(args)
-	case onARM64 && level == NEON:
-		byteGemm3NEON(args)
-	default:
-		byteGemm3Go(args)
-	}
-}
-
-//go:noescape
-func byteGemm3AVX512VNNI(args *ByteArgs)
-
-//go:noescape
-func byteGemm3AVX512(args *ByteArgs)
-
-//go:noescape
-func byteGemm3NEONDot(args *ByteArgs)
-
-//go:noescape
-func byteGemm3NEON(args *ByteArgs)
-
-func byteGemm4(args *ByteArgs) {
-	switch {
-	case onAMD64 && HasVNNI():
-		byteGemm4AVX512VNNI(args)
-	case onAMD64 && level == AVX512:
-		byteGemm4AVX512(args)
-	case onARM64 && HasNEONDot():
-		byteGemm4NEONDot(args)
-	case onARM64 && level == NEON:
-		byteGemm4NEON(args)
-	default:
-		byteGemm4Go(args)
-	}
-}
-
-//go:noescape
-func byteGemm4AVX512VNNI(args *ByteArgs)
-
-//go:noescape
-func byteGemm4AVX512(args *ByteArgs)
-
-//go:noescape
-func byteGemm4NEONDot(args *ByteArgs)
-
-//go:noescape
-func byteGemm4NEON(args *ByteArgs)
-
-func byteGemmOctets1(args *ByteArgs) {
-	switch {
-	case onAMD64 && level >= AVX2:
-		byteGemmOctets1AVX2(args)
-	default:
-		byteGemmOctets1Go(args)
-	}
-}
-
-//go:noescape
-func byteGemmOctets1AVX2(args *ByteArgs)
-
-func byteGemmOctets2(args *ByteArgs) {
-	switch {
-	case onAMD64 && level >= AVX2:
-		byteGemmOctets2AVX2(args)
-	default:
-		byteGemmOctets2Go(args)
-	}
-}
-
-//go:noescape
-func byteGemmOctets2AVX2(args *ByteArgs)
-
-func byteDepthwise(args *ByteArgs) {
-	switch {
-	case onAMD64 && HasVNNI():
-		byteDepthwiseAVX512VNNI(args)
-	case onAMD64 && level == AVX512:
-		byteDepthwiseAVX512(args)
-	case onAMD64 && level >= AVX2:
-		byteDepthwiseAVX2(args)
-	case onARM64 && level == NEON:
-		byteDepthwiseNEON(args)
-	default:
-		byteDepthwiseGo(args)
-	}
-}
-
-//go:noescape
-func byteDepthwiseAVX512VNNI(args *ByteArgs)
-
-//go:noescape
-func byteDepthwiseAVX512(args *ByteArgs)
-
-//go:noescape
-func byteDepthwiseAVX2(args *ByteArgs)
-
-//go:noescape
-func byteDepthwiseNEON(args *ByteArgs)
+func addRowTermsNEON(sums, terms, factors []int32, rows, stride, termsStride int)

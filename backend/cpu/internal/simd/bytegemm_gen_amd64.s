@@ -5,6128 +5,52 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func byteGemm1AVX512VNNI(args *ByteArgs)
-TEXT ·byteGemm1AVX512VNNI(SB), NOSPLIT, $16-8
+// func runByteTilesAVX2(args *TileArgs)
+TEXT ·runByteTilesAVX2(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
+	MOVQ TileArgs_Ahead+0(AX), BX
+	MOVQ TileArgs_Octets+0(AX), CX
+	CMPQ CX, $0
+	JEQ label1
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $16
+	JNE label2
 	MOVQ $0, CX
 	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Z0
-	VMOVUPS 0(R10), Z1
-	VMOVUPS 0(R10), Z2
-	VMOVUPS 0(R10), Z3
-	VMOVUPS 0(R10), Z4
-	VMOVUPS 0(R10), Z5
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
 label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Z6
-	ADDQ $64, R10
-	VBROADCASTSS 0(DX)(R13*1), Z7
-	VPDPBUSD Z6, Z7, Z0
-	VBROADCASTSS 0(SI)(R13*1), Z7
-	VPDPBUSD Z6, Z7, Z1
-	VBROADCASTSS 0(DI)(R13*1), Z7
-	VPDPBUSD Z6, Z7, Z2
-	VBROADCASTSS 0(R8)(R13*1), Z7
-	VPDPBUSD Z6, Z7, Z3
-	VBROADCASTSS 0(R9)(R13*1), Z7
-	VPDPBUSD Z6, Z7, Z4
-	VBROADCASTSS 0(CX)(R13*1), Z7
-	VPDPBUSD Z6, Z7, Z5
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label6
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z0, Z0
-	VMOVUPS 64(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z1, Z1
-	VMOVUPS 128(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z2, Z2
-	VMOVUPS 192(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z3, Z3
-	VMOVUPS 256(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z4, Z4
-	VMOVUPS 320(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z5, Z5
-label6:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label7:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label8
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Z0
-	VMOVUPS 0(R8), Z1
-	VMOVUPS 0(R8), Z2
-	VMOVUPS 0(R8), Z3
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label10
-label9:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label11:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Z4
-	ADDQ $64, R8
-	VBROADCASTSS 0(DX)(R11*1), Z5
-	VPDPBUSD Z4, Z5, Z0
-	VBROADCASTSS 0(SI)(R11*1), Z5
-	VPDPBUSD Z4, Z5, Z1
-	VBROADCASTSS 0(DI)(R11*1), Z5
-	VPDPBUSD Z4, Z5, Z2
-	VBROADCASTSS 0(CX)(R11*1), Z5
-	VPDPBUSD Z4, Z5, Z3
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label11
-	ADDQ $8, R9
-	DECQ R10
-	JNE label9
-label10:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label12
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z0, Z0
-	VMOVUPS 64(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z1, Z1
-	VMOVUPS 128(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z2, Z2
-	VMOVUPS 192(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z3, Z3
-label12:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label7
-label8:
-label13:
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label14
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label4
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
 	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Z0
-	VMOVUPS 0(SI), Z1
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label16
-label15:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label17:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Z2
-	ADDQ $64, SI
-	VBROADCASTSS 0(DX)(R9*1), Z3
-	VPDPBUSD Z2, Z3, Z0
-	VBROADCASTSS 0(CX)(R9*1), Z3
-	VPDPBUSD Z2, Z3, Z1
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label17
-	ADDQ $8, DI
-	DECQ R8
-	JNE label15
-label16:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label18
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z2
-	VMOVUPS 0(DX), Z3
-	VPMULLD Z2, Z3, Z2
-	VPADDD Z2, Z0, Z0
-	VMOVUPS 64(CX), Z2
-	VMOVUPS 0(DX), Z3
-	VPMULLD Z2, Z3, Z2
-	VPADDD Z2, Z1, Z1
-label18:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label13
-label14:
-label19:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label20
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Z0
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label22
-label21:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label23:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Z1
-	ADDQ $64, DX
-	VBROADCASTSS 0(CX)(R8*1), Z2
-	VPDPBUSD Z1, Z2, Z0
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label23
-	ADDQ $8, SI
-	DECQ DI
-	JNE label21
-label22:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z1
-	VMOVUPS 0(DX), Z2
-	VPMULLD Z1, Z2, Z1
-	VPADDD Z1, Z0, Z0
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label19
-label20:
-	VZEROUPPER
-	RET
-
-// func byteGemm1AVX512(args *ByteArgs)
-TEXT ·byteGemm1AVX512(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
+	ADDQ TileArgs_A+0(AX), DX
 	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Z0
-	VMOVUPS 0(R10), Z1
-	VMOVUPS 0(R10), Z2
-	VMOVUPS 0(R10), Z3
-	VMOVUPS 0(R10), Z4
-	VMOVUPS 0(R10), Z5
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
-label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Z6
-	ADDQ $64, R10
-	VBROADCASTSS 0(DX)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z0, Z0
-	VBROADCASTSS 0(SI)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z1, Z1
-	VBROADCASTSS 0(DI)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z2, Z2
-	VBROADCASTSS 0(R8)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z3, Z3
-	VBROADCASTSS 0(R9)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z4, Z4
-	VBROADCASTSS 0(CX)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z6
-	VPMADDWD constant0<>+0(SB), Z6, Z6
-	VPADDD Z6, Z5, Z5
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
-	MOVQ ByteArgs_ExtraB+0(AX), R10
-	MOVQ ByteArgs_Extras+0(AX), R12
-	CMPQ R12, $0
-	JLE label7
-label6:
-	MOVQ ByteArgs_TapOffsets+0(AX), R13
-	MOVQ 0(R11), R14
-	MOVQ 0(R13)(R14*8), R13
-	ADDQ 8(R11), R13
-	VMOVUPS 0(R10), Z6
-	ADDQ $64, R10
-	VBROADCASTSS 0(DX)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z0, Z0
-	VBROADCASTSS 0(SI)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z1, Z1
-	VBROADCASTSS 0(DI)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z2, Z2
-	VBROADCASTSS 0(R8)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z3, Z3
-	VBROADCASTSS 0(R9)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z4, Z4
-	VBROADCASTSS 0(CX)(R13*1), Z7
-	VPMADDUBSW Z6, Z7, Z6
-	VPMADDWD constant0<>+0(SB), Z6, Z6
-	VPADDD Z6, Z5, Z5
-	ADDQ $16, R11
-	DECQ R12
-	JNE label6
-label7:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label8
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z0, Z0
-	VMOVUPS 64(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z1, Z1
-	VMOVUPS 128(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z2, Z2
-	VMOVUPS 192(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z3, Z3
-	VMOVUPS 256(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z4, Z4
-	VMOVUPS 320(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z5, Z5
-label8:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z5, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label9:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label10
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Z0
-	VMOVUPS 0(R8), Z1
-	VMOVUPS 0(R8), Z2
-	VMOVUPS 0(R8), Z3
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label12
-label11:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label13:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Z4
-	ADDQ $64, R8
-	VBROADCASTSS 0(DX)(R11*1), Z5
-	VPMADDUBSW Z4, Z5, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z0, Z0
-	VBROADCASTSS 0(SI)(R11*1), Z5
-	VPMADDUBSW Z4, Z5, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z1, Z1
-	VBROADCASTSS 0(DI)(R11*1), Z5
-	VPMADDUBSW Z4, Z5, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z2, Z2
-	VBROADCASTSS 0(CX)(R11*1), Z5
-	VPMADDUBSW Z4, Z5, Z4
-	VPMADDWD constant0<>+0(SB), Z4, Z4
-	VPADDD Z4, Z3, Z3
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label13
-	ADDQ $8, R9
-	DECQ R10
-	JNE label11
-label12:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
-	MOVQ ByteArgs_ExtraB+0(AX), R8
-	MOVQ ByteArgs_Extras+0(AX), R10
-	CMPQ R10, $0
-	JLE label15
-label14:
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 0(R9), R12
-	MOVQ 0(R11)(R12*8), R11
-	ADDQ 8(R9), R11
-	VMOVUPS 0(R8), Z4
-	ADDQ $64, R8
-	VBROADCASTSS 0(DX)(R11*1), Z5
-	VPMADDUBSW Z4, Z5, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z0, Z0
-	VBROADCASTSS 0(SI)(R11*1), Z5
-	VPMADDUBSW Z4, Z5, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z1, Z1
-	VBROADCASTSS 0(DI)(R11*1), Z5
-	VPMADDUBSW Z4, Z5, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z2, Z2
-	VBROADCASTSS 0(CX)(R11*1), Z5
-	VPMADDUBSW Z4, Z5, Z4
-	VPMADDWD constant0<>+0(SB), Z4, Z4
-	VPADDD Z4, Z3, Z3
-	ADDQ $16, R9
-	DECQ R10
-	JNE label14
-label15:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label16
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z0, Z0
-	VMOVUPS 64(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z1, Z1
-	VMOVUPS 128(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z2, Z2
-	VMOVUPS 192(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z3, Z3
-label16:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label9
-label10:
-label17:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label18
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Z0
-	VMOVUPS 0(SI), Z1
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label20
-label19:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label21:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Z2
-	ADDQ $64, SI
-	VBROADCASTSS 0(DX)(R9*1), Z3
-	VPMADDUBSW Z2, Z3, Z3
-	VPMADDWD constant0<>+0(SB), Z3, Z3
-	VPADDD Z3, Z0, Z0
-	VBROADCASTSS 0(CX)(R9*1), Z3
-	VPMADDUBSW Z2, Z3, Z2
-	VPMADDWD constant0<>+0(SB), Z2, Z2
-	VPADDD Z2, Z1, Z1
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label21
-	ADDQ $8, DI
-	DECQ R8
-	JNE label19
-label20:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
-	MOVQ ByteArgs_ExtraB+0(AX), SI
-	MOVQ ByteArgs_Extras+0(AX), R8
-	CMPQ R8, $0
-	JLE label23
-label22:
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 0(DI), R10
-	MOVQ 0(R9)(R10*8), R9
-	ADDQ 8(DI), R9
-	VMOVUPS 0(SI), Z2
-	ADDQ $64, SI
-	VBROADCASTSS 0(DX)(R9*1), Z3
-	VPMADDUBSW Z2, Z3, Z3
-	VPMADDWD constant0<>+0(SB), Z3, Z3
-	VPADDD Z3, Z0, Z0
-	VBROADCASTSS 0(CX)(R9*1), Z3
-	VPMADDUBSW Z2, Z3, Z2
-	VPMADDWD constant0<>+0(SB), Z2, Z2
-	VPADDD Z2, Z1, Z1
-	ADDQ $16, DI
-	DECQ R8
-	JNE label22
-label23:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z2
-	VMOVUPS 0(DX), Z3
-	VPMULLD Z2, Z3, Z2
-	VPADDD Z2, Z0, Z0
-	VMOVUPS 64(CX), Z2
-	VMOVUPS 0(DX), Z3
-	VPMULLD Z2, Z3, Z2
-	VPADDD Z2, Z1, Z1
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label17
-label18:
-label25:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label26
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Z0
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label28
-label27:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label29:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Z1
-	ADDQ $64, DX
-	VBROADCASTSS 0(CX)(R8*1), Z2
-	VPMADDUBSW Z1, Z2, Z1
-	VPMADDWD constant0<>+0(SB), Z1, Z1
-	VPADDD Z1, Z0, Z0
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label29
-	ADDQ $8, SI
-	DECQ DI
-	JNE label27
-label28:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
-	MOVQ ByteArgs_ExtraB+0(AX), DX
-	MOVQ ByteArgs_Extras+0(AX), DI
-	CMPQ DI, $0
-	JLE label31
-label30:
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
-	MOVQ 0(SI), R9
-	MOVQ 0(R8)(R9*8), R8
-	ADDQ 8(SI), R8
-	VMOVUPS 0(DX), Z1
-	ADDQ $64, DX
-	VBROADCASTSS 0(CX)(R8*1), Z2
-	VPMADDUBSW Z1, Z2, Z1
-	VPMADDWD constant0<>+0(SB), Z1, Z1
-	VPADDD Z1, Z0, Z0
-	ADDQ $16, SI
-	DECQ DI
-	JNE label30
-label31:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label32
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z1
-	VMOVUPS 0(DX), Z2
-	VPMULLD Z1, Z2, Z1
-	VPADDD Z1, Z0, Z0
-label32:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label25
-label26:
-	VZEROUPPER
-	RET
-
-// func byteGemm1AVX2(args *ByteArgs)
-TEXT ·byteGemm1AVX2(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Y0
-	VMOVUPS 0(R10), Y1
-	VMOVUPS 0(R10), Y2
-	VMOVUPS 0(R10), Y3
-	VMOVUPS 0(R10), Y4
-	VMOVUPS 0(R10), Y5
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
-label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Y6
-	ADDQ $32, R10
-	VBROADCASTSS 0(DX)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y0, Y0
-	VBROADCASTSS 0(SI)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y1, Y1
-	VBROADCASTSS 0(DI)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y2, Y2
-	VBROADCASTSS 0(R8)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y3, Y3
-	VBROADCASTSS 0(R9)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y4, Y4
-	VBROADCASTSS 0(CX)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constant1<>+0(SB), Y6, Y6
-	VPADDD Y6, Y5, Y5
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
-	MOVQ ByteArgs_ExtraB+0(AX), R10
-	MOVQ ByteArgs_Extras+0(AX), R12
-	CMPQ R12, $0
-	JLE label7
-label6:
-	MOVQ ByteArgs_TapOffsets+0(AX), R13
-	MOVQ 0(R11), R14
-	MOVQ 0(R13)(R14*8), R13
-	ADDQ 8(R11), R13
-	VMOVUPS 0(R10), Y6
-	ADDQ $32, R10
-	VBROADCASTSS 0(DX)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y0, Y0
-	VBROADCASTSS 0(SI)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y1, Y1
-	VBROADCASTSS 0(DI)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y2, Y2
-	VBROADCASTSS 0(R8)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y3, Y3
-	VBROADCASTSS 0(R9)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y4, Y4
-	VBROADCASTSS 0(CX)(R13*1), Y7
-	VPMADDUBSW Y6, Y7, Y6
-	VPMADDWD constant1<>+0(SB), Y6, Y6
-	VPADDD Y6, Y5, Y5
-	ADDQ $16, R11
-	DECQ R12
-	JNE label6
-label7:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label8
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y6
-	VMOVUPS 0(DX), Y7
-	VPMULLD Y6, Y7, Y6
-	VPADDD Y6, Y0, Y0
-	VMOVUPS 32(CX), Y6
-	VMOVUPS 0(DX), Y7
-	VPMULLD Y6, Y7, Y6
-	VPADDD Y6, Y1, Y1
-	VMOVUPS 64(CX), Y6
-	VMOVUPS 0(DX), Y7
-	VPMULLD Y6, Y7, Y6
-	VPADDD Y6, Y2, Y2
-	VMOVUPS 96(CX), Y6
-	VMOVUPS 0(DX), Y7
-	VPMULLD Y6, Y7, Y6
-	VPADDD Y6, Y3, Y3
-	VMOVUPS 128(CX), Y6
-	VMOVUPS 0(DX), Y7
-	VPMULLD Y6, Y7, Y6
-	VPADDD Y6, Y4, Y4
-	VMOVUPS 160(CX), Y6
-	VMOVUPS 0(DX), Y7
-	VPMULLD Y6, Y7, Y6
-	VPADDD Y6, Y5, Y5
-label8:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y2, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y3, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y4, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y5, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label9:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label10
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Y0
-	VMOVUPS 0(R8), Y1
-	VMOVUPS 0(R8), Y2
-	VMOVUPS 0(R8), Y3
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label12
-label11:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label13:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Y4
-	ADDQ $32, R8
-	VBROADCASTSS 0(DX)(R11*1), Y5
-	VPMADDUBSW Y4, Y5, Y5
-	VPMADDWD constant1<>+0(SB), Y5, Y5
-	VPADDD Y5, Y0, Y0
-	VBROADCASTSS 0(SI)(R11*1), Y5
-	VPMADDUBSW Y4, Y5, Y5
-	VPMADDWD constant1<>+0(SB), Y5, Y5
-	VPADDD Y5, Y1, Y1
-	VBROADCASTSS 0(DI)(R11*1), Y5
-	VPMADDUBSW Y4, Y5, Y5
-	VPMADDWD constant1<>+0(SB), Y5, Y5
-	VPADDD Y5, Y2, Y2
-	VBROADCASTSS 0(CX)(R11*1), Y5
-	VPMADDUBSW Y4, Y5, Y4
-	VPMADDWD constant1<>+0(SB), Y4, Y4
-	VPADDD Y4, Y3, Y3
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label13
-	ADDQ $8, R9
-	DECQ R10
-	JNE label11
-label12:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
-	MOVQ ByteArgs_ExtraB+0(AX), R8
-	MOVQ ByteArgs_Extras+0(AX), R10
-	CMPQ R10, $0
-	JLE label15
-label14:
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 0(R9), R12
-	MOVQ 0(R11)(R12*8), R11
-	ADDQ 8(R9), R11
-	VMOVUPS 0(R8), Y4
-	ADDQ $32, R8
-	VBROADCASTSS 0(DX)(R11*1), Y5
-	VPMADDUBSW Y4, Y5, Y5
-	VPMADDWD constant1<>+0(SB), Y5, Y5
-	VPADDD Y5, Y0, Y0
-	VBROADCASTSS 0(SI)(R11*1), Y5
-	VPMADDUBSW Y4, Y5, Y5
-	VPMADDWD constant1<>+0(SB), Y5, Y5
-	VPADDD Y5, Y1, Y1
-	VBROADCASTSS 0(DI)(R11*1), Y5
-	VPMADDUBSW Y4, Y5, Y5
-	VPMADDWD constant1<>+0(SB), Y5, Y5
-	VPADDD Y5, Y2, Y2
-	VBROADCASTSS 0(CX)(R11*1), Y5
-	VPMADDUBSW Y4, Y5, Y4
-	VPMADDWD constant1<>+0(SB), Y4, Y4
-	VPADDD Y4, Y3, Y3
-	ADDQ $16, R9
-	DECQ R10
-	JNE label14
-label15:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label16
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y4
-	VMOVUPS 0(DX), Y5
-	VPMULLD Y4, Y5, Y4
-	VPADDD Y4, Y0, Y0
-	VMOVUPS 32(CX), Y4
-	VMOVUPS 0(DX), Y5
-	VPMULLD Y4, Y5, Y4
-	VPADDD Y4, Y1, Y1
-	VMOVUPS 64(CX), Y4
-	VMOVUPS 0(DX), Y5
-	VPMULLD Y4, Y5, Y4
-	VPADDD Y4, Y2, Y2
-	VMOVUPS 96(CX), Y4
-	VMOVUPS 0(DX), Y5
-	VPMULLD Y4, Y5, Y4
-	VPADDD Y4, Y3, Y3
-label16:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y2, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y3, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label9
-label10:
-label17:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label18
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Y0
-	VMOVUPS 0(SI), Y1
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label20
-label19:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label21:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Y2
-	ADDQ $32, SI
-	VBROADCASTSS 0(DX)(R9*1), Y3
-	VPMADDUBSW Y2, Y3, Y3
-	VPMADDWD constant1<>+0(SB), Y3, Y3
-	VPADDD Y3, Y0, Y0
-	VBROADCASTSS 0(CX)(R9*1), Y3
-	VPMADDUBSW Y2, Y3, Y2
-	VPMADDWD constant1<>+0(SB), Y2, Y2
-	VPADDD Y2, Y1, Y1
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label21
-	ADDQ $8, DI
-	DECQ R8
-	JNE label19
-label20:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
-	MOVQ ByteArgs_ExtraB+0(AX), SI
-	MOVQ ByteArgs_Extras+0(AX), R8
-	CMPQ R8, $0
-	JLE label23
-label22:
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 0(DI), R10
-	MOVQ 0(R9)(R10*8), R9
-	ADDQ 8(DI), R9
-	VMOVUPS 0(SI), Y2
-	ADDQ $32, SI
-	VBROADCASTSS 0(DX)(R9*1), Y3
-	VPMADDUBSW Y2, Y3, Y3
-	VPMADDWD constant1<>+0(SB), Y3, Y3
-	VPADDD Y3, Y0, Y0
-	VBROADCASTSS 0(CX)(R9*1), Y3
-	VPMADDUBSW Y2, Y3, Y2
-	VPMADDWD constant1<>+0(SB), Y2, Y2
-	VPADDD Y2, Y1, Y1
-	ADDQ $16, DI
-	DECQ R8
-	JNE label22
-label23:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y2
-	VMOVUPS 0(DX), Y3
-	VPMULLD Y2, Y3, Y2
-	VPADDD Y2, Y0, Y0
-	VMOVUPS 32(CX), Y2
-	VMOVUPS 0(DX), Y3
-	VPMULLD Y2, Y3, Y2
-	VPADDD Y2, Y1, Y1
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label17
-label18:
-label25:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label26
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Y0
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label28
-label27:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label29:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Y1
-	ADDQ $32, DX
-	VBROADCASTSS 0(CX)(R8*1), Y2
-	VPMADDUBSW Y1, Y2, Y1
-	VPMADDWD constant1<>+0(SB), Y1, Y1
-	VPADDD Y1, Y0, Y0
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label29
-	ADDQ $8, SI
-	DECQ DI
-	JNE label27
-label28:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
-	MOVQ ByteArgs_ExtraB+0(AX), DX
-	MOVQ ByteArgs_Extras+0(AX), DI
-	CMPQ DI, $0
-	JLE label31
-label30:
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
-	MOVQ 0(SI), R9
-	MOVQ 0(R8)(R9*8), R8
-	ADDQ 8(SI), R8
-	VMOVUPS 0(DX), Y1
-	ADDQ $32, DX
-	VBROADCASTSS 0(CX)(R8*1), Y2
-	VPMADDUBSW Y1, Y2, Y1
-	VPMADDWD constant1<>+0(SB), Y1, Y1
-	VPADDD Y1, Y0, Y0
-	ADDQ $16, SI
-	DECQ DI
-	JNE label30
-label31:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label32
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y1
-	VMOVUPS 0(DX), Y2
-	VPMULLD Y1, Y2, Y1
-	VPADDD Y1, Y0, Y0
-label32:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label25
-label26:
-	VZEROUPPER
-	RET
-
-// func byteGemm2AVX512VNNI(args *ByteArgs)
-TEXT ·byteGemm2AVX512VNNI(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 0(R10), Z2
-	VMOVUPS 64(R10), Z3
-	VMOVUPS 0(R10), Z4
-	VMOVUPS 64(R10), Z5
-	VMOVUPS 0(R10), Z6
-	VMOVUPS 64(R10), Z7
-	VMOVUPS 0(R10), Z8
-	VMOVUPS 64(R10), Z9
-	VMOVUPS 0(R10), Z10
-	VMOVUPS 64(R10), Z11
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
-label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Z12
-	VMOVUPS 64(R10), Z13
-	ADDQ $128, R10
-	VBROADCASTSS 0(DX)(R13*1), Z14
-	VPDPBUSD Z12, Z14, Z0
-	VPDPBUSD Z13, Z14, Z1
-	VBROADCASTSS 0(SI)(R13*1), Z14
-	VPDPBUSD Z12, Z14, Z2
-	VPDPBUSD Z13, Z14, Z3
-	VBROADCASTSS 0(DI)(R13*1), Z14
-	VPDPBUSD Z12, Z14, Z4
-	VPDPBUSD Z13, Z14, Z5
-	VBROADCASTSS 0(R8)(R13*1), Z14
-	VPDPBUSD Z12, Z14, Z6
-	VPDPBUSD Z13, Z14, Z7
-	VBROADCASTSS 0(R9)(R13*1), Z14
-	VPDPBUSD Z12, Z14, Z8
-	VPDPBUSD Z13, Z14, Z9
-	VBROADCASTSS 0(CX)(R13*1), Z14
-	VPDPBUSD Z12, Z14, Z10
-	VPDPBUSD Z13, Z14, Z11
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label6
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z0, Z0
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z1, Z1
-	VMOVUPS 64(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z2, Z2
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z3, Z3
-	VMOVUPS 128(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z4, Z4
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z5, Z5
-	VMOVUPS 192(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z6, Z6
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z7, Z7
-	VMOVUPS 256(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z8, Z8
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z9, Z9
-	VMOVUPS 320(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z10, Z10
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z11, Z11
-label6:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z3, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z10, 0(CX)
-	VMOVUPS Z11, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label7:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label8
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 0(R8), Z2
-	VMOVUPS 64(R8), Z3
-	VMOVUPS 0(R8), Z4
-	VMOVUPS 64(R8), Z5
-	VMOVUPS 0(R8), Z6
-	VMOVUPS 64(R8), Z7
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label10
-label9:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label11:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Z8
-	VMOVUPS 64(R8), Z9
-	ADDQ $128, R8
-	VBROADCASTSS 0(DX)(R11*1), Z10
-	VPDPBUSD Z8, Z10, Z0
-	VPDPBUSD Z9, Z10, Z1
-	VBROADCASTSS 0(SI)(R11*1), Z10
-	VPDPBUSD Z8, Z10, Z2
-	VPDPBUSD Z9, Z10, Z3
-	VBROADCASTSS 0(DI)(R11*1), Z10
-	VPDPBUSD Z8, Z10, Z4
-	VPDPBUSD Z9, Z10, Z5
-	VBROADCASTSS 0(CX)(R11*1), Z10
-	VPDPBUSD Z8, Z10, Z6
-	VPDPBUSD Z9, Z10, Z7
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label11
-	ADDQ $8, R9
-	DECQ R10
-	JNE label9
-label10:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label12
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z0, Z0
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z1, Z1
-	VMOVUPS 64(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z2, Z2
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z3, Z3
-	VMOVUPS 128(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z4, Z4
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z5, Z5
-	VMOVUPS 192(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z6, Z6
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z7, Z7
-label12:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z3, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label7
-label8:
-label13:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label14
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 0(SI), Z2
-	VMOVUPS 64(SI), Z3
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label16
-label15:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label17:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Z4
-	VMOVUPS 64(SI), Z5
-	ADDQ $128, SI
-	VBROADCASTSS 0(DX)(R9*1), Z6
-	VPDPBUSD Z4, Z6, Z0
-	VPDPBUSD Z5, Z6, Z1
-	VBROADCASTSS 0(CX)(R9*1), Z6
-	VPDPBUSD Z4, Z6, Z2
-	VPDPBUSD Z5, Z6, Z3
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label17
-	ADDQ $8, DI
-	DECQ R8
-	JNE label15
-label16:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label18
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z0, Z0
-	VMOVUPS 64(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z1, Z1
-	VMOVUPS 64(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z2, Z2
-	VMOVUPS 64(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z3, Z3
-label18:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z3, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label13
-label14:
-label19:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label20
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Z0
-	VMOVUPS 64(DX), Z1
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label22
-label21:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label23:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ $128, DX
-	VBROADCASTSS 0(CX)(R8*1), Z4
-	VPDPBUSD Z2, Z4, Z0
-	VPDPBUSD Z3, Z4, Z1
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label23
-	ADDQ $8, SI
-	DECQ DI
-	JNE label21
-label22:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z2
-	VMOVUPS 0(DX), Z3
-	VPMULLD Z2, Z3, Z3
-	VPADDD Z3, Z0, Z0
-	VMOVUPS 64(DX), Z3
-	VPMULLD Z2, Z3, Z2
-	VPADDD Z2, Z1, Z1
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label19
-label20:
-	VZEROUPPER
-	RET
-
-// func byteGemm2AVX512(args *ByteArgs)
-TEXT ·byteGemm2AVX512(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 0(R10), Z2
-	VMOVUPS 64(R10), Z3
-	VMOVUPS 0(R10), Z4
-	VMOVUPS 64(R10), Z5
-	VMOVUPS 0(R10), Z6
-	VMOVUPS 64(R10), Z7
-	VMOVUPS 0(R10), Z8
-	VMOVUPS 64(R10), Z9
-	VMOVUPS 0(R10), Z10
-	VMOVUPS 64(R10), Z11
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
-label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Z12
-	VMOVUPS 64(R10), Z13
-	ADDQ $128, R10
-	VBROADCASTSS 0(DX)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z0, Z0
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z1, Z1
-	VBROADCASTSS 0(SI)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z2, Z2
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z3, Z3
-	VBROADCASTSS 0(DI)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z4, Z4
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z5, Z5
-	VBROADCASTSS 0(R8)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z6, Z6
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z7, Z7
-	VBROADCASTSS 0(R9)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z8, Z8
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z9, Z9
-	VBROADCASTSS 0(CX)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z12
-	VPMADDWD constant0<>+0(SB), Z12, Z12
-	VPADDD Z12, Z10, Z10
-	VPMADDUBSW Z13, Z14, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z11, Z11
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
-	MOVQ ByteArgs_ExtraB+0(AX), R10
-	MOVQ ByteArgs_Extras+0(AX), R12
-	CMPQ R12, $0
-	JLE label7
-label6:
-	MOVQ ByteArgs_TapOffsets+0(AX), R13
-	MOVQ 0(R11), R14
-	MOVQ 0(R13)(R14*8), R13
-	ADDQ 8(R11), R13
-	VMOVUPS 0(R10), Z12
-	VMOVUPS 64(R10), Z13
-	ADDQ $128, R10
-	VBROADCASTSS 0(DX)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z0, Z0
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z1, Z1
-	VBROADCASTSS 0(SI)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z2, Z2
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z3, Z3
-	VBROADCASTSS 0(DI)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z4, Z4
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z5, Z5
-	VBROADCASTSS 0(R8)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z6, Z6
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z7, Z7
-	VBROADCASTSS 0(R9)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z8, Z8
-	VPMADDUBSW Z13, Z14, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z9, Z9
-	VBROADCASTSS 0(CX)(R13*1), Z14
-	VPMADDUBSW Z12, Z14, Z12
-	VPMADDWD constant0<>+0(SB), Z12, Z12
-	VPADDD Z12, Z10, Z10
-	VPMADDUBSW Z13, Z14, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z11, Z11
-	ADDQ $16, R11
-	DECQ R12
-	JNE label6
-label7:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label8
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z0, Z0
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z1, Z1
-	VMOVUPS 64(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z2, Z2
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z3, Z3
-	VMOVUPS 128(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z4, Z4
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z5, Z5
-	VMOVUPS 192(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z6, Z6
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z7, Z7
-	VMOVUPS 256(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z8, Z8
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z9, Z9
-	VMOVUPS 320(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z10, Z10
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z11, Z11
-label8:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z3, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z10, 0(CX)
-	VMOVUPS Z11, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label9:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label10
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 0(R8), Z2
-	VMOVUPS 64(R8), Z3
-	VMOVUPS 0(R8), Z4
-	VMOVUPS 64(R8), Z5
-	VMOVUPS 0(R8), Z6
-	VMOVUPS 64(R8), Z7
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label12
-label11:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label13:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Z8
-	VMOVUPS 64(R8), Z9
-	ADDQ $128, R8
-	VBROADCASTSS 0(DX)(R11*1), Z10
-	VPMADDUBSW Z8, Z10, Z11
-	VPMADDWD constant0<>+0(SB), Z11, Z11
-	VPADDD Z11, Z0, Z0
-	VPMADDUBSW Z9, Z10, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z1, Z1
-	VBROADCASTSS 0(SI)(R11*1), Z10
-	VPMADDUBSW Z8, Z10, Z11
-	VPMADDWD constant0<>+0(SB), Z11, Z11
-	VPADDD Z11, Z2, Z2
-	VPMADDUBSW Z9, Z10, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z3, Z3
-	VBROADCASTSS 0(DI)(R11*1), Z10
-	VPMADDUBSW Z8, Z10, Z11
-	VPMADDWD constant0<>+0(SB), Z11, Z11
-	VPADDD Z11, Z4, Z4
-	VPMADDUBSW Z9, Z10, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z5, Z5
-	VBROADCASTSS 0(CX)(R11*1), Z10
-	VPMADDUBSW Z8, Z10, Z8
-	VPMADDWD constant0<>+0(SB), Z8, Z8
-	VPADDD Z8, Z6, Z6
-	VPMADDUBSW Z9, Z10, Z9
-	VPMADDWD constant0<>+0(SB), Z9, Z9
-	VPADDD Z9, Z7, Z7
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label13
-	ADDQ $8, R9
-	DECQ R10
-	JNE label11
-label12:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
-	MOVQ ByteArgs_ExtraB+0(AX), R8
-	MOVQ ByteArgs_Extras+0(AX), R10
-	CMPQ R10, $0
-	JLE label15
-label14:
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 0(R9), R12
-	MOVQ 0(R11)(R12*8), R11
-	ADDQ 8(R9), R11
-	VMOVUPS 0(R8), Z8
-	VMOVUPS 64(R8), Z9
-	ADDQ $128, R8
-	VBROADCASTSS 0(DX)(R11*1), Z10
-	VPMADDUBSW Z8, Z10, Z11
-	VPMADDWD constant0<>+0(SB), Z11, Z11
-	VPADDD Z11, Z0, Z0
-	VPMADDUBSW Z9, Z10, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z1, Z1
-	VBROADCASTSS 0(SI)(R11*1), Z10
-	VPMADDUBSW Z8, Z10, Z11
-	VPMADDWD constant0<>+0(SB), Z11, Z11
-	VPADDD Z11, Z2, Z2
-	VPMADDUBSW Z9, Z10, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z3, Z3
-	VBROADCASTSS 0(DI)(R11*1), Z10
-	VPMADDUBSW Z8, Z10, Z11
-	VPMADDWD constant0<>+0(SB), Z11, Z11
-	VPADDD Z11, Z4, Z4
-	VPMADDUBSW Z9, Z10, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z5, Z5
-	VBROADCASTSS 0(CX)(R11*1), Z10
-	VPMADDUBSW Z8, Z10, Z8
-	VPMADDWD constant0<>+0(SB), Z8, Z8
-	VPADDD Z8, Z6, Z6
-	VPMADDUBSW Z9, Z10, Z9
-	VPMADDWD constant0<>+0(SB), Z9, Z9
-	VPADDD Z9, Z7, Z7
-	ADDQ $16, R9
-	DECQ R10
-	JNE label14
-label15:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label16
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z0, Z0
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z1, Z1
-	VMOVUPS 64(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z2, Z2
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z3, Z3
-	VMOVUPS 128(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z4, Z4
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z5, Z5
-	VMOVUPS 192(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z6, Z6
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z7, Z7
-label16:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z3, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label9
-label10:
-label17:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label18
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 0(SI), Z2
-	VMOVUPS 64(SI), Z3
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label20
-label19:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label21:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Z4
-	VMOVUPS 64(SI), Z5
-	ADDQ $128, SI
-	VBROADCASTSS 0(DX)(R9*1), Z6
-	VPMADDUBSW Z4, Z6, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z0, Z0
-	VPMADDUBSW Z5, Z6, Z6
-	VPMADDWD constant0<>+0(SB), Z6, Z6
-	VPADDD Z6, Z1, Z1
-	VBROADCASTSS 0(CX)(R9*1), Z6
-	VPMADDUBSW Z4, Z6, Z4
-	VPMADDWD constant0<>+0(SB), Z4, Z4
-	VPADDD Z4, Z2, Z2
-	VPMADDUBSW Z5, Z6, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z3, Z3
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label21
-	ADDQ $8, DI
-	DECQ R8
-	JNE label19
-label20:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
-	MOVQ ByteArgs_ExtraB+0(AX), SI
-	MOVQ ByteArgs_Extras+0(AX), R8
-	CMPQ R8, $0
-	JLE label23
-label22:
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 0(DI), R10
-	MOVQ 0(R9)(R10*8), R9
-	ADDQ 8(DI), R9
-	VMOVUPS 0(SI), Z4
-	VMOVUPS 64(SI), Z5
-	ADDQ $128, SI
-	VBROADCASTSS 0(DX)(R9*1), Z6
-	VPMADDUBSW Z4, Z6, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z0, Z0
-	VPMADDUBSW Z5, Z6, Z6
-	VPMADDWD constant0<>+0(SB), Z6, Z6
-	VPADDD Z6, Z1, Z1
-	VBROADCASTSS 0(CX)(R9*1), Z6
-	VPMADDUBSW Z4, Z6, Z4
-	VPMADDWD constant0<>+0(SB), Z4, Z4
-	VPADDD Z4, Z2, Z2
-	VPMADDUBSW Z5, Z6, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z3, Z3
-	ADDQ $16, DI
-	DECQ R8
-	JNE label22
-label23:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z0, Z0
-	VMOVUPS 64(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z1, Z1
-	VMOVUPS 64(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z2, Z2
-	VMOVUPS 64(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z3, Z3
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z3, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label17
-label18:
-label25:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label26
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Z0
-	VMOVUPS 64(DX), Z1
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label28
-label27:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label29:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ $128, DX
-	VBROADCASTSS 0(CX)(R8*1), Z4
-	VPMADDUBSW Z2, Z4, Z2
-	VPMADDWD constant0<>+0(SB), Z2, Z2
-	VPADDD Z2, Z0, Z0
-	VPMADDUBSW Z3, Z4, Z3
-	VPMADDWD constant0<>+0(SB), Z3, Z3
-	VPADDD Z3, Z1, Z1
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label29
-	ADDQ $8, SI
-	DECQ DI
-	JNE label27
-label28:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
-	MOVQ ByteArgs_ExtraB+0(AX), DX
-	MOVQ ByteArgs_Extras+0(AX), DI
-	CMPQ DI, $0
-	JLE label31
-label30:
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
-	MOVQ 0(SI), R9
-	MOVQ 0(R8)(R9*8), R8
-	ADDQ 8(SI), R8
-	VMOVUPS 0(DX), Z2
-	VMOVUPS 64(DX), Z3
-	ADDQ $128, DX
-	VBROADCASTSS 0(CX)(R8*1), Z4
-	VPMADDUBSW Z2, Z4, Z2
-	VPMADDWD constant0<>+0(SB), Z2, Z2
-	VPADDD Z2, Z0, Z0
-	VPMADDUBSW Z3, Z4, Z3
-	VPMADDWD constant0<>+0(SB), Z3, Z3
-	VPADDD Z3, Z1, Z1
-	ADDQ $16, SI
-	DECQ DI
-	JNE label30
-label31:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label32
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z2
-	VMOVUPS 0(DX), Z3
-	VPMULLD Z2, Z3, Z3
-	VPADDD Z3, Z0, Z0
-	VMOVUPS 64(DX), Z3
-	VPMULLD Z2, Z3, Z2
-	VPADDD Z2, Z1, Z1
-label32:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label25
-label26:
-	VZEROUPPER
-	RET
-
-// func byteGemm2AVX2(args *ByteArgs)
-TEXT ·byteGemm2AVX2(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Y0
-	VMOVUPS 32(R10), Y1
-	VMOVUPS 0(R10), Y2
-	VMOVUPS 32(R10), Y3
-	VMOVUPS 0(R10), Y4
-	VMOVUPS 32(R10), Y5
-	VMOVUPS 0(R10), Y6
-	VMOVUPS 32(R10), Y7
-	VMOVUPS 0(R10), Y8
-	VMOVUPS 32(R10), Y9
-	VMOVUPS 0(R10), Y10
-	VMOVUPS 32(R10), Y11
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
-label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Y12
-	VMOVUPS 32(R10), Y13
-	ADDQ $64, R10
-	VBROADCASTSS 0(DX)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y0, Y0
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y1, Y1
-	VBROADCASTSS 0(SI)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y2, Y2
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y3, Y3
-	VBROADCASTSS 0(DI)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y4, Y4
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y5, Y5
-	VBROADCASTSS 0(R8)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y6, Y6
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y7, Y7
-	VBROADCASTSS 0(R9)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y8, Y8
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y9, Y9
-	VBROADCASTSS 0(CX)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y12
-	VPMADDWD constant1<>+0(SB), Y12, Y12
-	VPADDD Y12, Y10, Y10
-	VPMADDUBSW Y13, Y14, Y13
-	VPMADDWD constant1<>+0(SB), Y13, Y13
-	VPADDD Y13, Y11, Y11
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
-	MOVQ ByteArgs_ExtraB+0(AX), R10
-	MOVQ ByteArgs_Extras+0(AX), R12
-	CMPQ R12, $0
-	JLE label7
-label6:
-	MOVQ ByteArgs_TapOffsets+0(AX), R13
-	MOVQ 0(R11), R14
-	MOVQ 0(R13)(R14*8), R13
-	ADDQ 8(R11), R13
-	VMOVUPS 0(R10), Y12
-	VMOVUPS 32(R10), Y13
-	ADDQ $64, R10
-	VBROADCASTSS 0(DX)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y0, Y0
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y1, Y1
-	VBROADCASTSS 0(SI)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y2, Y2
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y3, Y3
-	VBROADCASTSS 0(DI)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y4, Y4
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y5, Y5
-	VBROADCASTSS 0(R8)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y6, Y6
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y7, Y7
-	VBROADCASTSS 0(R9)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y15
-	VPMADDWD constant1<>+0(SB), Y15, Y15
-	VPADDD Y15, Y8, Y8
-	VPMADDUBSW Y13, Y14, Y14
-	VPMADDWD constant1<>+0(SB), Y14, Y14
-	VPADDD Y14, Y9, Y9
-	VBROADCASTSS 0(CX)(R13*1), Y14
-	VPMADDUBSW Y12, Y14, Y12
-	VPMADDWD constant1<>+0(SB), Y12, Y12
-	VPADDD Y12, Y10, Y10
-	VPMADDUBSW Y13, Y14, Y13
-	VPMADDWD constant1<>+0(SB), Y13, Y13
-	VPADDD Y13, Y11, Y11
-	ADDQ $16, R11
-	DECQ R12
-	JNE label6
-label7:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label8
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y12
-	VMOVUPS 0(DX), Y13
-	VPMULLD Y12, Y13, Y13
-	VPADDD Y13, Y0, Y0
-	VMOVUPS 32(DX), Y13
-	VPMULLD Y12, Y13, Y12
-	VPADDD Y12, Y1, Y1
-	VMOVUPS 32(CX), Y12
-	VMOVUPS 0(DX), Y13
-	VPMULLD Y12, Y13, Y13
-	VPADDD Y13, Y2, Y2
-	VMOVUPS 32(DX), Y13
-	VPMULLD Y12, Y13, Y12
-	VPADDD Y12, Y3, Y3
-	VMOVUPS 64(CX), Y12
-	VMOVUPS 0(DX), Y13
-	VPMULLD Y12, Y13, Y13
-	VPADDD Y13, Y4, Y4
-	VMOVUPS 32(DX), Y13
-	VPMULLD Y12, Y13, Y12
-	VPADDD Y12, Y5, Y5
-	VMOVUPS 96(CX), Y12
-	VMOVUPS 0(DX), Y13
-	VPMULLD Y12, Y13, Y13
-	VPADDD Y13, Y6, Y6
-	VMOVUPS 32(DX), Y13
-	VPMULLD Y12, Y13, Y12
-	VPADDD Y12, Y7, Y7
-	VMOVUPS 128(CX), Y12
-	VMOVUPS 0(DX), Y13
-	VPMULLD Y12, Y13, Y13
-	VPADDD Y13, Y8, Y8
-	VMOVUPS 32(DX), Y13
-	VPMULLD Y12, Y13, Y12
-	VPADDD Y12, Y9, Y9
-	VMOVUPS 160(CX), Y12
-	VMOVUPS 0(DX), Y13
-	VPMULLD Y12, Y13, Y13
-	VPADDD Y13, Y10, Y10
-	VMOVUPS 32(DX), Y13
-	VPMULLD Y12, Y13, Y12
-	VPADDD Y12, Y11, Y11
-label8:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y2, 0(CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y4, 0(CX)
-	VMOVUPS Y5, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y6, 0(CX)
-	VMOVUPS Y7, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y8, 0(CX)
-	VMOVUPS Y9, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y10, 0(CX)
-	VMOVUPS Y11, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label9:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label10
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 0(R8), Y2
-	VMOVUPS 32(R8), Y3
-	VMOVUPS 0(R8), Y4
-	VMOVUPS 32(R8), Y5
-	VMOVUPS 0(R8), Y6
-	VMOVUPS 32(R8), Y7
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label12
-label11:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label13:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Y8
-	VMOVUPS 32(R8), Y9
-	ADDQ $64, R8
-	VBROADCASTSS 0(DX)(R11*1), Y10
-	VPMADDUBSW Y8, Y10, Y11
-	VPMADDWD constant1<>+0(SB), Y11, Y11
-	VPADDD Y11, Y0, Y0
-	VPMADDUBSW Y9, Y10, Y10
-	VPMADDWD constant1<>+0(SB), Y10, Y10
-	VPADDD Y10, Y1, Y1
-	VBROADCASTSS 0(SI)(R11*1), Y10
-	VPMADDUBSW Y8, Y10, Y11
-	VPMADDWD constant1<>+0(SB), Y11, Y11
-	VPADDD Y11, Y2, Y2
-	VPMADDUBSW Y9, Y10, Y10
-	VPMADDWD constant1<>+0(SB), Y10, Y10
-	VPADDD Y10, Y3, Y3
-	VBROADCASTSS 0(DI)(R11*1), Y10
-	VPMADDUBSW Y8, Y10, Y11
-	VPMADDWD constant1<>+0(SB), Y11, Y11
-	VPADDD Y11, Y4, Y4
-	VPMADDUBSW Y9, Y10, Y10
-	VPMADDWD constant1<>+0(SB), Y10, Y10
-	VPADDD Y10, Y5, Y5
-	VBROADCASTSS 0(CX)(R11*1), Y10
-	VPMADDUBSW Y8, Y10, Y8
-	VPMADDWD constant1<>+0(SB), Y8, Y8
-	VPADDD Y8, Y6, Y6
-	VPMADDUBSW Y9, Y10, Y9
-	VPMADDWD constant1<>+0(SB), Y9, Y9
-	VPADDD Y9, Y7, Y7
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label13
-	ADDQ $8, R9
-	DECQ R10
-	JNE label11
-label12:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
-	MOVQ ByteArgs_ExtraB+0(AX), R8
-	MOVQ ByteArgs_Extras+0(AX), R10
-	CMPQ R10, $0
-	JLE label15
-label14:
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 0(R9), R12
-	MOVQ 0(R11)(R12*8), R11
-	ADDQ 8(R9), R11
-	VMOVUPS 0(R8), Y8
-	VMOVUPS 32(R8), Y9
-	ADDQ $64, R8
-	VBROADCASTSS 0(DX)(R11*1), Y10
-	VPMADDUBSW Y8, Y10, Y11
-	VPMADDWD constant1<>+0(SB), Y11, Y11
-	VPADDD Y11, Y0, Y0
-	VPMADDUBSW Y9, Y10, Y10
-	VPMADDWD constant1<>+0(SB), Y10, Y10
-	VPADDD Y10, Y1, Y1
-	VBROADCASTSS 0(SI)(R11*1), Y10
-	VPMADDUBSW Y8, Y10, Y11
-	VPMADDWD constant1<>+0(SB), Y11, Y11
-	VPADDD Y11, Y2, Y2
-	VPMADDUBSW Y9, Y10, Y10
-	VPMADDWD constant1<>+0(SB), Y10, Y10
-	VPADDD Y10, Y3, Y3
-	VBROADCASTSS 0(DI)(R11*1), Y10
-	VPMADDUBSW Y8, Y10, Y11
-	VPMADDWD constant1<>+0(SB), Y11, Y11
-	VPADDD Y11, Y4, Y4
-	VPMADDUBSW Y9, Y10, Y10
-	VPMADDWD constant1<>+0(SB), Y10, Y10
-	VPADDD Y10, Y5, Y5
-	VBROADCASTSS 0(CX)(R11*1), Y10
-	VPMADDUBSW Y8, Y10, Y8
-	VPMADDWD constant1<>+0(SB), Y8, Y8
-	VPADDD Y8, Y6, Y6
-	VPMADDUBSW Y9, Y10, Y9
-	VPMADDWD constant1<>+0(SB), Y9, Y9
-	VPADDD Y9, Y7, Y7
-	ADDQ $16, R9
-	DECQ R10
-	JNE label14
-label15:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label16
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y8
-	VMOVUPS 0(DX), Y9
-	VPMULLD Y8, Y9, Y9
-	VPADDD Y9, Y0, Y0
-	VMOVUPS 32(DX), Y9
-	VPMULLD Y8, Y9, Y8
-	VPADDD Y8, Y1, Y1
-	VMOVUPS 32(CX), Y8
-	VMOVUPS 0(DX), Y9
-	VPMULLD Y8, Y9, Y9
-	VPADDD Y9, Y2, Y2
-	VMOVUPS 32(DX), Y9
-	VPMULLD Y8, Y9, Y8
-	VPADDD Y8, Y3, Y3
-	VMOVUPS 64(CX), Y8
-	VMOVUPS 0(DX), Y9
-	VPMULLD Y8, Y9, Y9
-	VPADDD Y9, Y4, Y4
-	VMOVUPS 32(DX), Y9
-	VPMULLD Y8, Y9, Y8
-	VPADDD Y8, Y5, Y5
-	VMOVUPS 96(CX), Y8
-	VMOVUPS 0(DX), Y9
-	VPMULLD Y8, Y9, Y9
-	VPADDD Y9, Y6, Y6
-	VMOVUPS 32(DX), Y9
-	VPMULLD Y8, Y9, Y8
-	VPADDD Y8, Y7, Y7
-label16:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y2, 0(CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y4, 0(CX)
-	VMOVUPS Y5, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y6, 0(CX)
-	VMOVUPS Y7, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label9
-label10:
-label17:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label18
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Y0
-	VMOVUPS 32(SI), Y1
-	VMOVUPS 0(SI), Y2
-	VMOVUPS 32(SI), Y3
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label20
-label19:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label21:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Y4
-	VMOVUPS 32(SI), Y5
-	ADDQ $64, SI
-	VBROADCASTSS 0(DX)(R9*1), Y6
-	VPMADDUBSW Y4, Y6, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y0, Y0
-	VPMADDUBSW Y5, Y6, Y6
-	VPMADDWD constant1<>+0(SB), Y6, Y6
-	VPADDD Y6, Y1, Y1
-	VBROADCASTSS 0(CX)(R9*1), Y6
-	VPMADDUBSW Y4, Y6, Y4
-	VPMADDWD constant1<>+0(SB), Y4, Y4
-	VPADDD Y4, Y2, Y2
-	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constant1<>+0(SB), Y5, Y5
-	VPADDD Y5, Y3, Y3
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label21
-	ADDQ $8, DI
-	DECQ R8
-	JNE label19
-label20:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
-	MOVQ ByteArgs_ExtraB+0(AX), SI
-	MOVQ ByteArgs_Extras+0(AX), R8
-	CMPQ R8, $0
-	JLE label23
-label22:
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 0(DI), R10
-	MOVQ 0(R9)(R10*8), R9
-	ADDQ 8(DI), R9
-	VMOVUPS 0(SI), Y4
-	VMOVUPS 32(SI), Y5
-	ADDQ $64, SI
-	VBROADCASTSS 0(DX)(R9*1), Y6
-	VPMADDUBSW Y4, Y6, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
-	VPADDD Y7, Y0, Y0
-	VPMADDUBSW Y5, Y6, Y6
-	VPMADDWD constant1<>+0(SB), Y6, Y6
-	VPADDD Y6, Y1, Y1
-	VBROADCASTSS 0(CX)(R9*1), Y6
-	VPMADDUBSW Y4, Y6, Y4
-	VPMADDWD constant1<>+0(SB), Y4, Y4
-	VPADDD Y4, Y2, Y2
-	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constant1<>+0(SB), Y5, Y5
-	VPADDD Y5, Y3, Y3
-	ADDQ $16, DI
-	DECQ R8
-	JNE label22
-label23:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y4
-	VMOVUPS 0(DX), Y5
-	VPMULLD Y4, Y5, Y5
-	VPADDD Y5, Y0, Y0
-	VMOVUPS 32(DX), Y5
-	VPMULLD Y4, Y5, Y4
-	VPADDD Y4, Y1, Y1
-	VMOVUPS 32(CX), Y4
-	VMOVUPS 0(DX), Y5
-	VPMULLD Y4, Y5, Y5
-	VPADDD Y5, Y2, Y2
-	VMOVUPS 32(DX), Y5
-	VPMULLD Y4, Y5, Y4
-	VPADDD Y4, Y3, Y3
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y2, 0(CX)
-	VMOVUPS Y3, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label17
-label18:
-label25:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label26
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Y0
-	VMOVUPS 32(DX), Y1
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label28
-label27:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label29:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Y2
-	VMOVUPS 32(DX), Y3
-	ADDQ $64, DX
-	VBROADCASTSS 0(CX)(R8*1), Y4
-	VPMADDUBSW Y2, Y4, Y2
-	VPMADDWD constant1<>+0(SB), Y2, Y2
-	VPADDD Y2, Y0, Y0
-	VPMADDUBSW Y3, Y4, Y3
-	VPMADDWD constant1<>+0(SB), Y3, Y3
-	VPADDD Y3, Y1, Y1
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label29
-	ADDQ $8, SI
-	DECQ DI
-	JNE label27
-label28:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
-	MOVQ ByteArgs_ExtraB+0(AX), DX
-	MOVQ ByteArgs_Extras+0(AX), DI
-	CMPQ DI, $0
-	JLE label31
-label30:
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
-	MOVQ 0(SI), R9
-	MOVQ 0(R8)(R9*8), R8
-	ADDQ 8(SI), R8
-	VMOVUPS 0(DX), Y2
-	VMOVUPS 32(DX), Y3
-	ADDQ $64, DX
-	VBROADCASTSS 0(CX)(R8*1), Y4
-	VPMADDUBSW Y2, Y4, Y2
-	VPMADDWD constant1<>+0(SB), Y2, Y2
-	VPADDD Y2, Y0, Y0
-	VPMADDUBSW Y3, Y4, Y3
-	VPMADDWD constant1<>+0(SB), Y3, Y3
-	VPADDD Y3, Y1, Y1
-	ADDQ $16, SI
-	DECQ DI
-	JNE label30
-label31:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label32
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y2
-	VMOVUPS 0(DX), Y3
-	VPMULLD Y2, Y3, Y3
-	VPADDD Y3, Y0, Y0
-	VMOVUPS 32(DX), Y3
-	VPMULLD Y2, Y3, Y2
-	VPADDD Y2, Y1, Y1
-label32:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	VMOVUPS Y1, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label25
-label26:
-	VZEROUPPER
-	RET
-
-// func byteGemm3AVX512VNNI(args *ByteArgs)
-TEXT ·byteGemm3AVX512VNNI(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	VMOVUPS 0(R10), Z3
-	VMOVUPS 64(R10), Z4
-	VMOVUPS 128(R10), Z5
-	VMOVUPS 0(R10), Z6
-	VMOVUPS 64(R10), Z7
-	VMOVUPS 128(R10), Z8
-	VMOVUPS 0(R10), Z9
-	VMOVUPS 64(R10), Z10
-	VMOVUPS 128(R10), Z11
-	VMOVUPS 0(R10), Z12
-	VMOVUPS 64(R10), Z13
-	VMOVUPS 128(R10), Z14
-	VMOVUPS 0(R10), Z15
-	VMOVUPS 64(R10), Z16
-	VMOVUPS 128(R10), Z17
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
-label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Z18
-	VMOVUPS 64(R10), Z19
-	VMOVUPS 128(R10), Z20
-	ADDQ $192, R10
-	VBROADCASTSS 0(DX)(R13*1), Z21
-	VPDPBUSD Z18, Z21, Z0
-	VPDPBUSD Z19, Z21, Z1
-	VPDPBUSD Z20, Z21, Z2
-	VBROADCASTSS 0(SI)(R13*1), Z21
-	VPDPBUSD Z18, Z21, Z3
-	VPDPBUSD Z19, Z21, Z4
-	VPDPBUSD Z20, Z21, Z5
-	VBROADCASTSS 0(DI)(R13*1), Z21
-	VPDPBUSD Z18, Z21, Z6
-	VPDPBUSD Z19, Z21, Z7
-	VPDPBUSD Z20, Z21, Z8
-	VBROADCASTSS 0(R8)(R13*1), Z21
-	VPDPBUSD Z18, Z21, Z9
-	VPDPBUSD Z19, Z21, Z10
-	VPDPBUSD Z20, Z21, Z11
-	VBROADCASTSS 0(R9)(R13*1), Z21
-	VPDPBUSD Z18, Z21, Z12
-	VPDPBUSD Z19, Z21, Z13
-	VPDPBUSD Z20, Z21, Z14
-	VBROADCASTSS 0(CX)(R13*1), Z21
-	VPDPBUSD Z18, Z21, Z15
-	VPDPBUSD Z19, Z21, Z16
-	VPDPBUSD Z20, Z21, Z17
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label6
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z0, Z0
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z1, Z1
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z2, Z2
-	VMOVUPS 64(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z3, Z3
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z4, Z4
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z5, Z5
-	VMOVUPS 128(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z6, Z6
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z7, Z7
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z8, Z8
-	VMOVUPS 192(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z9, Z9
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z10, Z10
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z11, Z11
-	VMOVUPS 256(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z12, Z12
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z13, Z13
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z14, Z14
-	VMOVUPS 320(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z15, Z15
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z16, Z16
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z17, Z17
-label6:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z9, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z15, 0(CX)
-	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z17, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label7:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label8
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 0(R8), Z3
-	VMOVUPS 64(R8), Z4
-	VMOVUPS 128(R8), Z5
-	VMOVUPS 0(R8), Z6
-	VMOVUPS 64(R8), Z7
-	VMOVUPS 128(R8), Z8
-	VMOVUPS 0(R8), Z9
-	VMOVUPS 64(R8), Z10
-	VMOVUPS 128(R8), Z11
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label10
-label9:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label11:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Z12
-	VMOVUPS 64(R8), Z13
-	VMOVUPS 128(R8), Z14
-	ADDQ $192, R8
-	VBROADCASTSS 0(DX)(R11*1), Z15
-	VPDPBUSD Z12, Z15, Z0
-	VPDPBUSD Z13, Z15, Z1
-	VPDPBUSD Z14, Z15, Z2
-	VBROADCASTSS 0(SI)(R11*1), Z15
-	VPDPBUSD Z12, Z15, Z3
-	VPDPBUSD Z13, Z15, Z4
-	VPDPBUSD Z14, Z15, Z5
-	VBROADCASTSS 0(DI)(R11*1), Z15
-	VPDPBUSD Z12, Z15, Z6
-	VPDPBUSD Z13, Z15, Z7
-	VPDPBUSD Z14, Z15, Z8
-	VBROADCASTSS 0(CX)(R11*1), Z15
-	VPDPBUSD Z12, Z15, Z9
-	VPDPBUSD Z13, Z15, Z10
-	VPDPBUSD Z14, Z15, Z11
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label11
-	ADDQ $8, R9
-	DECQ R10
-	JNE label9
-label10:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label12
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z0, Z0
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z1, Z1
-	VMOVUPS 128(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z2, Z2
-	VMOVUPS 64(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z3, Z3
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z4, Z4
-	VMOVUPS 128(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z5, Z5
-	VMOVUPS 128(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z6, Z6
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z7, Z7
-	VMOVUPS 128(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z8, Z8
-	VMOVUPS 192(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z9, Z9
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z10, Z10
-	VMOVUPS 128(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z11, Z11
-label12:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z9, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label7
-label8:
-label13:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label14
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 0(SI), Z3
-	VMOVUPS 64(SI), Z4
-	VMOVUPS 128(SI), Z5
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label16
-label15:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label17:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Z6
-	VMOVUPS 64(SI), Z7
-	VMOVUPS 128(SI), Z8
-	ADDQ $192, SI
-	VBROADCASTSS 0(DX)(R9*1), Z9
-	VPDPBUSD Z6, Z9, Z0
-	VPDPBUSD Z7, Z9, Z1
-	VPDPBUSD Z8, Z9, Z2
-	VBROADCASTSS 0(CX)(R9*1), Z9
-	VPDPBUSD Z6, Z9, Z3
-	VPDPBUSD Z7, Z9, Z4
-	VPDPBUSD Z8, Z9, Z5
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label17
-	ADDQ $8, DI
-	DECQ R8
-	JNE label15
-label16:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label18
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z7
-	VPADDD Z7, Z0, Z0
-	VMOVUPS 64(DX), Z7
-	VPMULLD Z6, Z7, Z7
-	VPADDD Z7, Z1, Z1
-	VMOVUPS 128(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z2, Z2
-	VMOVUPS 64(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z7
-	VPADDD Z7, Z3, Z3
-	VMOVUPS 64(DX), Z7
-	VPMULLD Z6, Z7, Z7
-	VPADDD Z7, Z4, Z4
-	VMOVUPS 128(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z5, Z5
-label18:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label13
-label14:
-label19:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label20
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label22
-label21:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label23:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Z3
-	VMOVUPS 64(DX), Z4
-	VMOVUPS 128(DX), Z5
-	ADDQ $192, DX
-	VBROADCASTSS 0(CX)(R8*1), Z6
-	VPDPBUSD Z3, Z6, Z0
-	VPDPBUSD Z4, Z6, Z1
-	VPDPBUSD Z5, Z6, Z2
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label23
-	ADDQ $8, SI
-	DECQ DI
-	JNE label21
-label22:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z3
-	VMOVUPS 0(DX), Z4
-	VPMULLD Z3, Z4, Z4
-	VPADDD Z4, Z0, Z0
-	VMOVUPS 64(DX), Z4
-	VPMULLD Z3, Z4, Z4
-	VPADDD Z4, Z1, Z1
-	VMOVUPS 128(DX), Z4
-	VPMULLD Z3, Z4, Z3
-	VPADDD Z3, Z2, Z2
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label19
-label20:
-	VZEROUPPER
-	RET
-
-// func byteGemm3AVX512(args *ByteArgs)
-TEXT ·byteGemm3AVX512(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	VMOVUPS 0(R10), Z3
-	VMOVUPS 64(R10), Z4
-	VMOVUPS 128(R10), Z5
-	VMOVUPS 0(R10), Z6
-	VMOVUPS 64(R10), Z7
-	VMOVUPS 128(R10), Z8
-	VMOVUPS 0(R10), Z9
-	VMOVUPS 64(R10), Z10
-	VMOVUPS 128(R10), Z11
-	VMOVUPS 0(R10), Z12
-	VMOVUPS 64(R10), Z13
-	VMOVUPS 128(R10), Z14
-	VMOVUPS 0(R10), Z15
-	VMOVUPS 64(R10), Z16
-	VMOVUPS 128(R10), Z17
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
-label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Z18
-	VMOVUPS 64(R10), Z19
-	VMOVUPS 128(R10), Z20
-	ADDQ $192, R10
-	VBROADCASTSS 0(DX)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z0, Z0
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z1, Z1
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z2, Z2
-	VBROADCASTSS 0(SI)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z3, Z3
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z4, Z4
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z5, Z5
-	VBROADCASTSS 0(DI)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z6, Z6
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z7, Z7
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z8, Z8
-	VBROADCASTSS 0(R8)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z9, Z9
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z10, Z10
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z11, Z11
-	VBROADCASTSS 0(R9)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z12, Z12
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z13, Z13
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z14, Z14
-	VBROADCASTSS 0(CX)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z18
-	VPMADDWD constant0<>+0(SB), Z18, Z18
-	VPADDD Z18, Z15, Z15
-	VPMADDUBSW Z19, Z21, Z19
-	VPMADDWD constant0<>+0(SB), Z19, Z19
-	VPADDD Z19, Z16, Z16
-	VPMADDUBSW Z20, Z21, Z20
-	VPMADDWD constant0<>+0(SB), Z20, Z20
-	VPADDD Z20, Z17, Z17
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
-	MOVQ ByteArgs_ExtraB+0(AX), R10
-	MOVQ ByteArgs_Extras+0(AX), R12
-	CMPQ R12, $0
-	JLE label7
-label6:
-	MOVQ ByteArgs_TapOffsets+0(AX), R13
-	MOVQ 0(R11), R14
-	MOVQ 0(R13)(R14*8), R13
-	ADDQ 8(R11), R13
-	VMOVUPS 0(R10), Z18
-	VMOVUPS 64(R10), Z19
-	VMOVUPS 128(R10), Z20
-	ADDQ $192, R10
-	VBROADCASTSS 0(DX)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z0, Z0
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z1, Z1
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z2, Z2
-	VBROADCASTSS 0(SI)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z3, Z3
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z4, Z4
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z5, Z5
-	VBROADCASTSS 0(DI)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z6, Z6
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z7, Z7
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z8, Z8
-	VBROADCASTSS 0(R8)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z9, Z9
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z10, Z10
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z11, Z11
-	VBROADCASTSS 0(R9)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z12, Z12
-	VPMADDUBSW Z19, Z21, Z22
-	VPMADDWD constant0<>+0(SB), Z22, Z22
-	VPADDD Z22, Z13, Z13
-	VPMADDUBSW Z20, Z21, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z14, Z14
-	VBROADCASTSS 0(CX)(R13*1), Z21
-	VPMADDUBSW Z18, Z21, Z18
-	VPMADDWD constant0<>+0(SB), Z18, Z18
-	VPADDD Z18, Z15, Z15
-	VPMADDUBSW Z19, Z21, Z19
-	VPMADDWD constant0<>+0(SB), Z19, Z19
-	VPADDD Z19, Z16, Z16
-	VPMADDUBSW Z20, Z21, Z20
-	VPMADDWD constant0<>+0(SB), Z20, Z20
-	VPADDD Z20, Z17, Z17
-	ADDQ $16, R11
-	DECQ R12
-	JNE label6
-label7:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label8
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z0, Z0
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z1, Z1
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z2, Z2
-	VMOVUPS 64(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z3, Z3
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z4, Z4
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z5, Z5
-	VMOVUPS 128(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z6, Z6
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z7, Z7
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z8, Z8
-	VMOVUPS 192(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z9, Z9
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z10, Z10
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z11, Z11
-	VMOVUPS 256(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z12, Z12
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z13, Z13
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z14, Z14
-	VMOVUPS 320(CX), Z18
-	VMOVUPS 0(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z15, Z15
-	VMOVUPS 64(DX), Z19
-	VPMULLD Z18, Z19, Z19
-	VPADDD Z19, Z16, Z16
-	VMOVUPS 128(DX), Z19
-	VPMULLD Z18, Z19, Z18
-	VPADDD Z18, Z17, Z17
-label8:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z9, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z15, 0(CX)
-	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z17, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label9:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label10
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 0(R8), Z3
-	VMOVUPS 64(R8), Z4
-	VMOVUPS 128(R8), Z5
-	VMOVUPS 0(R8), Z6
-	VMOVUPS 64(R8), Z7
-	VMOVUPS 128(R8), Z8
-	VMOVUPS 0(R8), Z9
-	VMOVUPS 64(R8), Z10
-	VMOVUPS 128(R8), Z11
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label12
-label11:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label13:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Z12
-	VMOVUPS 64(R8), Z13
-	VMOVUPS 128(R8), Z14
-	ADDQ $192, R8
-	VBROADCASTSS 0(DX)(R11*1), Z15
-	VPMADDUBSW Z12, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z0, Z0
-	VPMADDUBSW Z13, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z1, Z1
-	VPMADDUBSW Z14, Z15, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z2, Z2
-	VBROADCASTSS 0(SI)(R11*1), Z15
-	VPMADDUBSW Z12, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z3, Z3
-	VPMADDUBSW Z13, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z4, Z4
-	VPMADDUBSW Z14, Z15, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z5, Z5
-	VBROADCASTSS 0(DI)(R11*1), Z15
-	VPMADDUBSW Z12, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z6, Z6
-	VPMADDUBSW Z13, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z7, Z7
-	VPMADDUBSW Z14, Z15, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z8, Z8
-	VBROADCASTSS 0(CX)(R11*1), Z15
-	VPMADDUBSW Z12, Z15, Z12
-	VPMADDWD constant0<>+0(SB), Z12, Z12
-	VPADDD Z12, Z9, Z9
-	VPMADDUBSW Z13, Z15, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z10, Z10
-	VPMADDUBSW Z14, Z15, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z11, Z11
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label13
-	ADDQ $8, R9
-	DECQ R10
-	JNE label11
-label12:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
-	MOVQ ByteArgs_ExtraB+0(AX), R8
-	MOVQ ByteArgs_Extras+0(AX), R10
-	CMPQ R10, $0
-	JLE label15
-label14:
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 0(R9), R12
-	MOVQ 0(R11)(R12*8), R11
-	ADDQ 8(R9), R11
-	VMOVUPS 0(R8), Z12
-	VMOVUPS 64(R8), Z13
-	VMOVUPS 128(R8), Z14
-	ADDQ $192, R8
-	VBROADCASTSS 0(DX)(R11*1), Z15
-	VPMADDUBSW Z12, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z0, Z0
-	VPMADDUBSW Z13, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z1, Z1
-	VPMADDUBSW Z14, Z15, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z2, Z2
-	VBROADCASTSS 0(SI)(R11*1), Z15
-	VPMADDUBSW Z12, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z3, Z3
-	VPMADDUBSW Z13, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z4, Z4
-	VPMADDUBSW Z14, Z15, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z5, Z5
-	VBROADCASTSS 0(DI)(R11*1), Z15
-	VPMADDUBSW Z12, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z6, Z6
-	VPMADDUBSW Z13, Z15, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z7, Z7
-	VPMADDUBSW Z14, Z15, Z15
-	VPMADDWD constant0<>+0(SB), Z15, Z15
-	VPADDD Z15, Z8, Z8
-	VBROADCASTSS 0(CX)(R11*1), Z15
-	VPMADDUBSW Z12, Z15, Z12
-	VPMADDWD constant0<>+0(SB), Z12, Z12
-	VPADDD Z12, Z9, Z9
-	VPMADDUBSW Z13, Z15, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z10, Z10
-	VPMADDUBSW Z14, Z15, Z14
-	VPMADDWD constant0<>+0(SB), Z14, Z14
-	VPADDD Z14, Z11, Z11
-	ADDQ $16, R9
-	DECQ R10
-	JNE label14
-label15:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label16
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z0, Z0
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z1, Z1
-	VMOVUPS 128(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z2, Z2
-	VMOVUPS 64(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z3, Z3
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z4, Z4
-	VMOVUPS 128(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z5, Z5
-	VMOVUPS 128(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z6, Z6
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z7, Z7
-	VMOVUPS 128(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z8, Z8
-	VMOVUPS 192(CX), Z12
-	VMOVUPS 0(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z9, Z9
-	VMOVUPS 64(DX), Z13
-	VPMULLD Z12, Z13, Z13
-	VPADDD Z13, Z10, Z10
-	VMOVUPS 128(DX), Z13
-	VPMULLD Z12, Z13, Z12
-	VPADDD Z12, Z11, Z11
-label16:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z9, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label9
-label10:
-label17:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label18
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 0(SI), Z3
-	VMOVUPS 64(SI), Z4
-	VMOVUPS 128(SI), Z5
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label20
-label19:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label21:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Z6
-	VMOVUPS 64(SI), Z7
-	VMOVUPS 128(SI), Z8
-	ADDQ $192, SI
-	VBROADCASTSS 0(DX)(R9*1), Z9
-	VPMADDUBSW Z6, Z9, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z0, Z0
-	VPMADDUBSW Z7, Z9, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z1, Z1
-	VPMADDUBSW Z8, Z9, Z9
-	VPMADDWD constant0<>+0(SB), Z9, Z9
-	VPADDD Z9, Z2, Z2
-	VBROADCASTSS 0(CX)(R9*1), Z9
-	VPMADDUBSW Z6, Z9, Z6
-	VPMADDWD constant0<>+0(SB), Z6, Z6
-	VPADDD Z6, Z3, Z3
-	VPMADDUBSW Z7, Z9, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z4, Z4
-	VPMADDUBSW Z8, Z9, Z8
-	VPMADDWD constant0<>+0(SB), Z8, Z8
-	VPADDD Z8, Z5, Z5
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label21
-	ADDQ $8, DI
-	DECQ R8
-	JNE label19
-label20:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
-	MOVQ ByteArgs_ExtraB+0(AX), SI
-	MOVQ ByteArgs_Extras+0(AX), R8
-	CMPQ R8, $0
-	JLE label23
-label22:
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 0(DI), R10
-	MOVQ 0(R9)(R10*8), R9
-	ADDQ 8(DI), R9
-	VMOVUPS 0(SI), Z6
-	VMOVUPS 64(SI), Z7
-	VMOVUPS 128(SI), Z8
-	ADDQ $192, SI
-	VBROADCASTSS 0(DX)(R9*1), Z9
-	VPMADDUBSW Z6, Z9, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z0, Z0
-	VPMADDUBSW Z7, Z9, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z1, Z1
-	VPMADDUBSW Z8, Z9, Z9
-	VPMADDWD constant0<>+0(SB), Z9, Z9
-	VPADDD Z9, Z2, Z2
-	VBROADCASTSS 0(CX)(R9*1), Z9
-	VPMADDUBSW Z6, Z9, Z6
-	VPMADDWD constant0<>+0(SB), Z6, Z6
-	VPADDD Z6, Z3, Z3
-	VPMADDUBSW Z7, Z9, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z4, Z4
-	VPMADDUBSW Z8, Z9, Z8
-	VPMADDWD constant0<>+0(SB), Z8, Z8
-	VPADDD Z8, Z5, Z5
-	ADDQ $16, DI
-	DECQ R8
-	JNE label22
-label23:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z7
-	VPADDD Z7, Z0, Z0
-	VMOVUPS 64(DX), Z7
-	VPMULLD Z6, Z7, Z7
-	VPADDD Z7, Z1, Z1
-	VMOVUPS 128(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z2, Z2
-	VMOVUPS 64(CX), Z6
-	VMOVUPS 0(DX), Z7
-	VPMULLD Z6, Z7, Z7
-	VPADDD Z7, Z3, Z3
-	VMOVUPS 64(DX), Z7
-	VPMULLD Z6, Z7, Z7
-	VPADDD Z7, Z4, Z4
-	VMOVUPS 128(DX), Z7
-	VPMULLD Z6, Z7, Z6
-	VPADDD Z6, Z5, Z5
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label17
-label18:
-label25:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label26
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label28
-label27:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label29:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Z3
-	VMOVUPS 64(DX), Z4
-	VMOVUPS 128(DX), Z5
-	ADDQ $192, DX
-	VBROADCASTSS 0(CX)(R8*1), Z6
-	VPMADDUBSW Z3, Z6, Z3
-	VPMADDWD constant0<>+0(SB), Z3, Z3
-	VPADDD Z3, Z0, Z0
-	VPMADDUBSW Z4, Z6, Z4
-	VPMADDWD constant0<>+0(SB), Z4, Z4
-	VPADDD Z4, Z1, Z1
-	VPMADDUBSW Z5, Z6, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z2, Z2
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label29
-	ADDQ $8, SI
-	DECQ DI
-	JNE label27
-label28:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
-	MOVQ ByteArgs_ExtraB+0(AX), DX
-	MOVQ ByteArgs_Extras+0(AX), DI
-	CMPQ DI, $0
-	JLE label31
-label30:
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
-	MOVQ 0(SI), R9
-	MOVQ 0(R8)(R9*8), R8
-	ADDQ 8(SI), R8
-	VMOVUPS 0(DX), Z3
-	VMOVUPS 64(DX), Z4
-	VMOVUPS 128(DX), Z5
-	ADDQ $192, DX
-	VBROADCASTSS 0(CX)(R8*1), Z6
-	VPMADDUBSW Z3, Z6, Z3
-	VPMADDWD constant0<>+0(SB), Z3, Z3
-	VPADDD Z3, Z0, Z0
-	VPMADDUBSW Z4, Z6, Z4
-	VPMADDWD constant0<>+0(SB), Z4, Z4
-	VPADDD Z4, Z1, Z1
-	VPMADDUBSW Z5, Z6, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z2, Z2
-	ADDQ $16, SI
-	DECQ DI
-	JNE label30
-label31:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label32
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z3
-	VMOVUPS 0(DX), Z4
-	VPMULLD Z3, Z4, Z4
-	VPADDD Z4, Z0, Z0
-	VMOVUPS 64(DX), Z4
-	VPMULLD Z3, Z4, Z4
-	VPADDD Z4, Z1, Z1
-	VMOVUPS 128(DX), Z4
-	VPMULLD Z3, Z4, Z3
-	VPADDD Z3, Z2, Z2
-label32:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label25
-label26:
-	VZEROUPPER
-	RET
-
-// func byteGemm4AVX512VNNI(args *ByteArgs)
-TEXT ·byteGemm4AVX512VNNI(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	VMOVUPS 192(R10), Z3
-	VMOVUPS 0(R10), Z4
-	VMOVUPS 64(R10), Z5
-	VMOVUPS 128(R10), Z6
-	VMOVUPS 192(R10), Z7
-	VMOVUPS 0(R10), Z8
-	VMOVUPS 64(R10), Z9
-	VMOVUPS 128(R10), Z10
-	VMOVUPS 192(R10), Z11
-	VMOVUPS 0(R10), Z12
-	VMOVUPS 64(R10), Z13
-	VMOVUPS 128(R10), Z14
-	VMOVUPS 192(R10), Z15
-	VMOVUPS 0(R10), Z16
-	VMOVUPS 64(R10), Z17
-	VMOVUPS 128(R10), Z18
-	VMOVUPS 192(R10), Z19
-	VMOVUPS 0(R10), Z20
-	VMOVUPS 64(R10), Z21
-	VMOVUPS 128(R10), Z22
-	VMOVUPS 192(R10), Z23
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
-label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Z24
-	VMOVUPS 64(R10), Z25
-	VMOVUPS 128(R10), Z26
-	VMOVUPS 192(R10), Z27
-	ADDQ $256, R10
-	VBROADCASTSS 0(DX)(R13*1), Z28
-	VPDPBUSD Z24, Z28, Z0
-	VPDPBUSD Z25, Z28, Z1
-	VPDPBUSD Z26, Z28, Z2
-	VPDPBUSD Z27, Z28, Z3
-	VBROADCASTSS 0(SI)(R13*1), Z28
-	VPDPBUSD Z24, Z28, Z4
-	VPDPBUSD Z25, Z28, Z5
-	VPDPBUSD Z26, Z28, Z6
-	VPDPBUSD Z27, Z28, Z7
-	VBROADCASTSS 0(DI)(R13*1), Z28
-	VPDPBUSD Z24, Z28, Z8
-	VPDPBUSD Z25, Z28, Z9
-	VPDPBUSD Z26, Z28, Z10
-	VPDPBUSD Z27, Z28, Z11
-	VBROADCASTSS 0(R8)(R13*1), Z28
-	VPDPBUSD Z24, Z28, Z12
-	VPDPBUSD Z25, Z28, Z13
-	VPDPBUSD Z26, Z28, Z14
-	VPDPBUSD Z27, Z28, Z15
-	VBROADCASTSS 0(R9)(R13*1), Z28
-	VPDPBUSD Z24, Z28, Z16
-	VPDPBUSD Z25, Z28, Z17
-	VPDPBUSD Z26, Z28, Z18
-	VPDPBUSD Z27, Z28, Z19
-	VBROADCASTSS 0(CX)(R13*1), Z28
-	VPDPBUSD Z24, Z28, Z20
-	VPDPBUSD Z25, Z28, Z21
-	VPDPBUSD Z26, Z28, Z22
-	VPDPBUSD Z27, Z28, Z23
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label6
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z0, Z0
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z1, Z1
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z2, Z2
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z3, Z3
-	VMOVUPS 64(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z4, Z4
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z5, Z5
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z6, Z6
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z7, Z7
-	VMOVUPS 128(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z8, Z8
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z9, Z9
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z10, Z10
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z11, Z11
-	VMOVUPS 192(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z12, Z12
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z13, Z13
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z14, Z14
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z15, Z15
-	VMOVUPS 256(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z16, Z16
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z17, Z17
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z18, Z18
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z19, Z19
-	VMOVUPS 320(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z20, Z20
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z21, Z21
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z22, Z22
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z23, Z23
-label6:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z16, 0(CX)
-	VMOVUPS Z17, 64(CX)
-	VMOVUPS Z18, 128(CX)
-	VMOVUPS Z19, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z20, 0(CX)
-	VMOVUPS Z21, 64(CX)
-	VMOVUPS Z22, 128(CX)
-	VMOVUPS Z23, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label7:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label8
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	VMOVUPS 0(R8), Z4
-	VMOVUPS 64(R8), Z5
-	VMOVUPS 128(R8), Z6
-	VMOVUPS 192(R8), Z7
-	VMOVUPS 0(R8), Z8
-	VMOVUPS 64(R8), Z9
-	VMOVUPS 128(R8), Z10
-	VMOVUPS 192(R8), Z11
-	VMOVUPS 0(R8), Z12
-	VMOVUPS 64(R8), Z13
-	VMOVUPS 128(R8), Z14
-	VMOVUPS 192(R8), Z15
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label10
-label9:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label11:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Z16
-	VMOVUPS 64(R8), Z17
-	VMOVUPS 128(R8), Z18
-	VMOVUPS 192(R8), Z19
-	ADDQ $256, R8
-	VBROADCASTSS 0(DX)(R11*1), Z20
-	VPDPBUSD Z16, Z20, Z0
-	VPDPBUSD Z17, Z20, Z1
-	VPDPBUSD Z18, Z20, Z2
-	VPDPBUSD Z19, Z20, Z3
-	VBROADCASTSS 0(SI)(R11*1), Z20
-	VPDPBUSD Z16, Z20, Z4
-	VPDPBUSD Z17, Z20, Z5
-	VPDPBUSD Z18, Z20, Z6
-	VPDPBUSD Z19, Z20, Z7
-	VBROADCASTSS 0(DI)(R11*1), Z20
-	VPDPBUSD Z16, Z20, Z8
-	VPDPBUSD Z17, Z20, Z9
-	VPDPBUSD Z18, Z20, Z10
-	VPDPBUSD Z19, Z20, Z11
-	VBROADCASTSS 0(CX)(R11*1), Z20
-	VPDPBUSD Z16, Z20, Z12
-	VPDPBUSD Z17, Z20, Z13
-	VPDPBUSD Z18, Z20, Z14
-	VPDPBUSD Z19, Z20, Z15
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label11
-	ADDQ $8, R9
-	DECQ R10
-	JNE label9
-label10:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label12
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z16
-	VMOVUPS 0(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z0, Z0
-	VMOVUPS 64(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z1, Z1
-	VMOVUPS 128(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z2, Z2
-	VMOVUPS 192(DX), Z17
-	VPMULLD Z16, Z17, Z16
-	VPADDD Z16, Z3, Z3
-	VMOVUPS 64(CX), Z16
-	VMOVUPS 0(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z4, Z4
-	VMOVUPS 64(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z5, Z5
-	VMOVUPS 128(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z6, Z6
-	VMOVUPS 192(DX), Z17
-	VPMULLD Z16, Z17, Z16
-	VPADDD Z16, Z7, Z7
-	VMOVUPS 128(CX), Z16
-	VMOVUPS 0(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z8, Z8
-	VMOVUPS 64(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z9, Z9
-	VMOVUPS 128(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z10, Z10
-	VMOVUPS 192(DX), Z17
-	VPMULLD Z16, Z17, Z16
-	VPADDD Z16, Z11, Z11
-	VMOVUPS 192(CX), Z16
-	VMOVUPS 0(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z12, Z12
-	VMOVUPS 64(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z13, Z13
-	VMOVUPS 128(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z14, Z14
-	VMOVUPS 192(DX), Z17
-	VPMULLD Z16, Z17, Z16
-	VPADDD Z16, Z15, Z15
-label12:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label7
-label8:
-label13:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label14
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 0(SI), Z4
-	VMOVUPS 64(SI), Z5
-	VMOVUPS 128(SI), Z6
-	VMOVUPS 192(SI), Z7
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label16
-label15:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label17:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Z8
-	VMOVUPS 64(SI), Z9
-	VMOVUPS 128(SI), Z10
-	VMOVUPS 192(SI), Z11
-	ADDQ $256, SI
-	VBROADCASTSS 0(DX)(R9*1), Z12
-	VPDPBUSD Z8, Z12, Z0
-	VPDPBUSD Z9, Z12, Z1
-	VPDPBUSD Z10, Z12, Z2
-	VPDPBUSD Z11, Z12, Z3
-	VBROADCASTSS 0(CX)(R9*1), Z12
-	VPDPBUSD Z8, Z12, Z4
-	VPDPBUSD Z9, Z12, Z5
-	VPDPBUSD Z10, Z12, Z6
-	VPDPBUSD Z11, Z12, Z7
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label17
-	ADDQ $8, DI
-	DECQ R8
-	JNE label15
-label16:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label18
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z0, Z0
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z1, Z1
-	VMOVUPS 128(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z2, Z2
-	VMOVUPS 192(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z3, Z3
-	VMOVUPS 64(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z4, Z4
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z5, Z5
-	VMOVUPS 128(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z6, Z6
-	VMOVUPS 192(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z7, Z7
-label18:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label13
-label14:
-label19:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label20
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	VMOVUPS 192(DX), Z3
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label22
-label21:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label23:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Z4
-	VMOVUPS 64(DX), Z5
-	VMOVUPS 128(DX), Z6
-	VMOVUPS 192(DX), Z7
-	ADDQ $256, DX
-	VBROADCASTSS 0(CX)(R8*1), Z8
-	VPDPBUSD Z4, Z8, Z0
-	VPDPBUSD Z5, Z8, Z1
-	VPDPBUSD Z6, Z8, Z2
-	VPDPBUSD Z7, Z8, Z3
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label23
-	ADDQ $8, SI
-	DECQ DI
-	JNE label21
-label22:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z0, Z0
-	VMOVUPS 64(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z1, Z1
-	VMOVUPS 128(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z2, Z2
-	VMOVUPS 192(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z3, Z3
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label19
-label20:
-	VZEROUPPER
-	RET
-
-// func byteGemm4AVX512(args *ByteArgs)
-TEXT ·byteGemm4AVX512(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 32(CX), R9
-	ADDQ ByteArgs_A+0(AX), R9
-	MOVQ 40(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R10
-	VMOVUPS 0(R10), Z0
-	VMOVUPS 64(R10), Z1
-	VMOVUPS 128(R10), Z2
-	VMOVUPS 192(R10), Z3
-	VMOVUPS 0(R10), Z4
-	VMOVUPS 64(R10), Z5
-	VMOVUPS 128(R10), Z6
-	VMOVUPS 192(R10), Z7
-	VMOVUPS 0(R10), Z8
-	VMOVUPS 64(R10), Z9
-	VMOVUPS 128(R10), Z10
-	VMOVUPS 192(R10), Z11
-	VMOVUPS 0(R10), Z12
-	VMOVUPS 64(R10), Z13
-	VMOVUPS 128(R10), Z14
-	VMOVUPS 192(R10), Z15
-	VMOVUPS 0(R10), Z16
-	VMOVUPS 64(R10), Z17
-	VMOVUPS 128(R10), Z18
-	VMOVUPS 192(R10), Z19
-	VMOVUPS 0(R10), Z20
-	VMOVUPS 64(R10), Z21
-	VMOVUPS 128(R10), Z22
-	VMOVUPS 192(R10), Z23
-	MOVQ ByteArgs_B+0(AX), R10
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label4
-label3:
-	MOVQ 0(R11), R13
-	MOVQ R13, R14
-	ADDQ ByteArgs_Depth+0(AX), R14
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R10), Z24
-	VMOVUPS 64(R10), Z25
-	VMOVUPS 128(R10), Z26
-	VMOVUPS 192(R10), Z27
-	ADDQ $256, R10
-	VBROADCASTSS 0(DX)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z0, Z0
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z1, Z1
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z2, Z2
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z3, Z3
-	VBROADCASTSS 0(SI)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z4, Z4
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z5, Z5
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z6, Z6
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z7, Z7
-	VBROADCASTSS 0(DI)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z8, Z8
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z9, Z9
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z10, Z10
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z11, Z11
-	VBROADCASTSS 0(R8)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z12, Z12
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z13, Z13
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z14, Z14
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z15, Z15
-	VBROADCASTSS 0(R9)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z16, Z16
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z17, Z17
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z18, Z18
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z19, Z19
-	VBROADCASTSS 0(CX)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z24
-	VPMADDWD constant0<>+0(SB), Z24, Z24
-	VPADDD Z24, Z20, Z20
-	VPMADDUBSW Z25, Z28, Z25
-	VPMADDWD constant0<>+0(SB), Z25, Z25
-	VPADDD Z25, Z21, Z21
-	VPMADDUBSW Z26, Z28, Z26
-	VPMADDWD constant0<>+0(SB), Z26, Z26
-	VPADDD Z26, Z22, Z22
-	VPMADDUBSW Z27, Z28, Z27
-	VPMADDWD constant0<>+0(SB), Z27, Z27
-	VPADDD Z27, Z23, Z23
-	ADDQ $4, R13
-	CMPQ R13, R14
-	JLT label5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label3
-label4:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R11
-	MOVQ ByteArgs_ExtraB+0(AX), R10
-	MOVQ ByteArgs_Extras+0(AX), R12
-	CMPQ R12, $0
-	JLE label7
-label6:
-	MOVQ ByteArgs_TapOffsets+0(AX), R13
-	MOVQ 0(R11), R14
-	MOVQ 0(R13)(R14*8), R13
-	ADDQ 8(R11), R13
-	VMOVUPS 0(R10), Z24
-	VMOVUPS 64(R10), Z25
-	VMOVUPS 128(R10), Z26
-	VMOVUPS 192(R10), Z27
-	ADDQ $256, R10
-	VBROADCASTSS 0(DX)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z0, Z0
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z1, Z1
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z2, Z2
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z3, Z3
-	VBROADCASTSS 0(SI)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z4, Z4
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z5, Z5
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z6, Z6
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z7, Z7
-	VBROADCASTSS 0(DI)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z8, Z8
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z9, Z9
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z10, Z10
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z11, Z11
-	VBROADCASTSS 0(R8)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z12, Z12
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z13, Z13
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z14, Z14
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z15, Z15
-	VBROADCASTSS 0(R9)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z16, Z16
-	VPMADDUBSW Z25, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z17, Z17
-	VPMADDUBSW Z26, Z28, Z29
-	VPMADDWD constant0<>+0(SB), Z29, Z29
-	VPADDD Z29, Z18, Z18
-	VPMADDUBSW Z27, Z28, Z28
-	VPMADDWD constant0<>+0(SB), Z28, Z28
-	VPADDD Z28, Z19, Z19
-	VBROADCASTSS 0(CX)(R13*1), Z28
-	VPMADDUBSW Z24, Z28, Z24
-	VPMADDWD constant0<>+0(SB), Z24, Z24
-	VPADDD Z24, Z20, Z20
-	VPMADDUBSW Z25, Z28, Z25
-	VPMADDWD constant0<>+0(SB), Z25, Z25
-	VPADDD Z25, Z21, Z21
-	VPMADDUBSW Z26, Z28, Z26
-	VPMADDWD constant0<>+0(SB), Z26, Z26
-	VPADDD Z26, Z22, Z22
-	VPMADDUBSW Z27, Z28, Z27
-	VPMADDWD constant0<>+0(SB), Z27, Z27
-	VPADDD Z27, Z23, Z23
-	ADDQ $16, R11
-	DECQ R12
-	JNE label6
-label7:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label8
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z0, Z0
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z1, Z1
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z2, Z2
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z3, Z3
-	VMOVUPS 64(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z4, Z4
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z5, Z5
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z6, Z6
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z7, Z7
-	VMOVUPS 128(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z8, Z8
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z9, Z9
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z10, Z10
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z11, Z11
-	VMOVUPS 192(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z12, Z12
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z13, Z13
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z14, Z14
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z15, Z15
-	VMOVUPS 256(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z16, Z16
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z17, Z17
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z18, Z18
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z19, Z19
-	VMOVUPS 320(CX), Z24
-	VMOVUPS 0(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z20, Z20
-	VMOVUPS 64(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z21, Z21
-	VMOVUPS 128(DX), Z25
-	VPMULLD Z24, Z25, Z25
-	VPADDD Z25, Z22, Z22
-	VMOVUPS 192(DX), Z25
-	VPMULLD Z24, Z25, Z24
-	VPADDD Z24, Z23, Z23
-label8:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z16, 0(CX)
-	VMOVUPS Z17, 64(CX)
-	VMOVUPS Z18, 128(CX)
-	VMOVUPS Z19, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z20, 0(CX)
-	VMOVUPS Z21, 64(CX)
-	VMOVUPS Z22, 128(CX)
-	VMOVUPS Z23, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $6, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label9:
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label10
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 24(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), R8
-	VMOVUPS 0(R8), Z0
-	VMOVUPS 64(R8), Z1
-	VMOVUPS 128(R8), Z2
-	VMOVUPS 192(R8), Z3
-	VMOVUPS 0(R8), Z4
-	VMOVUPS 64(R8), Z5
-	VMOVUPS 128(R8), Z6
-	VMOVUPS 192(R8), Z7
-	VMOVUPS 0(R8), Z8
-	VMOVUPS 64(R8), Z9
-	VMOVUPS 128(R8), Z10
-	VMOVUPS 192(R8), Z11
-	VMOVUPS 0(R8), Z12
-	VMOVUPS 64(R8), Z13
-	VMOVUPS 128(R8), Z14
-	VMOVUPS 192(R8), Z15
-	MOVQ ByteArgs_B+0(AX), R8
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ ByteArgs_Taps+0(AX), R10
-	CMPQ R10, $0
-	JLE label12
-label11:
-	MOVQ 0(R9), R11
-	MOVQ R11, R12
-	ADDQ ByteArgs_Depth+0(AX), R12
-label13:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(R8), Z16
-	VMOVUPS 64(R8), Z17
-	VMOVUPS 128(R8), Z18
-	VMOVUPS 192(R8), Z19
-	ADDQ $256, R8
-	VBROADCASTSS 0(DX)(R11*1), Z20
-	VPMADDUBSW Z16, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z0, Z0
-	VPMADDUBSW Z17, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z1, Z1
-	VPMADDUBSW Z18, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z2, Z2
-	VPMADDUBSW Z19, Z20, Z20
-	VPMADDWD constant0<>+0(SB), Z20, Z20
-	VPADDD Z20, Z3, Z3
-	VBROADCASTSS 0(SI)(R11*1), Z20
-	VPMADDUBSW Z16, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z4, Z4
-	VPMADDUBSW Z17, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z5, Z5
-	VPMADDUBSW Z18, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z6, Z6
-	VPMADDUBSW Z19, Z20, Z20
-	VPMADDWD constant0<>+0(SB), Z20, Z20
-	VPADDD Z20, Z7, Z7
-	VBROADCASTSS 0(DI)(R11*1), Z20
-	VPMADDUBSW Z16, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z8, Z8
-	VPMADDUBSW Z17, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z9, Z9
-	VPMADDUBSW Z18, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z10, Z10
-	VPMADDUBSW Z19, Z20, Z20
-	VPMADDWD constant0<>+0(SB), Z20, Z20
-	VPADDD Z20, Z11, Z11
-	VBROADCASTSS 0(CX)(R11*1), Z20
-	VPMADDUBSW Z16, Z20, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z12, Z12
-	VPMADDUBSW Z17, Z20, Z17
-	VPMADDWD constant0<>+0(SB), Z17, Z17
-	VPADDD Z17, Z13, Z13
-	VPMADDUBSW Z18, Z20, Z18
-	VPMADDWD constant0<>+0(SB), Z18, Z18
-	VPADDD Z18, Z14, Z14
-	VPMADDUBSW Z19, Z20, Z19
-	VPMADDWD constant0<>+0(SB), Z19, Z19
-	VPADDD Z19, Z15, Z15
-	ADDQ $4, R11
-	CMPQ R11, R12
-	JLT label13
-	ADDQ $8, R9
-	DECQ R10
-	JNE label11
-label12:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R9
-	MOVQ ByteArgs_ExtraB+0(AX), R8
-	MOVQ ByteArgs_Extras+0(AX), R10
-	CMPQ R10, $0
-	JLE label15
-label14:
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ 0(R9), R12
-	MOVQ 0(R11)(R12*8), R11
-	ADDQ 8(R9), R11
-	VMOVUPS 0(R8), Z16
-	VMOVUPS 64(R8), Z17
-	VMOVUPS 128(R8), Z18
-	VMOVUPS 192(R8), Z19
-	ADDQ $256, R8
-	VBROADCASTSS 0(DX)(R11*1), Z20
-	VPMADDUBSW Z16, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z0, Z0
-	VPMADDUBSW Z17, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z1, Z1
-	VPMADDUBSW Z18, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z2, Z2
-	VPMADDUBSW Z19, Z20, Z20
-	VPMADDWD constant0<>+0(SB), Z20, Z20
-	VPADDD Z20, Z3, Z3
-	VBROADCASTSS 0(SI)(R11*1), Z20
-	VPMADDUBSW Z16, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z4, Z4
-	VPMADDUBSW Z17, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z5, Z5
-	VPMADDUBSW Z18, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z6, Z6
-	VPMADDUBSW Z19, Z20, Z20
-	VPMADDWD constant0<>+0(SB), Z20, Z20
-	VPADDD Z20, Z7, Z7
-	VBROADCASTSS 0(DI)(R11*1), Z20
-	VPMADDUBSW Z16, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z8, Z8
-	VPMADDUBSW Z17, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z9, Z9
-	VPMADDUBSW Z18, Z20, Z21
-	VPMADDWD constant0<>+0(SB), Z21, Z21
-	VPADDD Z21, Z10, Z10
-	VPMADDUBSW Z19, Z20, Z20
-	VPMADDWD constant0<>+0(SB), Z20, Z20
-	VPADDD Z20, Z11, Z11
-	VBROADCASTSS 0(CX)(R11*1), Z20
-	VPMADDUBSW Z16, Z20, Z16
-	VPMADDWD constant0<>+0(SB), Z16, Z16
-	VPADDD Z16, Z12, Z12
-	VPMADDUBSW Z17, Z20, Z17
-	VPMADDWD constant0<>+0(SB), Z17, Z17
-	VPADDD Z17, Z13, Z13
-	VPMADDUBSW Z18, Z20, Z18
-	VPMADDWD constant0<>+0(SB), Z18, Z18
-	VPADDD Z18, Z14, Z14
-	VPMADDUBSW Z19, Z20, Z19
-	VPMADDWD constant0<>+0(SB), Z19, Z19
-	VPADDD Z19, Z15, Z15
-	ADDQ $16, R9
-	DECQ R10
-	JNE label14
-label15:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label16
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z16
-	VMOVUPS 0(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z0, Z0
-	VMOVUPS 64(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z1, Z1
-	VMOVUPS 128(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z2, Z2
-	VMOVUPS 192(DX), Z17
-	VPMULLD Z16, Z17, Z16
-	VPADDD Z16, Z3, Z3
-	VMOVUPS 64(CX), Z16
-	VMOVUPS 0(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z4, Z4
-	VMOVUPS 64(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z5, Z5
-	VMOVUPS 128(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z6, Z6
-	VMOVUPS 192(DX), Z17
-	VPMULLD Z16, Z17, Z16
-	VPADDD Z16, Z7, Z7
-	VMOVUPS 128(CX), Z16
-	VMOVUPS 0(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z8, Z8
-	VMOVUPS 64(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z9, Z9
-	VMOVUPS 128(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z10, Z10
-	VMOVUPS 192(DX), Z17
-	VPMULLD Z16, Z17, Z16
-	VPADDD Z16, Z11, Z11
-	VMOVUPS 192(CX), Z16
-	VMOVUPS 0(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z12, Z12
-	VMOVUPS 64(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z13, Z13
-	VMOVUPS 128(DX), Z17
-	VPMULLD Z16, Z17, Z17
-	VPADDD Z17, Z14, Z14
-	VMOVUPS 192(DX), Z17
-	VPMULLD Z16, Z17, Z16
-	VPADDD Z16, Z15, Z15
-label16:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z9, 64(CX)
-	VMOVUPS Z10, 128(CX)
-	VMOVUPS Z11, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, 128(CX)
-	VMOVUPS Z15, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $4, CX
-	MOVQ CX, 0(SP)
-	JMP label9
-label10:
-label17:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label18
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Z0
-	VMOVUPS 64(SI), Z1
-	VMOVUPS 128(SI), Z2
-	VMOVUPS 192(SI), Z3
-	VMOVUPS 0(SI), Z4
-	VMOVUPS 64(SI), Z5
-	VMOVUPS 128(SI), Z6
-	VMOVUPS 192(SI), Z7
-	MOVQ ByteArgs_B+0(AX), SI
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label20
-label19:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label21:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Z8
-	VMOVUPS 64(SI), Z9
-	VMOVUPS 128(SI), Z10
-	VMOVUPS 192(SI), Z11
-	ADDQ $256, SI
-	VBROADCASTSS 0(DX)(R9*1), Z12
-	VPMADDUBSW Z8, Z12, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z0, Z0
-	VPMADDUBSW Z9, Z12, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z1, Z1
-	VPMADDUBSW Z10, Z12, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z2, Z2
-	VPMADDUBSW Z11, Z12, Z12
-	VPMADDWD constant0<>+0(SB), Z12, Z12
-	VPADDD Z12, Z3, Z3
-	VBROADCASTSS 0(CX)(R9*1), Z12
-	VPMADDUBSW Z8, Z12, Z8
-	VPMADDWD constant0<>+0(SB), Z8, Z8
-	VPADDD Z8, Z4, Z4
-	VPMADDUBSW Z9, Z12, Z9
-	VPMADDWD constant0<>+0(SB), Z9, Z9
-	VPADDD Z9, Z5, Z5
-	VPMADDUBSW Z10, Z12, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z6, Z6
-	VPMADDUBSW Z11, Z12, Z11
-	VPMADDWD constant0<>+0(SB), Z11, Z11
-	VPADDD Z11, Z7, Z7
-	ADDQ $4, R9
-	CMPQ R9, R10
-	JLT label21
-	ADDQ $8, DI
-	DECQ R8
-	JNE label19
-label20:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
-	MOVQ ByteArgs_ExtraB+0(AX), SI
-	MOVQ ByteArgs_Extras+0(AX), R8
-	CMPQ R8, $0
-	JLE label23
-label22:
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 0(DI), R10
-	MOVQ 0(R9)(R10*8), R9
-	ADDQ 8(DI), R9
-	VMOVUPS 0(SI), Z8
-	VMOVUPS 64(SI), Z9
-	VMOVUPS 128(SI), Z10
-	VMOVUPS 192(SI), Z11
-	ADDQ $256, SI
-	VBROADCASTSS 0(DX)(R9*1), Z12
-	VPMADDUBSW Z8, Z12, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z0, Z0
-	VPMADDUBSW Z9, Z12, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z1, Z1
-	VPMADDUBSW Z10, Z12, Z13
-	VPMADDWD constant0<>+0(SB), Z13, Z13
-	VPADDD Z13, Z2, Z2
-	VPMADDUBSW Z11, Z12, Z12
-	VPMADDWD constant0<>+0(SB), Z12, Z12
-	VPADDD Z12, Z3, Z3
-	VBROADCASTSS 0(CX)(R9*1), Z12
-	VPMADDUBSW Z8, Z12, Z8
-	VPMADDWD constant0<>+0(SB), Z8, Z8
-	VPADDD Z8, Z4, Z4
-	VPMADDUBSW Z9, Z12, Z9
-	VPMADDWD constant0<>+0(SB), Z9, Z9
-	VPADDD Z9, Z5, Z5
-	VPMADDUBSW Z10, Z12, Z10
-	VPMADDWD constant0<>+0(SB), Z10, Z10
-	VPADDD Z10, Z6, Z6
-	VPMADDUBSW Z11, Z12, Z11
-	VPMADDWD constant0<>+0(SB), Z11, Z11
-	VPADDD Z11, Z7, Z7
-	ADDQ $16, DI
-	DECQ R8
-	JNE label22
-label23:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z0, Z0
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z1, Z1
-	VMOVUPS 128(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z2, Z2
-	VMOVUPS 192(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z3, Z3
-	VMOVUPS 64(CX), Z8
-	VMOVUPS 0(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z4, Z4
-	VMOVUPS 64(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z5, Z5
-	VMOVUPS 128(DX), Z9
-	VPMULLD Z8, Z9, Z9
-	VPADDD Z9, Z6, Z6
-	VMOVUPS 192(DX), Z9
-	VPMULLD Z8, Z9, Z8
-	VPADDD Z8, Z7, Z7
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, 64(CX)
-	VMOVUPS Z6, 128(CX)
-	VMOVUPS Z7, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label17
-label18:
-label25:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label26
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Z0
-	VMOVUPS 64(DX), Z1
-	VMOVUPS 128(DX), Z2
-	VMOVUPS 192(DX), Z3
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label28
-label27:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label29:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Z4
-	VMOVUPS 64(DX), Z5
-	VMOVUPS 128(DX), Z6
-	VMOVUPS 192(DX), Z7
-	ADDQ $256, DX
-	VBROADCASTSS 0(CX)(R8*1), Z8
-	VPMADDUBSW Z4, Z8, Z4
-	VPMADDWD constant0<>+0(SB), Z4, Z4
-	VPADDD Z4, Z0, Z0
-	VPMADDUBSW Z5, Z8, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z1, Z1
-	VPMADDUBSW Z6, Z8, Z6
-	VPMADDWD constant0<>+0(SB), Z6, Z6
-	VPADDD Z6, Z2, Z2
-	VPMADDUBSW Z7, Z8, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z3, Z3
-	ADDQ $4, R8
-	CMPQ R8, R9
-	JLT label29
-	ADDQ $8, SI
-	DECQ DI
-	JNE label27
-label28:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
-	MOVQ ByteArgs_ExtraB+0(AX), DX
-	MOVQ ByteArgs_Extras+0(AX), DI
-	CMPQ DI, $0
-	JLE label31
-label30:
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
-	MOVQ 0(SI), R9
-	MOVQ 0(R8)(R9*8), R8
-	ADDQ 8(SI), R8
-	VMOVUPS 0(DX), Z4
-	VMOVUPS 64(DX), Z5
-	VMOVUPS 128(DX), Z6
-	VMOVUPS 192(DX), Z7
-	ADDQ $256, DX
-	VBROADCASTSS 0(CX)(R8*1), Z8
-	VPMADDUBSW Z4, Z8, Z4
-	VPMADDWD constant0<>+0(SB), Z4, Z4
-	VPADDD Z4, Z0, Z0
-	VPMADDUBSW Z5, Z8, Z5
-	VPMADDWD constant0<>+0(SB), Z5, Z5
-	VPADDD Z5, Z1, Z1
-	VPMADDUBSW Z6, Z8, Z6
-	VPMADDWD constant0<>+0(SB), Z6, Z6
-	VPADDD Z6, Z2, Z2
-	VPMADDUBSW Z7, Z8, Z7
-	VPMADDWD constant0<>+0(SB), Z7, Z7
-	VPADDD Z7, Z3, Z3
-	ADDQ $16, SI
-	DECQ DI
-	JNE label30
-label31:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label32
-	MOVQ 0(SP), DX
-	SHLQ $6, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Z4
-	VMOVUPS 0(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z0, Z0
-	VMOVUPS 64(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z1, Z1
-	VMOVUPS 128(DX), Z5
-	VPMULLD Z4, Z5, Z5
-	VPADDD Z5, Z2, Z2
-	VMOVUPS 192(DX), Z5
-	VPMULLD Z4, Z5, Z4
-	VPADDD Z4, Z3, Z3
-label32:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label25
-label26:
-	VZEROUPPER
-	RET
-
-// func byteGemmOctets1AVX2(args *ByteArgs)
-TEXT ·byteGemmOctets1AVX2(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $3, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
+	ADDQ TileArgs_A+0(AX), SI
 	MOVQ 16(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DI
-	VMOVUPS 0(DI), Y0
-	VMOVUPS 0(DI), Y1
-	VMOVUPS 0(DI), Y2
-	MOVQ ByteArgs_B+0(AX), DI
-	VMOVUPS constant1<>+0(SB), Y3
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
-	MOVQ ByteArgs_Taps+0(AX), R9
-	CMPQ R9, $0
-	JLE label4
-label3:
-	MOVQ 0(R8), R10
-	MOVQ R10, R11
-	ADDQ ByteArgs_Depth+0(AX), R11
-label5:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DI), Y4
-	VMOVUPS 32(DI), Y5
-	ADDQ $64, DI
-	VBROADCASTSS 0(DX)(R10*1), Y6
-	VBROADCASTSS 4(DX)(R10*1), Y7
-	VPMADDUBSW Y4, Y6, Y6
-	VPMADDUBSW Y5, Y7, Y7
-	VPADDW Y6, Y7, Y6
-	VPMADDWD Y3, Y6, Y6
-	VPADDD Y6, Y0, Y0
-	VBROADCASTSS 0(SI)(R10*1), Y6
-	VBROADCASTSS 4(SI)(R10*1), Y7
-	VPMADDUBSW Y4, Y6, Y6
-	VPMADDUBSW Y5, Y7, Y7
-	VPADDW Y6, Y7, Y6
-	VPMADDWD Y3, Y6, Y6
-	VPADDD Y6, Y1, Y1
-	VBROADCASTSS 0(CX)(R10*1), Y6
-	VBROADCASTSS 4(CX)(R10*1), Y7
-	VPMADDUBSW Y4, Y6, Y4
-	VPMADDUBSW Y5, Y7, Y5
-	VPADDW Y4, Y5, Y4
-	VPMADDWD Y3, Y4, Y4
-	VPADDD Y4, Y2, Y2
-	ADDQ $8, R10
-	CMPQ R10, R11
-	JLT label5
-	ADDQ $8, R8
-	DECQ R9
-	JNE label3
-label4:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R8
-	MOVQ ByteArgs_ExtraB+0(AX), DI
-	MOVQ ByteArgs_Extras+0(AX), R9
-	CMPQ R9, $0
-	JLE label7
-label6:
-	MOVQ ByteArgs_TapOffsets+0(AX), R10
-	MOVQ 0(R8), R11
-	MOVQ 0(R10)(R11*8), R10
-	ADDQ 8(R8), R10
-	VMOVUPS 0(DI), Y3
-	ADDQ $32, DI
-	VBROADCASTSS 0(DX)(R10*1), Y4
-	VPMADDUBSW Y3, Y4, Y4
-	VPMADDWD constant1<>+0(SB), Y4, Y4
-	VPADDD Y4, Y0, Y0
-	VBROADCASTSS 0(SI)(R10*1), Y4
-	VPMADDUBSW Y3, Y4, Y4
-	VPMADDWD constant1<>+0(SB), Y4, Y4
-	VPADDD Y4, Y1, Y1
-	VBROADCASTSS 0(CX)(R10*1), Y4
-	VPMADDUBSW Y3, Y4, Y3
-	VPMADDWD constant1<>+0(SB), Y3, Y3
-	VPADDD Y3, Y2, Y2
-	ADDQ $16, R8
-	DECQ R9
-	JNE label6
-label7:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label8
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y3
-	VMOVUPS 0(DX), Y4
-	VPMULLD Y3, Y4, Y3
-	VPADDD Y3, Y0, Y0
-	VMOVUPS 32(CX), Y3
-	VMOVUPS 0(DX), Y4
-	VPMULLD Y3, Y4, Y3
-	VPADDD Y3, Y1, Y1
-	VMOVUPS 64(CX), Y3
-	VMOVUPS 0(DX), Y4
-	VPMULLD Y3, Y4, Y3
-	VPADDD Y3, Y2, Y2
-label8:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y2, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $3, CX
-	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label9:
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label10
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI), Y0
-	VMOVUPS 0(SI), Y1
-	MOVQ ByteArgs_B+0(AX), SI
-	VMOVUPS constant1<>+0(SB), Y2
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
-	CMPQ R8, $0
-	JLE label12
-label11:
-	MOVQ 0(DI), R9
-	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label13:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(SI), Y3
-	VMOVUPS 32(SI), Y4
-	ADDQ $64, SI
-	VBROADCASTSS 0(DX)(R9*1), Y5
-	VBROADCASTSS 4(DX)(R9*1), Y6
-	VPMADDUBSW Y3, Y5, Y5
-	VPMADDUBSW Y4, Y6, Y6
-	VPADDW Y5, Y6, Y5
-	VPMADDWD Y2, Y5, Y5
-	VPADDD Y5, Y0, Y0
-	VBROADCASTSS 0(CX)(R9*1), Y5
-	VBROADCASTSS 4(CX)(R9*1), Y6
-	VPMADDUBSW Y3, Y5, Y3
-	VPMADDUBSW Y4, Y6, Y4
-	VPADDW Y3, Y4, Y3
-	VPMADDWD Y2, Y3, Y3
-	VPADDD Y3, Y1, Y1
-	ADDQ $8, R9
-	CMPQ R9, R10
-	JLT label13
-	ADDQ $8, DI
-	DECQ R8
-	JNE label11
-label12:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
-	MOVQ ByteArgs_ExtraB+0(AX), SI
-	MOVQ ByteArgs_Extras+0(AX), R8
-	CMPQ R8, $0
-	JLE label15
-label14:
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
-	MOVQ 0(DI), R10
-	MOVQ 0(R9)(R10*8), R9
-	ADDQ 8(DI), R9
-	VMOVUPS 0(SI), Y2
-	ADDQ $32, SI
-	VBROADCASTSS 0(DX)(R9*1), Y3
-	VPMADDUBSW Y2, Y3, Y3
-	VPMADDWD constant1<>+0(SB), Y3, Y3
-	VPADDD Y3, Y0, Y0
-	VBROADCASTSS 0(CX)(R9*1), Y3
-	VPMADDUBSW Y2, Y3, Y2
-	VPMADDWD constant1<>+0(SB), Y2, Y2
-	VPADDD Y2, Y1, Y1
-	ADDQ $16, DI
-	DECQ R8
-	JNE label14
-label15:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label16
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y2
-	VMOVUPS 0(DX), Y3
-	VPMULLD Y2, Y3, Y2
-	VPADDD Y2, Y0, Y0
-	VMOVUPS 32(CX), Y2
-	VMOVUPS 0(DX), Y3
-	VPMULLD Y2, Y3, Y2
-	VPADDD Y2, Y1, Y1
-label16:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	VMOVUPS Y1, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	MOVQ CX, 0(SP)
-	JMP label9
-label10:
-label17:
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label18
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
-	VMOVUPS 0(DX), Y0
-	MOVQ ByteArgs_B+0(AX), DX
-	VMOVUPS constant1<>+0(SB), Y1
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
-	CMPQ DI, $0
-	JLE label20
-label19:
-	MOVQ 0(SI), R8
-	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
-label21:
-	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
-	VMOVUPS 0(DX), Y2
-	VMOVUPS 32(DX), Y3
-	ADDQ $64, DX
-	VBROADCASTSS 0(CX)(R8*1), Y4
-	VBROADCASTSS 4(CX)(R8*1), Y5
-	VPMADDUBSW Y2, Y4, Y2
-	VPMADDUBSW Y3, Y5, Y3
-	VPADDW Y2, Y3, Y2
-	VPMADDWD Y1, Y2, Y2
-	VPADDD Y2, Y0, Y0
-	ADDQ $8, R8
-	CMPQ R8, R9
-	JLT label21
-	ADDQ $8, SI
-	DECQ DI
-	JNE label19
-label20:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
-	MOVQ ByteArgs_ExtraB+0(AX), DX
-	MOVQ ByteArgs_Extras+0(AX), DI
-	CMPQ DI, $0
-	JLE label23
-label22:
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
-	MOVQ 0(SI), R9
-	MOVQ 0(R8)(R9*8), R8
-	ADDQ 8(SI), R8
-	VMOVUPS 0(DX), Y1
-	ADDQ $32, DX
-	VBROADCASTSS 0(CX)(R8*1), Y2
-	VPMADDUBSW Y1, Y2, Y1
-	VPMADDWD constant1<>+0(SB), Y1, Y1
-	VPADDD Y1, Y0, Y0
-	ADDQ $16, SI
-	DECQ DI
-	JNE label22
-label23:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y1
-	VMOVUPS 0(DX), Y2
-	VPMULLD Y1, Y2, Y1
-	VPADDD Y1, Y0, Y0
-label24:
-	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
-	VMOVUPS Y0, 0(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
-	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	MOVQ CX, 0(SP)
-	JMP label17
-label18:
-	VZEROUPPER
-	RET
-
-// func byteGemmOctets2AVX2(args *ByteArgs)
-TEXT ·byteGemmOctets2AVX2(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, CX
-	MOVQ CX, 0(SP)
-label1:
-	MOVQ 0(SP), CX
-	ADDQ $3, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), CX
-	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
-	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 8(CX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 16(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DI
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DI
 	VMOVUPS 0(DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 0(DI), Y2
 	VMOVUPS 32(DI), Y3
 	VMOVUPS 0(DI), Y4
 	VMOVUPS 32(DI), Y5
-	MOVQ ByteArgs_B+0(AX), DI
-	VMOVUPS constant1<>+0(SB), Y6
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
-	MOVQ ByteArgs_Taps+0(AX), R9
+	MOVQ TileArgs_B+0(AX), DI
+	VMOVUPS constant0<>+0(SB), Y6
+	MOVQ TileArgs_TapOffsets+0(AX), R8
+	MOVQ TileArgs_Taps+0(AX), R9
 	CMPQ R9, $0
-	JLE label4
-label3:
+	JLE label6
+label5:
 	MOVQ 0(R8), R10
 	MOVQ R10, R11
-	ADDQ ByteArgs_Depth+0(AX), R11
-label5:
+	ADDQ TileArgs_Depth+0(AX), R11
+label7:
 	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
+	ADDQ TileArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DI), Y7
 	VMOVUPS 32(DI), Y8
 	VMOVUPS 64(DI), Y9
@@ -6170,18 +94,18 @@ label5:
 	VPADDD Y8, Y5, Y5
 	ADDQ $8, R10
 	CMPQ R10, R11
-	JLT label5
+	JLT label7
 	ADDQ $8, R8
 	DECQ R9
-	JNE label3
-label4:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), R8
-	MOVQ ByteArgs_ExtraB+0(AX), DI
-	MOVQ ByteArgs_Extras+0(AX), R9
-	CMPQ R9, $0
-	JLE label7
+	JNE label5
 label6:
-	MOVQ ByteArgs_TapOffsets+0(AX), R10
+	MOVQ TileArgs_ExtraPlaces+0(AX), R8
+	MOVQ TileArgs_ExtraB+0(AX), DI
+	MOVQ TileArgs_Extras+0(AX), R9
+	CMPQ R9, $0
+	JLE label9
+label8:
+	MOVQ TileArgs_TapOffsets+0(AX), R10
 	MOVQ 0(R8), R11
 	MOVQ 0(R10)(R11*8), R10
 	ADDQ 8(R8), R10
@@ -6190,105 +114,76 @@ label6:
 	ADDQ $64, DI
 	VBROADCASTSS 0(DX)(R10*1), Y8
 	VPMADDUBSW Y6, Y8, Y9
-	VPMADDWD constant1<>+0(SB), Y9, Y9
+	VPMADDWD constant0<>+0(SB), Y9, Y9
 	VPADDD Y9, Y0, Y0
 	VPMADDUBSW Y7, Y8, Y8
-	VPMADDWD constant1<>+0(SB), Y8, Y8
+	VPMADDWD constant0<>+0(SB), Y8, Y8
 	VPADDD Y8, Y1, Y1
 	VBROADCASTSS 0(SI)(R10*1), Y8
 	VPMADDUBSW Y6, Y8, Y9
-	VPMADDWD constant1<>+0(SB), Y9, Y9
+	VPMADDWD constant0<>+0(SB), Y9, Y9
 	VPADDD Y9, Y2, Y2
 	VPMADDUBSW Y7, Y8, Y8
-	VPMADDWD constant1<>+0(SB), Y8, Y8
+	VPMADDWD constant0<>+0(SB), Y8, Y8
 	VPADDD Y8, Y3, Y3
 	VBROADCASTSS 0(CX)(R10*1), Y8
 	VPMADDUBSW Y6, Y8, Y6
-	VPMADDWD constant1<>+0(SB), Y6, Y6
+	VPMADDWD constant0<>+0(SB), Y6, Y6
 	VPADDD Y6, Y4, Y4
 	VPMADDUBSW Y7, Y8, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
 	VPADDD Y7, Y5, Y5
 	ADDQ $16, R8
 	DECQ R9
-	JNE label6
-label7:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label8
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y6
-	VMOVUPS 0(DX), Y7
-	VPMULLD Y6, Y7, Y7
-	VPADDD Y7, Y0, Y0
-	VMOVUPS 32(DX), Y7
-	VPMULLD Y6, Y7, Y6
-	VPADDD Y6, Y1, Y1
-	VMOVUPS 32(CX), Y6
-	VMOVUPS 0(DX), Y7
-	VPMULLD Y6, Y7, Y7
-	VPADDD Y7, Y2, Y2
-	VMOVUPS 32(DX), Y7
-	VPMULLD Y6, Y7, Y6
-	VPADDD Y6, Y3, Y3
-	VMOVUPS 64(CX), Y6
-	VMOVUPS 0(DX), Y7
-	VPMULLD Y6, Y7, Y7
-	VPADDD Y7, Y4, Y4
-	VMOVUPS 32(DX), Y7
-	VPMULLD Y6, Y7, Y6
-	VPADDD Y6, Y5, Y5
-label8:
+	JNE label8
+label9:
 	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_SumsStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMOVUPS Y3, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_SumsStride+0(AX), CX
 	VMOVUPS Y4, 0(CX)
 	VMOVUPS Y5, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_SumsStride+0(AX), CX
 	MOVQ 0(SP), CX
 	ADDQ $3, CX
 	MOVQ CX, 0(SP)
-	JMP label1
-label2:
-label9:
+	JMP label3
+label4:
+label10:
 	MOVQ 0(SP), CX
-	ADDQ $2, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label10
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label11
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
 	MOVQ 0(CX), DX
-	ADDQ ByteArgs_A+0(AX), DX
+	ADDQ TileArgs_A+0(AX), DX
 	MOVQ 8(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), SI
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
 	VMOVUPS 0(SI), Y0
 	VMOVUPS 32(SI), Y1
 	VMOVUPS 0(SI), Y2
 	VMOVUPS 32(SI), Y3
-	MOVQ ByteArgs_B+0(AX), SI
-	VMOVUPS constant1<>+0(SB), Y4
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
+	MOVQ TileArgs_B+0(AX), SI
+	VMOVUPS constant0<>+0(SB), Y4
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
 	CMPQ R8, $0
-	JLE label12
-label11:
+	JLE label13
+label12:
 	MOVQ 0(DI), R9
 	MOVQ R9, R10
-	ADDQ ByteArgs_Depth+0(AX), R10
-label13:
+	ADDQ TileArgs_Depth+0(AX), R10
+label14:
 	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
+	ADDQ TileArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(SI), Y5
 	VMOVUPS 32(SI), Y6
 	VMOVUPS 64(SI), Y7
@@ -6320,18 +215,18 @@ label13:
 	VPADDD Y6, Y3, Y3
 	ADDQ $8, R9
 	CMPQ R9, R10
-	JLT label13
+	JLT label14
 	ADDQ $8, DI
 	DECQ R8
-	JNE label11
-label12:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), DI
-	MOVQ ByteArgs_ExtraB+0(AX), SI
-	MOVQ ByteArgs_Extras+0(AX), R8
+	JNE label12
+label13:
+	MOVQ TileArgs_ExtraPlaces+0(AX), DI
+	MOVQ TileArgs_ExtraB+0(AX), SI
+	MOVQ TileArgs_Extras+0(AX), R8
 	CMPQ R8, $0
-	JLE label15
-label14:
-	MOVQ ByteArgs_TapOffsets+0(AX), R9
+	JLE label16
+label15:
+	MOVQ TileArgs_TapOffsets+0(AX), R9
 	MOVQ 0(DI), R10
 	MOVQ 0(R9)(R10*8), R9
 	ADDQ 8(DI), R9
@@ -6340,84 +235,62 @@ label14:
 	ADDQ $64, SI
 	VBROADCASTSS 0(DX)(R9*1), Y6
 	VPMADDUBSW Y4, Y6, Y7
-	VPMADDWD constant1<>+0(SB), Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
 	VPADDD Y7, Y0, Y0
 	VPMADDUBSW Y5, Y6, Y6
-	VPMADDWD constant1<>+0(SB), Y6, Y6
+	VPMADDWD constant0<>+0(SB), Y6, Y6
 	VPADDD Y6, Y1, Y1
 	VBROADCASTSS 0(CX)(R9*1), Y6
 	VPMADDUBSW Y4, Y6, Y4
-	VPMADDWD constant1<>+0(SB), Y4, Y4
+	VPMADDWD constant0<>+0(SB), Y4, Y4
 	VPADDD Y4, Y2, Y2
 	VPMADDUBSW Y5, Y6, Y5
-	VPMADDWD constant1<>+0(SB), Y5, Y5
+	VPMADDWD constant0<>+0(SB), Y5, Y5
 	VPADDD Y5, Y3, Y3
 	ADDQ $16, DI
 	DECQ R8
-	JNE label14
-label15:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label16
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y4
-	VMOVUPS 0(DX), Y5
-	VPMULLD Y4, Y5, Y5
-	VPADDD Y5, Y0, Y0
-	VMOVUPS 32(DX), Y5
-	VPMULLD Y4, Y5, Y4
-	VPADDD Y4, Y1, Y1
-	VMOVUPS 32(CX), Y4
-	VMOVUPS 0(DX), Y5
-	VPMULLD Y4, Y5, Y5
-	VPADDD Y5, Y2, Y2
-	VMOVUPS 32(DX), Y5
-	VPMULLD Y4, Y5, Y4
-	VPADDD Y4, Y3, Y3
+	JNE label15
 label16:
 	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_SumsStride+0(AX), CX
 	VMOVUPS Y2, 0(CX)
 	VMOVUPS Y3, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_SumsStride+0(AX), CX
 	MOVQ 0(SP), CX
 	ADDQ $2, CX
 	MOVQ CX, 0(SP)
-	JMP label9
-label10:
+	JMP label10
+label11:
 label17:
 	MOVQ 0(SP), CX
-	ADDQ $1, CX
-	CMPQ CX, ByteArgs_Rows+0(AX)
-	JGT label18
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label18
 	MOVQ 0(SP), CX
 	SHLQ $3, CX
-	ADDQ ByteArgs_RowOffsets+0(AX), CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
 	MOVQ 0(CX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ ByteArgs_Initial+0(AX), DX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
 	VMOVUPS 0(DX), Y0
 	VMOVUPS 32(DX), Y1
-	MOVQ ByteArgs_B+0(AX), DX
-	VMOVUPS constant1<>+0(SB), Y2
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
+	MOVQ TileArgs_B+0(AX), DX
+	VMOVUPS constant0<>+0(SB), Y2
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
 	CMPQ DI, $0
 	JLE label20
 label19:
 	MOVQ 0(SI), R8
 	MOVQ R8, R9
-	ADDQ ByteArgs_Depth+0(AX), R9
+	ADDQ TileArgs_Depth+0(AX), R9
 label21:
 	PREFETCHT1 0(BX)
-	ADDQ ByteArgs_AheadStep+0(AX), BX
+	ADDQ TileArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(DX), Y3
 	VMOVUPS 32(DX), Y4
 	VMOVUPS 64(DX), Y5
@@ -6442,13 +315,13 @@ label21:
 	DECQ DI
 	JNE label19
 label20:
-	MOVQ ByteArgs_ExtraPlaces+0(AX), SI
-	MOVQ ByteArgs_ExtraB+0(AX), DX
-	MOVQ ByteArgs_Extras+0(AX), DI
+	MOVQ TileArgs_ExtraPlaces+0(AX), SI
+	MOVQ TileArgs_ExtraB+0(AX), DX
+	MOVQ TileArgs_Extras+0(AX), DI
 	CMPQ DI, $0
 	JLE label23
 label22:
-	MOVQ ByteArgs_TapOffsets+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R8
 	MOVQ 0(SI), R9
 	MOVQ 0(R8)(R9*8), R8
 	ADDQ 8(SI), R8
@@ -6457,451 +330,1237 @@ label22:
 	ADDQ $64, DX
 	VBROADCASTSS 0(CX)(R8*1), Y4
 	VPMADDUBSW Y2, Y4, Y2
-	VPMADDWD constant1<>+0(SB), Y2, Y2
+	VPMADDWD constant0<>+0(SB), Y2, Y2
 	VPADDD Y2, Y0, Y0
 	VPMADDUBSW Y3, Y4, Y3
-	VPMADDWD constant1<>+0(SB), Y3, Y3
+	VPMADDWD constant0<>+0(SB), Y3, Y3
 	VPADDD Y3, Y1, Y1
 	ADDQ $16, SI
 	DECQ DI
 	JNE label22
 label23:
-	MOVQ ByteArgs_RowTerms+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	MOVQ 0(SP), DX
-	SHLQ $5, DX
-	ADDQ DX, CX
-	MOVQ ByteArgs_ColumnFactors+0(AX), DX
-	VMOVUPS 0(CX), Y2
-	VMOVUPS 0(DX), Y3
-	VPMULLD Y2, Y3, Y3
-	VPADDD Y3, Y0, Y0
-	VMOVUPS 32(DX), Y3
-	VPMULLD Y2, Y3, Y2
-	VPADDD Y2, Y1, Y1
-label24:
 	MOVQ 0(SP), CX
-	IMULQ ByteArgs_SumsStride+0(AX), CX
-	ADDQ ByteArgs_Sums+0(AX), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
 	VMOVUPS Y0, 0(CX)
 	VMOVUPS Y1, 32(CX)
-	ADDQ ByteArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_SumsStride+0(AX), CX
 	MOVQ 0(SP), CX
 	ADDQ $1, CX
 	MOVQ CX, 0(SP)
 	JMP label17
 label18:
-	VZEROUPPER
-	RET
-
-// func byteDepthwiseAVX512VNNI(args *ByteArgs)
-TEXT ·byteDepthwiseAVX512VNNI(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, BX
-	MOVQ BX, 0(SP)
-label1:
-	MOVQ 0(SP), BX
-	ADDQ $6, BX
-	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), BX
-	SHLQ $3, BX
-	ADDQ ByteArgs_RowOffsets+0(AX), BX
-	MOVQ 0(BX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ 8(BX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 16(BX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 24(BX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 32(BX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 40(BX), BX
-	ADDQ ByteArgs_A+0(AX), BX
-	MOVQ ByteArgs_B+0(AX), R9
-	MOVQ $0, R10
-label3:
-	MOVQ ByteArgs_Initial+0(AX), R11
-	VMOVUPS 0(R11)(R10*4), Z0
-	VMOVUPS 0(R11)(R10*4), Z1
-	VMOVUPS 0(R11)(R10*4), Z2
-	VMOVUPS 0(R11)(R10*4), Z3
-	VMOVUPS 0(R11)(R10*4), Z4
-	VMOVUPS 0(R11)(R10*4), Z5
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
-	CMPQ R12, $0
-	JLE label5
-label4:
-	MOVQ 0(R11), R13
-	ADDQ R10, R13
-	VMOVUPS 0(R9), Z6
-	ADDQ $64, R9
-	VPMOVZXBD 0(CX)(R13*1), Z7
-	VPDPWSSD Z6, Z7, Z0
-	VPMOVZXBD 0(DX)(R13*1), Z7
-	VPDPWSSD Z6, Z7, Z1
-	VPMOVZXBD 0(SI)(R13*1), Z7
-	VPDPWSSD Z6, Z7, Z2
-	VPMOVZXBD 0(DI)(R13*1), Z7
-	VPDPWSSD Z6, Z7, Z3
-	VPMOVZXBD 0(R8)(R13*1), Z7
-	VPDPWSSD Z6, Z7, Z4
-	VPMOVZXBD 0(BX)(R13*1), Z7
-	VPDPWSSD Z6, Z7, Z5
-	ADDQ $8, R11
-	DECQ R12
-	JNE label4
-label5:
-	MOVQ 0(SP), R11
-	IMULQ ByteArgs_SumsStride+0(AX), R11
-	ADDQ ByteArgs_Sums+0(AX), R11
-	VMOVUPS Z0, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z1, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z2, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z3, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z4, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z5, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	ADDQ $16, R10
-	CMPQ R10, ByteArgs_Cols+0(AX)
-	JLT label3
-	MOVQ 0(SP), BX
-	ADDQ $6, BX
-	MOVQ BX, 0(SP)
-	JMP label1
 label2:
-label6:
-	MOVQ 0(SP), BX
-	ADDQ $2, BX
-	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label7
-	MOVQ 0(SP), BX
-	SHLQ $3, BX
-	ADDQ ByteArgs_RowOffsets+0(AX), BX
-	MOVQ 0(BX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ 8(BX), BX
-	ADDQ ByteArgs_A+0(AX), BX
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-label8:
-	MOVQ ByteArgs_Initial+0(AX), DI
-	VMOVUPS 0(DI)(SI*4), Z0
-	VMOVUPS 0(DI)(SI*4), Z1
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $8
+	JNE label24
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label25:
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label26
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DI
+	VMOVUPS 0(DI), Y0
+	VMOVUPS 0(DI), Y1
+	VMOVUPS 0(DI), Y2
+	MOVQ TileArgs_B+0(AX), DI
+	VMOVUPS constant0<>+0(SB), Y3
+	MOVQ TileArgs_TapOffsets+0(AX), R8
+	MOVQ TileArgs_Taps+0(AX), R9
+	CMPQ R9, $0
+	JLE label28
+label27:
+	MOVQ 0(R8), R10
+	MOVQ R10, R11
+	ADDQ TileArgs_Depth+0(AX), R11
+label29:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DI), Y4
+	VMOVUPS 32(DI), Y5
+	ADDQ $64, DI
+	VBROADCASTSS 0(DX)(R10*1), Y6
+	VBROADCASTSS 4(DX)(R10*1), Y7
+	VPMADDUBSW Y4, Y6, Y6
+	VPMADDUBSW Y5, Y7, Y7
+	VPADDW Y6, Y7, Y6
+	VPMADDWD Y3, Y6, Y6
+	VPADDD Y6, Y0, Y0
+	VBROADCASTSS 0(SI)(R10*1), Y6
+	VBROADCASTSS 4(SI)(R10*1), Y7
+	VPMADDUBSW Y4, Y6, Y6
+	VPMADDUBSW Y5, Y7, Y7
+	VPADDW Y6, Y7, Y6
+	VPMADDWD Y3, Y6, Y6
+	VPADDD Y6, Y1, Y1
+	VBROADCASTSS 0(CX)(R10*1), Y6
+	VBROADCASTSS 4(CX)(R10*1), Y7
+	VPMADDUBSW Y4, Y6, Y4
+	VPMADDUBSW Y5, Y7, Y5
+	VPADDW Y4, Y5, Y4
+	VPMADDWD Y3, Y4, Y4
+	VPADDD Y4, Y2, Y2
+	ADDQ $8, R10
+	CMPQ R10, R11
+	JLT label29
+	ADDQ $8, R8
+	DECQ R9
+	JNE label27
+label28:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R8
+	MOVQ TileArgs_ExtraB+0(AX), DI
+	MOVQ TileArgs_Extras+0(AX), R9
+	CMPQ R9, $0
+	JLE label31
+label30:
+	MOVQ TileArgs_TapOffsets+0(AX), R10
+	MOVQ 0(R8), R11
+	MOVQ 0(R10)(R11*8), R10
+	ADDQ 8(R8), R10
+	VMOVUPS 0(DI), Y3
+	ADDQ $32, DI
+	VBROADCASTSS 0(DX)(R10*1), Y4
+	VPMADDUBSW Y3, Y4, Y4
+	VPMADDWD constant0<>+0(SB), Y4, Y4
+	VPADDD Y4, Y0, Y0
+	VBROADCASTSS 0(SI)(R10*1), Y4
+	VPMADDUBSW Y3, Y4, Y4
+	VPMADDWD constant0<>+0(SB), Y4, Y4
+	VPADDD Y4, Y1, Y1
+	VBROADCASTSS 0(CX)(R10*1), Y4
+	VPMADDUBSW Y3, Y4, Y3
+	VPMADDWD constant0<>+0(SB), Y3, Y3
+	VPADDD Y3, Y2, Y2
+	ADDQ $16, R8
+	DECQ R9
+	JNE label30
+label31:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	MOVQ CX, 0(SP)
+	JMP label25
+label26:
+label32:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label33
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Y0
+	VMOVUPS 0(SI), Y1
+	MOVQ TileArgs_B+0(AX), SI
+	VMOVUPS constant0<>+0(SB), Y2
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
 	CMPQ R8, $0
-	JLE label10
-label9:
+	JLE label35
+label34:
 	MOVQ 0(DI), R9
-	ADDQ SI, R9
-	VMOVUPS 0(DX), Z2
-	ADDQ $64, DX
-	VPMOVZXBD 0(CX)(R9*1), Z3
-	VPDPWSSD Z2, Z3, Z0
-	VPMOVZXBD 0(BX)(R9*1), Z3
-	VPDPWSSD Z2, Z3, Z1
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label36:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Y3
+	VMOVUPS 32(SI), Y4
+	ADDQ $64, SI
+	VBROADCASTSS 0(DX)(R9*1), Y5
+	VBROADCASTSS 4(DX)(R9*1), Y6
+	VPMADDUBSW Y3, Y5, Y5
+	VPMADDUBSW Y4, Y6, Y6
+	VPADDW Y5, Y6, Y5
+	VPMADDWD Y2, Y5, Y5
+	VPADDD Y5, Y0, Y0
+	VBROADCASTSS 0(CX)(R9*1), Y5
+	VBROADCASTSS 4(CX)(R9*1), Y6
+	VPMADDUBSW Y3, Y5, Y3
+	VPMADDUBSW Y4, Y6, Y4
+	VPADDW Y3, Y4, Y3
+	VPMADDWD Y2, Y3, Y3
+	VPADDD Y3, Y1, Y1
+	ADDQ $8, R9
+	CMPQ R9, R10
+	JLT label36
 	ADDQ $8, DI
 	DECQ R8
-	JNE label9
-label10:
-	MOVQ 0(SP), DI
-	IMULQ ByteArgs_SumsStride+0(AX), DI
-	ADDQ ByteArgs_Sums+0(AX), DI
-	VMOVUPS Z0, 0(DI)(SI*4)
-	ADDQ ByteArgs_SumsStride+0(AX), DI
-	VMOVUPS Z1, 0(DI)(SI*4)
-	ADDQ ByteArgs_SumsStride+0(AX), DI
-	ADDQ $16, SI
-	CMPQ SI, ByteArgs_Cols+0(AX)
-	JLT label8
-	MOVQ 0(SP), BX
-	ADDQ $2, BX
-	MOVQ BX, 0(SP)
-	JMP label6
-label7:
-label11:
-	MOVQ 0(SP), BX
-	ADDQ $1, BX
-	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label12
-	MOVQ 0(SP), BX
-	SHLQ $3, BX
-	ADDQ ByteArgs_RowOffsets+0(AX), BX
-	MOVQ 0(BX), BX
-	ADDQ ByteArgs_A+0(AX), BX
-	MOVQ ByteArgs_B+0(AX), CX
-	MOVQ $0, DX
-label13:
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI)(DX*4), Z0
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
+	JNE label34
+label35:
+	MOVQ TileArgs_ExtraPlaces+0(AX), DI
+	MOVQ TileArgs_ExtraB+0(AX), SI
+	MOVQ TileArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label38
+label37:
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Y2
+	ADDQ $32, SI
+	VBROADCASTSS 0(DX)(R9*1), Y3
+	VPMADDUBSW Y2, Y3, Y3
+	VPMADDWD constant0<>+0(SB), Y3, Y3
+	VPADDD Y3, Y0, Y0
+	VBROADCASTSS 0(CX)(R9*1), Y3
+	VPMADDUBSW Y2, Y3, Y2
+	VPMADDWD constant0<>+0(SB), Y2, Y2
+	VPADDD Y2, Y1, Y1
+	ADDQ $16, DI
+	DECQ R8
+	JNE label37
+label38:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label32
+label33:
+label39:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label40
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Y0
+	MOVQ TileArgs_B+0(AX), DX
+	VMOVUPS constant0<>+0(SB), Y1
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label15
-label14:
+	JLE label42
+label41:
 	MOVQ 0(SI), R8
-	ADDQ DX, R8
-	VMOVUPS 0(CX), Z1
-	ADDQ $64, CX
-	VPMOVZXBD 0(BX)(R8*1), Z2
-	VPDPWSSD Z1, Z2, Z0
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label43:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Y2
+	VMOVUPS 32(DX), Y3
+	ADDQ $64, DX
+	VBROADCASTSS 0(CX)(R8*1), Y4
+	VBROADCASTSS 4(CX)(R8*1), Y5
+	VPMADDUBSW Y2, Y4, Y2
+	VPMADDUBSW Y3, Y5, Y3
+	VPADDW Y2, Y3, Y2
+	VPMADDWD Y1, Y2, Y2
+	VPADDD Y2, Y0, Y0
+	ADDQ $8, R8
+	CMPQ R8, R9
+	JLT label43
 	ADDQ $8, SI
 	DECQ DI
-	JNE label14
-label15:
-	MOVQ 0(SP), SI
-	IMULQ ByteArgs_SumsStride+0(AX), SI
-	ADDQ ByteArgs_Sums+0(AX), SI
-	VMOVUPS Z0, 0(SI)(DX*4)
-	ADDQ ByteArgs_SumsStride+0(AX), SI
-	ADDQ $16, DX
-	CMPQ DX, ByteArgs_Cols+0(AX)
-	JLT label13
-	MOVQ 0(SP), BX
-	ADDQ $1, BX
-	MOVQ BX, 0(SP)
-	JMP label11
-label12:
+	JNE label41
+label42:
+	MOVQ TileArgs_ExtraPlaces+0(AX), SI
+	MOVQ TileArgs_ExtraB+0(AX), DX
+	MOVQ TileArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label45
+label44:
+	MOVQ TileArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Y1
+	ADDQ $32, DX
+	VBROADCASTSS 0(CX)(R8*1), Y2
+	VPMADDUBSW Y1, Y2, Y1
+	VPMADDWD constant0<>+0(SB), Y1, Y1
+	VPADDD Y1, Y0, Y0
+	ADDQ $16, SI
+	DECQ DI
+	JNE label44
+label45:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label39
+label40:
+label24:
 	VZEROUPPER
 	RET
-
-// func byteDepthwiseAVX512(args *ByteArgs)
-TEXT ·byteDepthwiseAVX512(SB), NOSPLIT, $16-8
-	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
-	MOVQ $0, BX
-	MOVQ BX, 0(SP)
 label1:
-	MOVQ 0(SP), BX
-	ADDQ $6, BX
-	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label2
-	MOVQ 0(SP), BX
-	SHLQ $3, BX
-	ADDQ ByteArgs_RowOffsets+0(AX), BX
-	MOVQ 0(BX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ 8(BX), DX
-	ADDQ ByteArgs_A+0(AX), DX
-	MOVQ 16(BX), SI
-	ADDQ ByteArgs_A+0(AX), SI
-	MOVQ 24(BX), DI
-	ADDQ ByteArgs_A+0(AX), DI
-	MOVQ 32(BX), R8
-	ADDQ ByteArgs_A+0(AX), R8
-	MOVQ 40(BX), BX
-	ADDQ ByteArgs_A+0(AX), BX
-	MOVQ ByteArgs_B+0(AX), R9
-	MOVQ $0, R10
-label3:
-	MOVQ ByteArgs_Initial+0(AX), R11
-	VMOVUPS 0(R11)(R10*4), Z0
-	VMOVUPS 0(R11)(R10*4), Z1
-	VMOVUPS 0(R11)(R10*4), Z2
-	VMOVUPS 0(R11)(R10*4), Z3
-	VMOVUPS 0(R11)(R10*4), Z4
-	VMOVUPS 0(R11)(R10*4), Z5
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $16
+	JNE label46
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label47:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label48
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Y0
+	VMOVUPS 32(R10), Y1
+	VMOVUPS 0(R10), Y2
+	VMOVUPS 32(R10), Y3
+	VMOVUPS 0(R10), Y4
+	VMOVUPS 32(R10), Y5
+	VMOVUPS 0(R10), Y6
+	VMOVUPS 32(R10), Y7
+	VMOVUPS 0(R10), Y8
+	VMOVUPS 32(R10), Y9
+	VMOVUPS 0(R10), Y10
+	VMOVUPS 32(R10), Y11
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
 	CMPQ R12, $0
-	JLE label5
-label4:
+	JLE label50
+label49:
 	MOVQ 0(R11), R13
-	ADDQ R10, R13
-	VMOVUPS 0(R9), Z6
-	ADDQ $64, R9
-	VPMOVZXBD 0(CX)(R13*1), Z7
-	VPMADDWD Z6, Z7, Z7
-	VPADDD Z7, Z0, Z0
-	VPMOVZXBD 0(DX)(R13*1), Z7
-	VPMADDWD Z6, Z7, Z7
-	VPADDD Z7, Z1, Z1
-	VPMOVZXBD 0(SI)(R13*1), Z7
-	VPMADDWD Z6, Z7, Z7
-	VPADDD Z7, Z2, Z2
-	VPMOVZXBD 0(DI)(R13*1), Z7
-	VPMADDWD Z6, Z7, Z7
-	VPADDD Z7, Z3, Z3
-	VPMOVZXBD 0(R8)(R13*1), Z7
-	VPMADDWD Z6, Z7, Z7
-	VPADDD Z7, Z4, Z4
-	VPMOVZXBD 0(BX)(R13*1), Z7
-	VPMADDWD Z6, Z7, Z6
-	VPADDD Z6, Z5, Z5
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label51:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Y12
+	VMOVUPS 32(R10), Y13
+	ADDQ $64, R10
+	VBROADCASTSS 0(DX)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y0, Y0
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y1, Y1
+	VBROADCASTSS 0(SI)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y2, Y2
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y3, Y3
+	VBROADCASTSS 0(DI)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y4, Y4
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y5, Y5
+	VBROADCASTSS 0(R8)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y6, Y6
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y7, Y7
+	VBROADCASTSS 0(R9)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y8, Y8
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y9, Y9
+	VBROADCASTSS 0(CX)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y12
+	VPMADDWD constant0<>+0(SB), Y12, Y12
+	VPADDD Y12, Y10, Y10
+	VPMADDUBSW Y13, Y14, Y13
+	VPMADDWD constant0<>+0(SB), Y13, Y13
+	VPADDD Y13, Y11, Y11
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label51
 	ADDQ $8, R11
 	DECQ R12
-	JNE label4
-label5:
-	MOVQ 0(SP), R11
-	IMULQ ByteArgs_SumsStride+0(AX), R11
-	ADDQ ByteArgs_Sums+0(AX), R11
-	VMOVUPS Z0, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z1, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z2, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z3, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z4, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	VMOVUPS Z5, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
-	ADDQ $16, R10
-	CMPQ R10, ByteArgs_Cols+0(AX)
-	JLT label3
-	MOVQ 0(SP), BX
-	ADDQ $6, BX
-	MOVQ BX, 0(SP)
-	JMP label1
-label2:
-label6:
-	MOVQ 0(SP), BX
-	ADDQ $2, BX
-	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label7
-	MOVQ 0(SP), BX
-	SHLQ $3, BX
-	ADDQ ByteArgs_RowOffsets+0(AX), BX
-	MOVQ 0(BX), CX
-	ADDQ ByteArgs_A+0(AX), CX
-	MOVQ 8(BX), BX
-	ADDQ ByteArgs_A+0(AX), BX
-	MOVQ ByteArgs_B+0(AX), DX
-	MOVQ $0, SI
-label8:
-	MOVQ ByteArgs_Initial+0(AX), DI
-	VMOVUPS 0(DI)(SI*4), Z0
-	VMOVUPS 0(DI)(SI*4), Z1
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
+	JNE label49
+label50:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R11
+	MOVQ TileArgs_ExtraB+0(AX), R10
+	MOVQ TileArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label53
+label52:
+	MOVQ TileArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Y12
+	VMOVUPS 32(R10), Y13
+	ADDQ $64, R10
+	VBROADCASTSS 0(DX)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y0, Y0
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y1, Y1
+	VBROADCASTSS 0(SI)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y2, Y2
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y3, Y3
+	VBROADCASTSS 0(DI)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y4, Y4
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y5, Y5
+	VBROADCASTSS 0(R8)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y6, Y6
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y7, Y7
+	VBROADCASTSS 0(R9)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y15
+	VPMADDWD constant0<>+0(SB), Y15, Y15
+	VPADDD Y15, Y8, Y8
+	VPMADDUBSW Y13, Y14, Y14
+	VPMADDWD constant0<>+0(SB), Y14, Y14
+	VPADDD Y14, Y9, Y9
+	VBROADCASTSS 0(CX)(R13*1), Y14
+	VPMADDUBSW Y12, Y14, Y12
+	VPMADDWD constant0<>+0(SB), Y12, Y12
+	VPADDD Y12, Y10, Y10
+	VPMADDUBSW Y13, Y14, Y13
+	VPMADDWD constant0<>+0(SB), Y13, Y13
+	VPADDD Y13, Y11, Y11
+	ADDQ $16, R11
+	DECQ R12
+	JNE label52
+label53:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y4, 0(CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y6, 0(CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y8, 0(CX)
+	VMOVUPS Y9, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y10, 0(CX)
+	VMOVUPS Y11, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label47
+label48:
+label54:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label55
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 0(R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 0(R8), Y4
+	VMOVUPS 32(R8), Y5
+	VMOVUPS 0(R8), Y6
+	VMOVUPS 32(R8), Y7
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label57
+label56:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label58:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Y8
+	VMOVUPS 32(R8), Y9
+	ADDQ $64, R8
+	VBROADCASTSS 0(DX)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y11
+	VPMADDWD constant0<>+0(SB), Y11, Y11
+	VPADDD Y11, Y0, Y0
+	VPMADDUBSW Y9, Y10, Y10
+	VPMADDWD constant0<>+0(SB), Y10, Y10
+	VPADDD Y10, Y1, Y1
+	VBROADCASTSS 0(SI)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y11
+	VPMADDWD constant0<>+0(SB), Y11, Y11
+	VPADDD Y11, Y2, Y2
+	VPMADDUBSW Y9, Y10, Y10
+	VPMADDWD constant0<>+0(SB), Y10, Y10
+	VPADDD Y10, Y3, Y3
+	VBROADCASTSS 0(DI)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y11
+	VPMADDWD constant0<>+0(SB), Y11, Y11
+	VPADDD Y11, Y4, Y4
+	VPMADDUBSW Y9, Y10, Y10
+	VPMADDWD constant0<>+0(SB), Y10, Y10
+	VPADDD Y10, Y5, Y5
+	VBROADCASTSS 0(CX)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y8
+	VPMADDWD constant0<>+0(SB), Y8, Y8
+	VPADDD Y8, Y6, Y6
+	VPMADDUBSW Y9, Y10, Y9
+	VPMADDWD constant0<>+0(SB), Y9, Y9
+	VPADDD Y9, Y7, Y7
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label58
+	ADDQ $8, R9
+	DECQ R10
+	JNE label56
+label57:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R9
+	MOVQ TileArgs_ExtraB+0(AX), R8
+	MOVQ TileArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label60
+label59:
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Y8
+	VMOVUPS 32(R8), Y9
+	ADDQ $64, R8
+	VBROADCASTSS 0(DX)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y11
+	VPMADDWD constant0<>+0(SB), Y11, Y11
+	VPADDD Y11, Y0, Y0
+	VPMADDUBSW Y9, Y10, Y10
+	VPMADDWD constant0<>+0(SB), Y10, Y10
+	VPADDD Y10, Y1, Y1
+	VBROADCASTSS 0(SI)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y11
+	VPMADDWD constant0<>+0(SB), Y11, Y11
+	VPADDD Y11, Y2, Y2
+	VPMADDUBSW Y9, Y10, Y10
+	VPMADDWD constant0<>+0(SB), Y10, Y10
+	VPADDD Y10, Y3, Y3
+	VBROADCASTSS 0(DI)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y11
+	VPMADDWD constant0<>+0(SB), Y11, Y11
+	VPADDD Y11, Y4, Y4
+	VPMADDUBSW Y9, Y10, Y10
+	VPMADDWD constant0<>+0(SB), Y10, Y10
+	VPADDD Y10, Y5, Y5
+	VBROADCASTSS 0(CX)(R11*1), Y10
+	VPMADDUBSW Y8, Y10, Y8
+	VPMADDWD constant0<>+0(SB), Y8, Y8
+	VPADDD Y8, Y6, Y6
+	VPMADDUBSW Y9, Y10, Y9
+	VPMADDWD constant0<>+0(SB), Y9, Y9
+	VPADDD Y9, Y7, Y7
+	ADDQ $16, R9
+	DECQ R10
+	JNE label59
+label60:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y4, 0(CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y6, 0(CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label54
+label55:
+label61:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label62
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVUPS 0(SI), Y2
+	VMOVUPS 32(SI), Y3
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
 	CMPQ R8, $0
-	JLE label10
-label9:
+	JLE label64
+label63:
 	MOVQ 0(DI), R9
-	ADDQ SI, R9
-	VMOVUPS 0(DX), Z2
-	ADDQ $64, DX
-	VPMOVZXBD 0(CX)(R9*1), Z3
-	VPMADDWD Z2, Z3, Z3
-	VPADDD Z3, Z0, Z0
-	VPMOVZXBD 0(BX)(R9*1), Z3
-	VPMADDWD Z2, Z3, Z2
-	VPADDD Z2, Z1, Z1
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label65:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Y4
+	VMOVUPS 32(SI), Y5
+	ADDQ $64, SI
+	VBROADCASTSS 0(DX)(R9*1), Y6
+	VPMADDUBSW Y4, Y6, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y0, Y0
+	VPMADDUBSW Y5, Y6, Y6
+	VPMADDWD constant0<>+0(SB), Y6, Y6
+	VPADDD Y6, Y1, Y1
+	VBROADCASTSS 0(CX)(R9*1), Y6
+	VPMADDUBSW Y4, Y6, Y4
+	VPMADDWD constant0<>+0(SB), Y4, Y4
+	VPADDD Y4, Y2, Y2
+	VPMADDUBSW Y5, Y6, Y5
+	VPMADDWD constant0<>+0(SB), Y5, Y5
+	VPADDD Y5, Y3, Y3
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label65
 	ADDQ $8, DI
 	DECQ R8
-	JNE label9
-label10:
-	MOVQ 0(SP), DI
-	IMULQ ByteArgs_SumsStride+0(AX), DI
-	ADDQ ByteArgs_Sums+0(AX), DI
-	VMOVUPS Z0, 0(DI)(SI*4)
-	ADDQ ByteArgs_SumsStride+0(AX), DI
-	VMOVUPS Z1, 0(DI)(SI*4)
-	ADDQ ByteArgs_SumsStride+0(AX), DI
-	ADDQ $16, SI
-	CMPQ SI, ByteArgs_Cols+0(AX)
-	JLT label8
-	MOVQ 0(SP), BX
-	ADDQ $2, BX
-	MOVQ BX, 0(SP)
-	JMP label6
-label7:
-label11:
-	MOVQ 0(SP), BX
-	ADDQ $1, BX
-	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label12
-	MOVQ 0(SP), BX
-	SHLQ $3, BX
-	ADDQ ByteArgs_RowOffsets+0(AX), BX
-	MOVQ 0(BX), BX
-	ADDQ ByteArgs_A+0(AX), BX
-	MOVQ ByteArgs_B+0(AX), CX
-	MOVQ $0, DX
-label13:
-	MOVQ ByteArgs_Initial+0(AX), SI
-	VMOVUPS 0(SI)(DX*4), Z0
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
+	JNE label63
+label64:
+	MOVQ TileArgs_ExtraPlaces+0(AX), DI
+	MOVQ TileArgs_ExtraB+0(AX), SI
+	MOVQ TileArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label67
+label66:
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Y4
+	VMOVUPS 32(SI), Y5
+	ADDQ $64, SI
+	VBROADCASTSS 0(DX)(R9*1), Y6
+	VPMADDUBSW Y4, Y6, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y0, Y0
+	VPMADDUBSW Y5, Y6, Y6
+	VPMADDWD constant0<>+0(SB), Y6, Y6
+	VPADDD Y6, Y1, Y1
+	VBROADCASTSS 0(CX)(R9*1), Y6
+	VPMADDUBSW Y4, Y6, Y4
+	VPMADDWD constant0<>+0(SB), Y4, Y4
+	VPADDD Y4, Y2, Y2
+	VPMADDUBSW Y5, Y6, Y5
+	VPMADDWD constant0<>+0(SB), Y5, Y5
+	VPADDD Y5, Y3, Y3
+	ADDQ $16, DI
+	DECQ R8
+	JNE label66
+label67:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label61
+label62:
+label68:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label69
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Y0
+	VMOVUPS 32(DX), Y1
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
 	CMPQ DI, $0
-	JLE label15
-label14:
+	JLE label71
+label70:
 	MOVQ 0(SI), R8
-	ADDQ DX, R8
-	VMOVUPS 0(CX), Z1
-	ADDQ $64, CX
-	VPMOVZXBD 0(BX)(R8*1), Z2
-	VPMADDWD Z1, Z2, Z1
-	VPADDD Z1, Z0, Z0
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label72:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Y2
+	VMOVUPS 32(DX), Y3
+	ADDQ $64, DX
+	VBROADCASTSS 0(CX)(R8*1), Y4
+	VPMADDUBSW Y2, Y4, Y2
+	VPMADDWD constant0<>+0(SB), Y2, Y2
+	VPADDD Y2, Y0, Y0
+	VPMADDUBSW Y3, Y4, Y3
+	VPMADDWD constant0<>+0(SB), Y3, Y3
+	VPADDD Y3, Y1, Y1
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label72
 	ADDQ $8, SI
 	DECQ DI
-	JNE label14
-label15:
-	MOVQ 0(SP), SI
-	IMULQ ByteArgs_SumsStride+0(AX), SI
-	ADDQ ByteArgs_Sums+0(AX), SI
-	VMOVUPS Z0, 0(SI)(DX*4)
-	ADDQ ByteArgs_SumsStride+0(AX), SI
-	ADDQ $16, DX
-	CMPQ DX, ByteArgs_Cols+0(AX)
-	JLT label13
-	MOVQ 0(SP), BX
-	ADDQ $1, BX
-	MOVQ BX, 0(SP)
-	JMP label11
-label12:
+	JNE label70
+label71:
+	MOVQ TileArgs_ExtraPlaces+0(AX), SI
+	MOVQ TileArgs_ExtraB+0(AX), DX
+	MOVQ TileArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label74
+label73:
+	MOVQ TileArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Y2
+	VMOVUPS 32(DX), Y3
+	ADDQ $64, DX
+	VBROADCASTSS 0(CX)(R8*1), Y4
+	VPMADDUBSW Y2, Y4, Y2
+	VPMADDWD constant0<>+0(SB), Y2, Y2
+	VPADDD Y2, Y0, Y0
+	VPMADDUBSW Y3, Y4, Y3
+	VPMADDWD constant0<>+0(SB), Y3, Y3
+	VPADDD Y3, Y1, Y1
+	ADDQ $16, SI
+	DECQ DI
+	JNE label73
+label74:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label68
+label69:
+label46:
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $8
+	JNE label75
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label76:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label77
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Y0
+	VMOVUPS 0(R10), Y1
+	VMOVUPS 0(R10), Y2
+	VMOVUPS 0(R10), Y3
+	VMOVUPS 0(R10), Y4
+	VMOVUPS 0(R10), Y5
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label79
+label78:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label80:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Y6
+	ADDQ $32, R10
+	VBROADCASTSS 0(DX)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y0, Y0
+	VBROADCASTSS 0(SI)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y1, Y1
+	VBROADCASTSS 0(DI)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y2, Y2
+	VBROADCASTSS 0(R8)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y3, Y3
+	VBROADCASTSS 0(R9)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y4, Y4
+	VBROADCASTSS 0(CX)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y6
+	VPMADDWD constant0<>+0(SB), Y6, Y6
+	VPADDD Y6, Y5, Y5
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label80
+	ADDQ $8, R11
+	DECQ R12
+	JNE label78
+label79:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R11
+	MOVQ TileArgs_ExtraB+0(AX), R10
+	MOVQ TileArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label82
+label81:
+	MOVQ TileArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Y6
+	ADDQ $32, R10
+	VBROADCASTSS 0(DX)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y0, Y0
+	VBROADCASTSS 0(SI)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y1, Y1
+	VBROADCASTSS 0(DI)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y2, Y2
+	VBROADCASTSS 0(R8)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y3, Y3
+	VBROADCASTSS 0(R9)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y7
+	VPMADDWD constant0<>+0(SB), Y7, Y7
+	VPADDD Y7, Y4, Y4
+	VBROADCASTSS 0(CX)(R13*1), Y7
+	VPMADDUBSW Y6, Y7, Y6
+	VPMADDWD constant0<>+0(SB), Y6, Y6
+	VPADDD Y6, Y5, Y5
+	ADDQ $16, R11
+	DECQ R12
+	JNE label81
+label82:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y3, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y4, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y5, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label76
+label77:
+label83:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label84
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Y0
+	VMOVUPS 0(R8), Y1
+	VMOVUPS 0(R8), Y2
+	VMOVUPS 0(R8), Y3
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label86
+label85:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label87:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Y4
+	ADDQ $32, R8
+	VBROADCASTSS 0(DX)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y5
+	VPMADDWD constant0<>+0(SB), Y5, Y5
+	VPADDD Y5, Y0, Y0
+	VBROADCASTSS 0(SI)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y5
+	VPMADDWD constant0<>+0(SB), Y5, Y5
+	VPADDD Y5, Y1, Y1
+	VBROADCASTSS 0(DI)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y5
+	VPMADDWD constant0<>+0(SB), Y5, Y5
+	VPADDD Y5, Y2, Y2
+	VBROADCASTSS 0(CX)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y4
+	VPMADDWD constant0<>+0(SB), Y4, Y4
+	VPADDD Y4, Y3, Y3
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label87
+	ADDQ $8, R9
+	DECQ R10
+	JNE label85
+label86:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R9
+	MOVQ TileArgs_ExtraB+0(AX), R8
+	MOVQ TileArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label89
+label88:
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Y4
+	ADDQ $32, R8
+	VBROADCASTSS 0(DX)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y5
+	VPMADDWD constant0<>+0(SB), Y5, Y5
+	VPADDD Y5, Y0, Y0
+	VBROADCASTSS 0(SI)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y5
+	VPMADDWD constant0<>+0(SB), Y5, Y5
+	VPADDD Y5, Y1, Y1
+	VBROADCASTSS 0(DI)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y5
+	VPMADDWD constant0<>+0(SB), Y5, Y5
+	VPADDD Y5, Y2, Y2
+	VBROADCASTSS 0(CX)(R11*1), Y5
+	VPMADDUBSW Y4, Y5, Y4
+	VPMADDWD constant0<>+0(SB), Y4, Y4
+	VPADDD Y4, Y3, Y3
+	ADDQ $16, R9
+	DECQ R10
+	JNE label88
+label89:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y3, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label83
+label84:
+label90:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label91
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Y0
+	VMOVUPS 0(SI), Y1
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label93
+label92:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label94:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Y2
+	ADDQ $32, SI
+	VBROADCASTSS 0(DX)(R9*1), Y3
+	VPMADDUBSW Y2, Y3, Y3
+	VPMADDWD constant0<>+0(SB), Y3, Y3
+	VPADDD Y3, Y0, Y0
+	VBROADCASTSS 0(CX)(R9*1), Y3
+	VPMADDUBSW Y2, Y3, Y2
+	VPMADDWD constant0<>+0(SB), Y2, Y2
+	VPADDD Y2, Y1, Y1
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label94
+	ADDQ $8, DI
+	DECQ R8
+	JNE label92
+label93:
+	MOVQ TileArgs_ExtraPlaces+0(AX), DI
+	MOVQ TileArgs_ExtraB+0(AX), SI
+	MOVQ TileArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label96
+label95:
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Y2
+	ADDQ $32, SI
+	VBROADCASTSS 0(DX)(R9*1), Y3
+	VPMADDUBSW Y2, Y3, Y3
+	VPMADDWD constant0<>+0(SB), Y3, Y3
+	VPADDD Y3, Y0, Y0
+	VBROADCASTSS 0(CX)(R9*1), Y3
+	VPMADDUBSW Y2, Y3, Y2
+	VPMADDWD constant0<>+0(SB), Y2, Y2
+	VPADDD Y2, Y1, Y1
+	ADDQ $16, DI
+	DECQ R8
+	JNE label95
+label96:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label90
+label91:
+label97:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label98
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Y0
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label100
+label99:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label101:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Y1
+	ADDQ $32, DX
+	VBROADCASTSS 0(CX)(R8*1), Y2
+	VPMADDUBSW Y1, Y2, Y1
+	VPMADDWD constant0<>+0(SB), Y1, Y1
+	VPADDD Y1, Y0, Y0
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label101
+	ADDQ $8, SI
+	DECQ DI
+	JNE label99
+label100:
+	MOVQ TileArgs_ExtraPlaces+0(AX), SI
+	MOVQ TileArgs_ExtraB+0(AX), DX
+	MOVQ TileArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label103
+label102:
+	MOVQ TileArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Y1
+	ADDQ $32, DX
+	VBROADCASTSS 0(CX)(R8*1), Y2
+	VPMADDUBSW Y1, Y2, Y1
+	VPMADDWD constant0<>+0(SB), Y1, Y1
+	VPADDD Y1, Y0, Y0
+	ADDQ $16, SI
+	DECQ DI
+	JNE label102
+label103:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label97
+label98:
+label75:
+	VZEROUPPER
+	RET
 	VZEROUPPER
 	RET
 
-// func byteDepthwiseAVX2(args *ByteArgs)
-TEXT ·byteDepthwiseAVX2(SB), NOSPLIT, $16-8
+// func runByteDepthwiseAVX2(args *TileArgs)
+TEXT ·runByteDepthwiseAVX2(SB), NOSPLIT, $16-8
 	MOVQ args+0(FP), AX
-	MOVQ ByteArgs_Ahead+0(AX), BX
+	MOVQ TileArgs_Ahead+0(AX), BX
 	MOVQ $0, BX
 	MOVQ BX, 0(SP)
 label1:
 	MOVQ 0(SP), BX
-	ADDQ $6, BX
-	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label2
+	ADDQ $5, BX
+	CMPQ BX, TileArgs_Rows+0(AX)
+	JGE label2
 	MOVQ 0(SP), BX
 	SHLQ $3, BX
-	ADDQ ByteArgs_RowOffsets+0(AX), BX
+	ADDQ TileArgs_RowOffsets+0(AX), BX
 	MOVQ 0(BX), CX
-	ADDQ ByteArgs_A+0(AX), CX
+	ADDQ TileArgs_A+0(AX), CX
 	MOVQ 8(BX), DX
-	ADDQ ByteArgs_A+0(AX), DX
+	ADDQ TileArgs_A+0(AX), DX
 	MOVQ 16(BX), SI
-	ADDQ ByteArgs_A+0(AX), SI
+	ADDQ TileArgs_A+0(AX), SI
 	MOVQ 24(BX), DI
-	ADDQ ByteArgs_A+0(AX), DI
+	ADDQ TileArgs_A+0(AX), DI
 	MOVQ 32(BX), R8
-	ADDQ ByteArgs_A+0(AX), R8
+	ADDQ TileArgs_A+0(AX), R8
 	MOVQ 40(BX), BX
-	ADDQ ByteArgs_A+0(AX), BX
-	MOVQ ByteArgs_B+0(AX), R9
+	ADDQ TileArgs_A+0(AX), BX
+	MOVQ TileArgs_B+0(AX), R9
 	MOVQ $0, R10
 label3:
-	MOVQ ByteArgs_Initial+0(AX), R11
+	MOVQ TileArgs_Initial+0(AX), R11
 	VMOVUPS 0(R11)(R10*4), Y0
 	VMOVUPS 0(R11)(R10*4), Y1
 	VMOVUPS 0(R11)(R10*4), Y2
 	VMOVUPS 0(R11)(R10*4), Y3
 	VMOVUPS 0(R11)(R10*4), Y4
 	VMOVUPS 0(R11)(R10*4), Y5
-	MOVQ ByteArgs_TapOffsets+0(AX), R11
-	MOVQ ByteArgs_Taps+0(AX), R12
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
 	CMPQ R12, $0
 	JLE label5
 label4:
@@ -6932,22 +1591,22 @@ label4:
 	JNE label4
 label5:
 	MOVQ 0(SP), R11
-	IMULQ ByteArgs_SumsStride+0(AX), R11
-	ADDQ ByteArgs_Sums+0(AX), R11
+	IMULQ TileArgs_SumsStride+0(AX), R11
+	ADDQ TileArgs_Sums+0(AX), R11
 	VMOVUPS Y0, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
+	ADDQ TileArgs_SumsStride+0(AX), R11
 	VMOVUPS Y1, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
+	ADDQ TileArgs_SumsStride+0(AX), R11
 	VMOVUPS Y2, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
+	ADDQ TileArgs_SumsStride+0(AX), R11
 	VMOVUPS Y3, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
+	ADDQ TileArgs_SumsStride+0(AX), R11
 	VMOVUPS Y4, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
+	ADDQ TileArgs_SumsStride+0(AX), R11
 	VMOVUPS Y5, 0(R11)(R10*4)
-	ADDQ ByteArgs_SumsStride+0(AX), R11
+	ADDQ TileArgs_SumsStride+0(AX), R11
 	ADDQ $8, R10
-	CMPQ R10, ByteArgs_Cols+0(AX)
+	CMPQ R10, TileArgs_Cols+0(AX)
 	JLT label3
 	MOVQ 0(SP), BX
 	ADDQ $6, BX
@@ -6956,24 +1615,24 @@ label5:
 label2:
 label6:
 	MOVQ 0(SP), BX
-	ADDQ $2, BX
-	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label7
+	ADDQ $1, BX
+	CMPQ BX, TileArgs_Rows+0(AX)
+	JGE label7
 	MOVQ 0(SP), BX
 	SHLQ $3, BX
-	ADDQ ByteArgs_RowOffsets+0(AX), BX
+	ADDQ TileArgs_RowOffsets+0(AX), BX
 	MOVQ 0(BX), CX
-	ADDQ ByteArgs_A+0(AX), CX
+	ADDQ TileArgs_A+0(AX), CX
 	MOVQ 8(BX), BX
-	ADDQ ByteArgs_A+0(AX), BX
-	MOVQ ByteArgs_B+0(AX), DX
+	ADDQ TileArgs_A+0(AX), BX
+	MOVQ TileArgs_B+0(AX), DX
 	MOVQ $0, SI
 label8:
-	MOVQ ByteArgs_Initial+0(AX), DI
+	MOVQ TileArgs_Initial+0(AX), DI
 	VMOVUPS 0(DI)(SI*4), Y0
 	VMOVUPS 0(DI)(SI*4), Y1
-	MOVQ ByteArgs_TapOffsets+0(AX), DI
-	MOVQ ByteArgs_Taps+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
 	CMPQ R8, $0
 	JLE label10
 label9:
@@ -6992,14 +1651,14 @@ label9:
 	JNE label9
 label10:
 	MOVQ 0(SP), DI
-	IMULQ ByteArgs_SumsStride+0(AX), DI
-	ADDQ ByteArgs_Sums+0(AX), DI
+	IMULQ TileArgs_SumsStride+0(AX), DI
+	ADDQ TileArgs_Sums+0(AX), DI
 	VMOVUPS Y0, 0(DI)(SI*4)
-	ADDQ ByteArgs_SumsStride+0(AX), DI
+	ADDQ TileArgs_SumsStride+0(AX), DI
 	VMOVUPS Y1, 0(DI)(SI*4)
-	ADDQ ByteArgs_SumsStride+0(AX), DI
+	ADDQ TileArgs_SumsStride+0(AX), DI
 	ADDQ $8, SI
-	CMPQ SI, ByteArgs_Cols+0(AX)
+	CMPQ SI, TileArgs_Cols+0(AX)
 	JLT label8
 	MOVQ 0(SP), BX
 	ADDQ $2, BX
@@ -7008,21 +1667,21 @@ label10:
 label7:
 label11:
 	MOVQ 0(SP), BX
-	ADDQ $1, BX
-	CMPQ BX, ByteArgs_Rows+0(AX)
-	JGT label12
+	ADDQ $0, BX
+	CMPQ BX, TileArgs_Rows+0(AX)
+	JGE label12
 	MOVQ 0(SP), BX
 	SHLQ $3, BX
-	ADDQ ByteArgs_RowOffsets+0(AX), BX
+	ADDQ TileArgs_RowOffsets+0(AX), BX
 	MOVQ 0(BX), BX
-	ADDQ ByteArgs_A+0(AX), BX
-	MOVQ ByteArgs_B+0(AX), CX
+	ADDQ TileArgs_A+0(AX), BX
+	MOVQ TileArgs_B+0(AX), CX
 	MOVQ $0, DX
 label13:
-	MOVQ ByteArgs_Initial+0(AX), SI
+	MOVQ TileArgs_Initial+0(AX), SI
 	VMOVUPS 0(SI)(DX*4), Y0
-	MOVQ ByteArgs_TapOffsets+0(AX), SI
-	MOVQ ByteArgs_Taps+0(AX), DI
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
 	CMPQ DI, $0
 	JLE label15
 label14:
@@ -7038,12 +1697,12 @@ label14:
 	JNE label14
 label15:
 	MOVQ 0(SP), SI
-	IMULQ ByteArgs_SumsStride+0(AX), SI
-	ADDQ ByteArgs_Sums+0(AX), SI
+	IMULQ TileArgs_SumsStride+0(AX), SI
+	ADDQ TileArgs_Sums+0(AX), SI
 	VMOVUPS Y0, 0(SI)(DX*4)
-	ADDQ ByteArgs_SumsStride+0(AX), SI
+	ADDQ TileArgs_SumsStride+0(AX), SI
 	ADDQ $8, DX
-	CMPQ DX, ByteArgs_Cols+0(AX)
+	CMPQ DX, TileArgs_Cols+0(AX)
 	JLT label13
 	MOVQ 0(SP), BX
 	ADDQ $1, BX
@@ -7053,18 +1712,4519 @@ label12:
 	VZEROUPPER
 	RET
 
+// func runByteTilesAVXVNNI(args *TileArgs)
+TEXT ·runByteTilesAVXVNNI(SB), NOSPLIT, $16-8
+	MOVQ args+0(FP), AX
+	MOVQ TileArgs_Ahead+0(AX), BX
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $16
+	JNE label1
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label2:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label3
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Y0
+	VMOVUPS 32(R10), Y1
+	VMOVUPS 0(R10), Y2
+	VMOVUPS 32(R10), Y3
+	VMOVUPS 0(R10), Y4
+	VMOVUPS 32(R10), Y5
+	VMOVUPS 0(R10), Y6
+	VMOVUPS 32(R10), Y7
+	VMOVUPS 0(R10), Y8
+	VMOVUPS 32(R10), Y9
+	VMOVUPS 0(R10), Y10
+	VMOVUPS 32(R10), Y11
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label5
+label4:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label6:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Y12
+	VMOVUPS 32(R10), Y13
+	ADDQ $64, R10
+	VBROADCASTSS 0(DX)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd ymm0, ymm14, ymm12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd ymm1, ymm14, ymm13
+	VBROADCASTSS 0(SI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd ymm2, ymm14, ymm12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm14, ymm13
+	VBROADCASTSS 0(DI)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xe4 // {vex} vpdpbusd ymm4, ymm14, ymm12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xed // {vex} vpdpbusd ymm5, ymm14, ymm13
+	VBROADCASTSS 0(R8)(R13*1), Y14
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xf4 // {vex} vpdpbusd ymm6, ymm14, ymm12
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x0d; BYTE $0x50; BYTE $0xfd // {vex} vpdpbusd ymm7, ymm14, ymm13
+	VBROADCASTSS 0(R9)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd ymm8, ymm14, ymm12
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd ymm9, ymm14, ymm13
+	VBROADCASTSS 0(CX)(R13*1), Y14
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd ymm10, ymm14, ymm12
+	BYTE $0xc4; BYTE $0x42; BYTE $0x0d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd ymm11, ymm14, ymm13
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label6
+	ADDQ $8, R11
+	DECQ R12
+	JNE label4
+label5:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y4, 0(CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y6, 0(CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y8, 0(CX)
+	VMOVUPS Y9, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y10, 0(CX)
+	VMOVUPS Y11, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label2
+label3:
+label7:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label8
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 0(R8), Y2
+	VMOVUPS 32(R8), Y3
+	VMOVUPS 0(R8), Y4
+	VMOVUPS 32(R8), Y5
+	VMOVUPS 0(R8), Y6
+	VMOVUPS 32(R8), Y7
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label10
+label9:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label11:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Y8
+	VMOVUPS 32(R8), Y9
+	ADDQ $64, R8
+	VBROADCASTSS 0(DX)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xc0 // {vex} vpdpbusd ymm0, ymm10, ymm8
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xc9 // {vex} vpdpbusd ymm1, ymm10, ymm9
+	VBROADCASTSS 0(SI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xd0 // {vex} vpdpbusd ymm2, ymm10, ymm8
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xd9 // {vex} vpdpbusd ymm3, ymm10, ymm9
+	VBROADCASTSS 0(DI)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xe0 // {vex} vpdpbusd ymm4, ymm10, ymm8
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xe9 // {vex} vpdpbusd ymm5, ymm10, ymm9
+	VBROADCASTSS 0(CX)(R11*1), Y10
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xf0 // {vex} vpdpbusd ymm6, ymm10, ymm8
+	BYTE $0xc4; BYTE $0xc2; BYTE $0x2d; BYTE $0x50; BYTE $0xf9 // {vex} vpdpbusd ymm7, ymm10, ymm9
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label11
+	ADDQ $8, R9
+	DECQ R10
+	JNE label9
+label10:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y4, 0(CX)
+	VMOVUPS Y5, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y6, 0(CX)
+	VMOVUPS Y7, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label7
+label8:
+label12:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label13
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVUPS 0(SI), Y2
+	VMOVUPS 32(SI), Y3
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label15
+label14:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label16:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Y4
+	VMOVUPS 32(SI), Y5
+	ADDQ $64, SI
+	VBROADCASTSS 0(DX)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd ymm0, ymm6, ymm4
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xcd // {vex} vpdpbusd ymm1, ymm6, ymm5
+	VBROADCASTSS 0(CX)(R9*1), Y6
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd ymm2, ymm6, ymm4
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x4d; BYTE $0x50; BYTE $0xdd // {vex} vpdpbusd ymm3, ymm6, ymm5
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label16
+	ADDQ $8, DI
+	DECQ R8
+	JNE label14
+label15:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	VMOVUPS Y3, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label12
+label13:
+label17:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label18
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Y0
+	VMOVUPS 32(DX), Y1
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label20
+label19:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label21:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Y2
+	VMOVUPS 32(DX), Y3
+	ADDQ $64, DX
+	VBROADCASTSS 0(CX)(R8*1), Y4
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x5d; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd ymm0, ymm4, ymm2
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x5d; BYTE $0x50; BYTE $0xcb // {vex} vpdpbusd ymm1, ymm4, ymm3
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label21
+	ADDQ $8, SI
+	DECQ DI
+	JNE label19
+label20:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	VMOVUPS Y1, 32(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label17
+label18:
+label1:
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $8
+	JNE label22
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label23:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label24
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Y0
+	VMOVUPS 0(R10), Y1
+	VMOVUPS 0(R10), Y2
+	VMOVUPS 0(R10), Y3
+	VMOVUPS 0(R10), Y4
+	VMOVUPS 0(R10), Y5
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label26
+label25:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label27:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Y6
+	ADDQ $32, R10
+	VBROADCASTSS 0(DX)(R13*1), Y7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x45; BYTE $0x50; BYTE $0xc6 // {vex} vpdpbusd ymm0, ymm7, ymm6
+	VBROADCASTSS 0(SI)(R13*1), Y7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x45; BYTE $0x50; BYTE $0xce // {vex} vpdpbusd ymm1, ymm7, ymm6
+	VBROADCASTSS 0(DI)(R13*1), Y7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x45; BYTE $0x50; BYTE $0xd6 // {vex} vpdpbusd ymm2, ymm7, ymm6
+	VBROADCASTSS 0(R8)(R13*1), Y7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x45; BYTE $0x50; BYTE $0xde // {vex} vpdpbusd ymm3, ymm7, ymm6
+	VBROADCASTSS 0(R9)(R13*1), Y7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x45; BYTE $0x50; BYTE $0xe6 // {vex} vpdpbusd ymm4, ymm7, ymm6
+	VBROADCASTSS 0(CX)(R13*1), Y7
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x45; BYTE $0x50; BYTE $0xee // {vex} vpdpbusd ymm5, ymm7, ymm6
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label27
+	ADDQ $8, R11
+	DECQ R12
+	JNE label25
+label26:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y3, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y4, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y5, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label23
+label24:
+label28:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label29
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Y0
+	VMOVUPS 0(R8), Y1
+	VMOVUPS 0(R8), Y2
+	VMOVUPS 0(R8), Y3
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label31
+label30:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label32:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Y4
+	ADDQ $32, R8
+	VBROADCASTSS 0(DX)(R11*1), Y5
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x55; BYTE $0x50; BYTE $0xc4 // {vex} vpdpbusd ymm0, ymm5, ymm4
+	VBROADCASTSS 0(SI)(R11*1), Y5
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x55; BYTE $0x50; BYTE $0xcc // {vex} vpdpbusd ymm1, ymm5, ymm4
+	VBROADCASTSS 0(DI)(R11*1), Y5
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x55; BYTE $0x50; BYTE $0xd4 // {vex} vpdpbusd ymm2, ymm5, ymm4
+	VBROADCASTSS 0(CX)(R11*1), Y5
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x55; BYTE $0x50; BYTE $0xdc // {vex} vpdpbusd ymm3, ymm5, ymm4
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label32
+	ADDQ $8, R9
+	DECQ R10
+	JNE label30
+label31:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y2, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y3, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label28
+label29:
+label33:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label34
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Y0
+	VMOVUPS 0(SI), Y1
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label36
+label35:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label37:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Y2
+	ADDQ $32, SI
+	VBROADCASTSS 0(DX)(R9*1), Y3
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x65; BYTE $0x50; BYTE $0xc2 // {vex} vpdpbusd ymm0, ymm3, ymm2
+	VBROADCASTSS 0(CX)(R9*1), Y3
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x65; BYTE $0x50; BYTE $0xca // {vex} vpdpbusd ymm1, ymm3, ymm2
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label37
+	ADDQ $8, DI
+	DECQ R8
+	JNE label35
+label36:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Y1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label33
+label34:
+label38:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label39
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Y0
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label41
+label40:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label42:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Y1
+	ADDQ $32, DX
+	VBROADCASTSS 0(CX)(R8*1), Y2
+	BYTE $0xc4; BYTE $0xe2; BYTE $0x6d; BYTE $0x50; BYTE $0xc1 // {vex} vpdpbusd ymm0, ymm2, ymm1
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label42
+	ADDQ $8, SI
+	DECQ DI
+	JNE label40
+label41:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Y0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label38
+label39:
+label22:
+	VZEROUPPER
+	RET
+	VZEROUPPER
+	RET
+
+// func runByteTilesAVX512(args *TileArgs)
+TEXT ·runByteTilesAVX512(SB), NOSPLIT, $16-8
+	MOVQ args+0(FP), AX
+	MOVQ TileArgs_Ahead+0(AX), BX
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $64
+	JNE label1
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label2:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label3
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Z0
+	VMOVUPS 64(R10), Z1
+	VMOVUPS 128(R10), Z2
+	VMOVUPS 192(R10), Z3
+	VMOVUPS 0(R10), Z4
+	VMOVUPS 64(R10), Z5
+	VMOVUPS 128(R10), Z6
+	VMOVUPS 192(R10), Z7
+	VMOVUPS 0(R10), Z8
+	VMOVUPS 64(R10), Z9
+	VMOVUPS 128(R10), Z10
+	VMOVUPS 192(R10), Z11
+	VMOVUPS 0(R10), Z12
+	VMOVUPS 64(R10), Z13
+	VMOVUPS 128(R10), Z14
+	VMOVUPS 192(R10), Z15
+	VMOVUPS 0(R10), Z16
+	VMOVUPS 64(R10), Z17
+	VMOVUPS 128(R10), Z18
+	VMOVUPS 192(R10), Z19
+	VMOVUPS 0(R10), Z20
+	VMOVUPS 64(R10), Z21
+	VMOVUPS 128(R10), Z22
+	VMOVUPS 192(R10), Z23
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label5
+label4:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label6:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Z24
+	VMOVUPS 64(R10), Z25
+	VMOVUPS 128(R10), Z26
+	VMOVUPS 192(R10), Z27
+	ADDQ $256, R10
+	VBROADCASTSS 0(DX)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z0, Z0
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z1, Z1
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z2, Z2
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z3, Z3
+	VBROADCASTSS 0(SI)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z4, Z4
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z5, Z5
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z6, Z6
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z7, Z7
+	VBROADCASTSS 0(DI)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z8, Z8
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z9, Z9
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z10, Z10
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z11, Z11
+	VBROADCASTSS 0(R8)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z12, Z12
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z13, Z13
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z14, Z14
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z15, Z15
+	VBROADCASTSS 0(R9)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z16, Z16
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z17, Z17
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z18, Z18
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z19, Z19
+	VBROADCASTSS 0(CX)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z24
+	VPMADDWD constant1<>+0(SB), Z24, Z24
+	VPADDD Z24, Z20, Z20
+	VPMADDUBSW Z25, Z28, Z25
+	VPMADDWD constant1<>+0(SB), Z25, Z25
+	VPADDD Z25, Z21, Z21
+	VPMADDUBSW Z26, Z28, Z26
+	VPMADDWD constant1<>+0(SB), Z26, Z26
+	VPADDD Z26, Z22, Z22
+	VPMADDUBSW Z27, Z28, Z27
+	VPMADDWD constant1<>+0(SB), Z27, Z27
+	VPADDD Z27, Z23, Z23
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label6
+	ADDQ $8, R11
+	DECQ R12
+	JNE label4
+label5:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R11
+	MOVQ TileArgs_ExtraB+0(AX), R10
+	MOVQ TileArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label8
+label7:
+	MOVQ TileArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Z24
+	VMOVUPS 64(R10), Z25
+	VMOVUPS 128(R10), Z26
+	VMOVUPS 192(R10), Z27
+	ADDQ $256, R10
+	VBROADCASTSS 0(DX)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z0, Z0
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z1, Z1
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z2, Z2
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z3, Z3
+	VBROADCASTSS 0(SI)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z4, Z4
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z5, Z5
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z6, Z6
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z7, Z7
+	VBROADCASTSS 0(DI)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z8, Z8
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z9, Z9
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z10, Z10
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z11, Z11
+	VBROADCASTSS 0(R8)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z12, Z12
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z13, Z13
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z14, Z14
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z15, Z15
+	VBROADCASTSS 0(R9)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z16, Z16
+	VPMADDUBSW Z25, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z17, Z17
+	VPMADDUBSW Z26, Z28, Z29
+	VPMADDWD constant1<>+0(SB), Z29, Z29
+	VPADDD Z29, Z18, Z18
+	VPMADDUBSW Z27, Z28, Z28
+	VPMADDWD constant1<>+0(SB), Z28, Z28
+	VPADDD Z28, Z19, Z19
+	VBROADCASTSS 0(CX)(R13*1), Z28
+	VPMADDUBSW Z24, Z28, Z24
+	VPMADDWD constant1<>+0(SB), Z24, Z24
+	VPADDD Z24, Z20, Z20
+	VPMADDUBSW Z25, Z28, Z25
+	VPMADDWD constant1<>+0(SB), Z25, Z25
+	VPADDD Z25, Z21, Z21
+	VPMADDUBSW Z26, Z28, Z26
+	VPMADDWD constant1<>+0(SB), Z26, Z26
+	VPADDD Z26, Z22, Z22
+	VPMADDUBSW Z27, Z28, Z27
+	VPMADDWD constant1<>+0(SB), Z27, Z27
+	VPADDD Z27, Z23, Z23
+	ADDQ $16, R11
+	DECQ R12
+	JNE label7
+label8:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z16, 0(CX)
+	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	VMOVUPS Z19, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z20, 0(CX)
+	VMOVUPS Z21, 64(CX)
+	VMOVUPS Z22, 128(CX)
+	VMOVUPS Z23, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label2
+label3:
+label9:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label10
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 0(R8), Z4
+	VMOVUPS 64(R8), Z5
+	VMOVUPS 128(R8), Z6
+	VMOVUPS 192(R8), Z7
+	VMOVUPS 0(R8), Z8
+	VMOVUPS 64(R8), Z9
+	VMOVUPS 128(R8), Z10
+	VMOVUPS 192(R8), Z11
+	VMOVUPS 0(R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	VMOVUPS 192(R8), Z15
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label12
+label11:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label13:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Z16
+	VMOVUPS 64(R8), Z17
+	VMOVUPS 128(R8), Z18
+	VMOVUPS 192(R8), Z19
+	ADDQ $256, R8
+	VBROADCASTSS 0(DX)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z0, Z0
+	VPMADDUBSW Z17, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z1, Z1
+	VPMADDUBSW Z18, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z2, Z2
+	VPMADDUBSW Z19, Z20, Z20
+	VPMADDWD constant1<>+0(SB), Z20, Z20
+	VPADDD Z20, Z3, Z3
+	VBROADCASTSS 0(SI)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z4, Z4
+	VPMADDUBSW Z17, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z5, Z5
+	VPMADDUBSW Z18, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z6, Z6
+	VPMADDUBSW Z19, Z20, Z20
+	VPMADDWD constant1<>+0(SB), Z20, Z20
+	VPADDD Z20, Z7, Z7
+	VBROADCASTSS 0(DI)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z8, Z8
+	VPMADDUBSW Z17, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z9, Z9
+	VPMADDUBSW Z18, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z10, Z10
+	VPMADDUBSW Z19, Z20, Z20
+	VPMADDWD constant1<>+0(SB), Z20, Z20
+	VPADDD Z20, Z11, Z11
+	VBROADCASTSS 0(CX)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z12, Z12
+	VPMADDUBSW Z17, Z20, Z17
+	VPMADDWD constant1<>+0(SB), Z17, Z17
+	VPADDD Z17, Z13, Z13
+	VPMADDUBSW Z18, Z20, Z18
+	VPMADDWD constant1<>+0(SB), Z18, Z18
+	VPADDD Z18, Z14, Z14
+	VPMADDUBSW Z19, Z20, Z19
+	VPMADDWD constant1<>+0(SB), Z19, Z19
+	VPADDD Z19, Z15, Z15
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label13
+	ADDQ $8, R9
+	DECQ R10
+	JNE label11
+label12:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R9
+	MOVQ TileArgs_ExtraB+0(AX), R8
+	MOVQ TileArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label15
+label14:
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Z16
+	VMOVUPS 64(R8), Z17
+	VMOVUPS 128(R8), Z18
+	VMOVUPS 192(R8), Z19
+	ADDQ $256, R8
+	VBROADCASTSS 0(DX)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z0, Z0
+	VPMADDUBSW Z17, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z1, Z1
+	VPMADDUBSW Z18, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z2, Z2
+	VPMADDUBSW Z19, Z20, Z20
+	VPMADDWD constant1<>+0(SB), Z20, Z20
+	VPADDD Z20, Z3, Z3
+	VBROADCASTSS 0(SI)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z4, Z4
+	VPMADDUBSW Z17, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z5, Z5
+	VPMADDUBSW Z18, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z6, Z6
+	VPMADDUBSW Z19, Z20, Z20
+	VPMADDWD constant1<>+0(SB), Z20, Z20
+	VPADDD Z20, Z7, Z7
+	VBROADCASTSS 0(DI)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z8, Z8
+	VPMADDUBSW Z17, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z9, Z9
+	VPMADDUBSW Z18, Z20, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z10, Z10
+	VPMADDUBSW Z19, Z20, Z20
+	VPMADDWD constant1<>+0(SB), Z20, Z20
+	VPADDD Z20, Z11, Z11
+	VBROADCASTSS 0(CX)(R11*1), Z20
+	VPMADDUBSW Z16, Z20, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z12, Z12
+	VPMADDUBSW Z17, Z20, Z17
+	VPMADDWD constant1<>+0(SB), Z17, Z17
+	VPADDD Z17, Z13, Z13
+	VPMADDUBSW Z18, Z20, Z18
+	VPMADDWD constant1<>+0(SB), Z18, Z18
+	VPADDD Z18, Z14, Z14
+	VPMADDUBSW Z19, Z20, Z19
+	VPMADDWD constant1<>+0(SB), Z19, Z19
+	VPADDD Z19, Z15, Z15
+	ADDQ $16, R9
+	DECQ R10
+	JNE label14
+label15:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label9
+label10:
+label16:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label17
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 192(SI), Z3
+	VMOVUPS 0(SI), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(SI), Z6
+	VMOVUPS 192(SI), Z7
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label19
+label18:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label20:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Z8
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z10
+	VMOVUPS 192(SI), Z11
+	ADDQ $256, SI
+	VBROADCASTSS 0(DX)(R9*1), Z12
+	VPMADDUBSW Z8, Z12, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z0, Z0
+	VPMADDUBSW Z9, Z12, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z1, Z1
+	VPMADDUBSW Z10, Z12, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z2, Z2
+	VPMADDUBSW Z11, Z12, Z12
+	VPMADDWD constant1<>+0(SB), Z12, Z12
+	VPADDD Z12, Z3, Z3
+	VBROADCASTSS 0(CX)(R9*1), Z12
+	VPMADDUBSW Z8, Z12, Z8
+	VPMADDWD constant1<>+0(SB), Z8, Z8
+	VPADDD Z8, Z4, Z4
+	VPMADDUBSW Z9, Z12, Z9
+	VPMADDWD constant1<>+0(SB), Z9, Z9
+	VPADDD Z9, Z5, Z5
+	VPMADDUBSW Z10, Z12, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z6, Z6
+	VPMADDUBSW Z11, Z12, Z11
+	VPMADDWD constant1<>+0(SB), Z11, Z11
+	VPADDD Z11, Z7, Z7
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label20
+	ADDQ $8, DI
+	DECQ R8
+	JNE label18
+label19:
+	MOVQ TileArgs_ExtraPlaces+0(AX), DI
+	MOVQ TileArgs_ExtraB+0(AX), SI
+	MOVQ TileArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label22
+label21:
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Z8
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z10
+	VMOVUPS 192(SI), Z11
+	ADDQ $256, SI
+	VBROADCASTSS 0(DX)(R9*1), Z12
+	VPMADDUBSW Z8, Z12, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z0, Z0
+	VPMADDUBSW Z9, Z12, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z1, Z1
+	VPMADDUBSW Z10, Z12, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z2, Z2
+	VPMADDUBSW Z11, Z12, Z12
+	VPMADDWD constant1<>+0(SB), Z12, Z12
+	VPADDD Z12, Z3, Z3
+	VBROADCASTSS 0(CX)(R9*1), Z12
+	VPMADDUBSW Z8, Z12, Z8
+	VPMADDWD constant1<>+0(SB), Z8, Z8
+	VPADDD Z8, Z4, Z4
+	VPMADDUBSW Z9, Z12, Z9
+	VPMADDWD constant1<>+0(SB), Z9, Z9
+	VPADDD Z9, Z5, Z5
+	VPMADDUBSW Z10, Z12, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z6, Z6
+	VPMADDUBSW Z11, Z12, Z11
+	VPMADDWD constant1<>+0(SB), Z11, Z11
+	VPADDD Z11, Z7, Z7
+	ADDQ $16, DI
+	DECQ R8
+	JNE label21
+label22:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label16
+label17:
+label23:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label24
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label26
+label25:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label27:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	ADDQ $256, DX
+	VBROADCASTSS 0(CX)(R8*1), Z8
+	VPMADDUBSW Z4, Z8, Z4
+	VPMADDWD constant1<>+0(SB), Z4, Z4
+	VPADDD Z4, Z0, Z0
+	VPMADDUBSW Z5, Z8, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z1, Z1
+	VPMADDUBSW Z6, Z8, Z6
+	VPMADDWD constant1<>+0(SB), Z6, Z6
+	VPADDD Z6, Z2, Z2
+	VPMADDUBSW Z7, Z8, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z3, Z3
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label27
+	ADDQ $8, SI
+	DECQ DI
+	JNE label25
+label26:
+	MOVQ TileArgs_ExtraPlaces+0(AX), SI
+	MOVQ TileArgs_ExtraB+0(AX), DX
+	MOVQ TileArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label29
+label28:
+	MOVQ TileArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	ADDQ $256, DX
+	VBROADCASTSS 0(CX)(R8*1), Z8
+	VPMADDUBSW Z4, Z8, Z4
+	VPMADDWD constant1<>+0(SB), Z4, Z4
+	VPADDD Z4, Z0, Z0
+	VPMADDUBSW Z5, Z8, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z1, Z1
+	VPMADDUBSW Z6, Z8, Z6
+	VPMADDWD constant1<>+0(SB), Z6, Z6
+	VPADDD Z6, Z2, Z2
+	VPMADDUBSW Z7, Z8, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z3, Z3
+	ADDQ $16, SI
+	DECQ DI
+	JNE label28
+label29:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label23
+label24:
+label1:
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $48
+	JNE label30
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label31:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label32
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Z0
+	VMOVUPS 64(R10), Z1
+	VMOVUPS 128(R10), Z2
+	VMOVUPS 0(R10), Z3
+	VMOVUPS 64(R10), Z4
+	VMOVUPS 128(R10), Z5
+	VMOVUPS 0(R10), Z6
+	VMOVUPS 64(R10), Z7
+	VMOVUPS 128(R10), Z8
+	VMOVUPS 0(R10), Z9
+	VMOVUPS 64(R10), Z10
+	VMOVUPS 128(R10), Z11
+	VMOVUPS 0(R10), Z12
+	VMOVUPS 64(R10), Z13
+	VMOVUPS 128(R10), Z14
+	VMOVUPS 0(R10), Z15
+	VMOVUPS 64(R10), Z16
+	VMOVUPS 128(R10), Z17
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label34
+label33:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label35:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Z18
+	VMOVUPS 64(R10), Z19
+	VMOVUPS 128(R10), Z20
+	ADDQ $192, R10
+	VBROADCASTSS 0(DX)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z0, Z0
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z1, Z1
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z2, Z2
+	VBROADCASTSS 0(SI)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z3, Z3
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z4, Z4
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z5, Z5
+	VBROADCASTSS 0(DI)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z6, Z6
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z7, Z7
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z8, Z8
+	VBROADCASTSS 0(R8)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z9, Z9
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z10, Z10
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z11, Z11
+	VBROADCASTSS 0(R9)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z12, Z12
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z13, Z13
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z14, Z14
+	VBROADCASTSS 0(CX)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z18
+	VPMADDWD constant1<>+0(SB), Z18, Z18
+	VPADDD Z18, Z15, Z15
+	VPMADDUBSW Z19, Z21, Z19
+	VPMADDWD constant1<>+0(SB), Z19, Z19
+	VPADDD Z19, Z16, Z16
+	VPMADDUBSW Z20, Z21, Z20
+	VPMADDWD constant1<>+0(SB), Z20, Z20
+	VPADDD Z20, Z17, Z17
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label35
+	ADDQ $8, R11
+	DECQ R12
+	JNE label33
+label34:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R11
+	MOVQ TileArgs_ExtraB+0(AX), R10
+	MOVQ TileArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label37
+label36:
+	MOVQ TileArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Z18
+	VMOVUPS 64(R10), Z19
+	VMOVUPS 128(R10), Z20
+	ADDQ $192, R10
+	VBROADCASTSS 0(DX)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z0, Z0
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z1, Z1
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z2, Z2
+	VBROADCASTSS 0(SI)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z3, Z3
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z4, Z4
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z5, Z5
+	VBROADCASTSS 0(DI)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z6, Z6
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z7, Z7
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z8, Z8
+	VBROADCASTSS 0(R8)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z9, Z9
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z10, Z10
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z11, Z11
+	VBROADCASTSS 0(R9)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z12, Z12
+	VPMADDUBSW Z19, Z21, Z22
+	VPMADDWD constant1<>+0(SB), Z22, Z22
+	VPADDD Z22, Z13, Z13
+	VPMADDUBSW Z20, Z21, Z21
+	VPMADDWD constant1<>+0(SB), Z21, Z21
+	VPADDD Z21, Z14, Z14
+	VBROADCASTSS 0(CX)(R13*1), Z21
+	VPMADDUBSW Z18, Z21, Z18
+	VPMADDWD constant1<>+0(SB), Z18, Z18
+	VPADDD Z18, Z15, Z15
+	VPMADDUBSW Z19, Z21, Z19
+	VPMADDWD constant1<>+0(SB), Z19, Z19
+	VPADDD Z19, Z16, Z16
+	VPMADDUBSW Z20, Z21, Z20
+	VPMADDWD constant1<>+0(SB), Z20, Z20
+	VPADDD Z20, Z17, Z17
+	ADDQ $16, R11
+	DECQ R12
+	JNE label36
+label37:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z15, 0(CX)
+	VMOVUPS Z16, 64(CX)
+	VMOVUPS Z17, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label31
+label32:
+label38:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label39
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 0(R8), Z3
+	VMOVUPS 64(R8), Z4
+	VMOVUPS 128(R8), Z5
+	VMOVUPS 0(R8), Z6
+	VMOVUPS 64(R8), Z7
+	VMOVUPS 128(R8), Z8
+	VMOVUPS 0(R8), Z9
+	VMOVUPS 64(R8), Z10
+	VMOVUPS 128(R8), Z11
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label41
+label40:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label42:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	ADDQ $192, R8
+	VBROADCASTSS 0(DX)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z0, Z0
+	VPMADDUBSW Z13, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z1, Z1
+	VPMADDUBSW Z14, Z15, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z2, Z2
+	VBROADCASTSS 0(SI)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z3, Z3
+	VPMADDUBSW Z13, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z4, Z4
+	VPMADDUBSW Z14, Z15, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z5, Z5
+	VBROADCASTSS 0(DI)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z6, Z6
+	VPMADDUBSW Z13, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z7, Z7
+	VPMADDUBSW Z14, Z15, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z8, Z8
+	VBROADCASTSS 0(CX)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z12
+	VPMADDWD constant1<>+0(SB), Z12, Z12
+	VPADDD Z12, Z9, Z9
+	VPMADDUBSW Z13, Z15, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z10, Z10
+	VPMADDUBSW Z14, Z15, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z11, Z11
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label42
+	ADDQ $8, R9
+	DECQ R10
+	JNE label40
+label41:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R9
+	MOVQ TileArgs_ExtraB+0(AX), R8
+	MOVQ TileArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label44
+label43:
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	ADDQ $192, R8
+	VBROADCASTSS 0(DX)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z0, Z0
+	VPMADDUBSW Z13, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z1, Z1
+	VPMADDUBSW Z14, Z15, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z2, Z2
+	VBROADCASTSS 0(SI)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z3, Z3
+	VPMADDUBSW Z13, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z4, Z4
+	VPMADDUBSW Z14, Z15, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z5, Z5
+	VBROADCASTSS 0(DI)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z6, Z6
+	VPMADDUBSW Z13, Z15, Z16
+	VPMADDWD constant1<>+0(SB), Z16, Z16
+	VPADDD Z16, Z7, Z7
+	VPMADDUBSW Z14, Z15, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z8, Z8
+	VBROADCASTSS 0(CX)(R11*1), Z15
+	VPMADDUBSW Z12, Z15, Z12
+	VPMADDWD constant1<>+0(SB), Z12, Z12
+	VPADDD Z12, Z9, Z9
+	VPMADDUBSW Z13, Z15, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z10, Z10
+	VPMADDUBSW Z14, Z15, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z11, Z11
+	ADDQ $16, R9
+	DECQ R10
+	JNE label43
+label44:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label38
+label39:
+label45:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label46
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 0(SI), Z3
+	VMOVUPS 64(SI), Z4
+	VMOVUPS 128(SI), Z5
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label48
+label47:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label49:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Z6
+	VMOVUPS 64(SI), Z7
+	VMOVUPS 128(SI), Z8
+	ADDQ $192, SI
+	VBROADCASTSS 0(DX)(R9*1), Z9
+	VPMADDUBSW Z6, Z9, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z0, Z0
+	VPMADDUBSW Z7, Z9, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z1, Z1
+	VPMADDUBSW Z8, Z9, Z9
+	VPMADDWD constant1<>+0(SB), Z9, Z9
+	VPADDD Z9, Z2, Z2
+	VBROADCASTSS 0(CX)(R9*1), Z9
+	VPMADDUBSW Z6, Z9, Z6
+	VPMADDWD constant1<>+0(SB), Z6, Z6
+	VPADDD Z6, Z3, Z3
+	VPMADDUBSW Z7, Z9, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z4, Z4
+	VPMADDUBSW Z8, Z9, Z8
+	VPMADDWD constant1<>+0(SB), Z8, Z8
+	VPADDD Z8, Z5, Z5
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label49
+	ADDQ $8, DI
+	DECQ R8
+	JNE label47
+label48:
+	MOVQ TileArgs_ExtraPlaces+0(AX), DI
+	MOVQ TileArgs_ExtraB+0(AX), SI
+	MOVQ TileArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label51
+label50:
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Z6
+	VMOVUPS 64(SI), Z7
+	VMOVUPS 128(SI), Z8
+	ADDQ $192, SI
+	VBROADCASTSS 0(DX)(R9*1), Z9
+	VPMADDUBSW Z6, Z9, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z0, Z0
+	VPMADDUBSW Z7, Z9, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z1, Z1
+	VPMADDUBSW Z8, Z9, Z9
+	VPMADDWD constant1<>+0(SB), Z9, Z9
+	VPADDD Z9, Z2, Z2
+	VBROADCASTSS 0(CX)(R9*1), Z9
+	VPMADDUBSW Z6, Z9, Z6
+	VPMADDWD constant1<>+0(SB), Z6, Z6
+	VPADDD Z6, Z3, Z3
+	VPMADDUBSW Z7, Z9, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z4, Z4
+	VPMADDUBSW Z8, Z9, Z8
+	VPMADDWD constant1<>+0(SB), Z8, Z8
+	VPADDD Z8, Z5, Z5
+	ADDQ $16, DI
+	DECQ R8
+	JNE label50
+label51:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label45
+label46:
+label52:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label53
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label55
+label54:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label56:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 128(DX), Z5
+	ADDQ $192, DX
+	VBROADCASTSS 0(CX)(R8*1), Z6
+	VPMADDUBSW Z3, Z6, Z3
+	VPMADDWD constant1<>+0(SB), Z3, Z3
+	VPADDD Z3, Z0, Z0
+	VPMADDUBSW Z4, Z6, Z4
+	VPMADDWD constant1<>+0(SB), Z4, Z4
+	VPADDD Z4, Z1, Z1
+	VPMADDUBSW Z5, Z6, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z2, Z2
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label56
+	ADDQ $8, SI
+	DECQ DI
+	JNE label54
+label55:
+	MOVQ TileArgs_ExtraPlaces+0(AX), SI
+	MOVQ TileArgs_ExtraB+0(AX), DX
+	MOVQ TileArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label58
+label57:
+	MOVQ TileArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 128(DX), Z5
+	ADDQ $192, DX
+	VBROADCASTSS 0(CX)(R8*1), Z6
+	VPMADDUBSW Z3, Z6, Z3
+	VPMADDWD constant1<>+0(SB), Z3, Z3
+	VPADDD Z3, Z0, Z0
+	VPMADDUBSW Z4, Z6, Z4
+	VPMADDWD constant1<>+0(SB), Z4, Z4
+	VPADDD Z4, Z1, Z1
+	VPMADDUBSW Z5, Z6, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z2, Z2
+	ADDQ $16, SI
+	DECQ DI
+	JNE label57
+label58:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label52
+label53:
+label30:
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $32
+	JNE label59
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label60:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label61
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Z0
+	VMOVUPS 64(R10), Z1
+	VMOVUPS 0(R10), Z2
+	VMOVUPS 64(R10), Z3
+	VMOVUPS 0(R10), Z4
+	VMOVUPS 64(R10), Z5
+	VMOVUPS 0(R10), Z6
+	VMOVUPS 64(R10), Z7
+	VMOVUPS 0(R10), Z8
+	VMOVUPS 64(R10), Z9
+	VMOVUPS 0(R10), Z10
+	VMOVUPS 64(R10), Z11
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label63
+label62:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label64:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Z12
+	VMOVUPS 64(R10), Z13
+	ADDQ $128, R10
+	VBROADCASTSS 0(DX)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z0, Z0
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z1, Z1
+	VBROADCASTSS 0(SI)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z2, Z2
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z3, Z3
+	VBROADCASTSS 0(DI)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z4, Z4
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z5, Z5
+	VBROADCASTSS 0(R8)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z6, Z6
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z7, Z7
+	VBROADCASTSS 0(R9)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z8, Z8
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z9, Z9
+	VBROADCASTSS 0(CX)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z12
+	VPMADDWD constant1<>+0(SB), Z12, Z12
+	VPADDD Z12, Z10, Z10
+	VPMADDUBSW Z13, Z14, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z11, Z11
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label64
+	ADDQ $8, R11
+	DECQ R12
+	JNE label62
+label63:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R11
+	MOVQ TileArgs_ExtraB+0(AX), R10
+	MOVQ TileArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label66
+label65:
+	MOVQ TileArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Z12
+	VMOVUPS 64(R10), Z13
+	ADDQ $128, R10
+	VBROADCASTSS 0(DX)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z0, Z0
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z1, Z1
+	VBROADCASTSS 0(SI)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z2, Z2
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z3, Z3
+	VBROADCASTSS 0(DI)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z4, Z4
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z5, Z5
+	VBROADCASTSS 0(R8)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z6, Z6
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z7, Z7
+	VBROADCASTSS 0(R9)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z15
+	VPMADDWD constant1<>+0(SB), Z15, Z15
+	VPADDD Z15, Z8, Z8
+	VPMADDUBSW Z13, Z14, Z14
+	VPMADDWD constant1<>+0(SB), Z14, Z14
+	VPADDD Z14, Z9, Z9
+	VBROADCASTSS 0(CX)(R13*1), Z14
+	VPMADDUBSW Z12, Z14, Z12
+	VPMADDWD constant1<>+0(SB), Z12, Z12
+	VPADDD Z12, Z10, Z10
+	VPMADDUBSW Z13, Z14, Z13
+	VPMADDWD constant1<>+0(SB), Z13, Z13
+	VPADDD Z13, Z11, Z11
+	ADDQ $16, R11
+	DECQ R12
+	JNE label65
+label66:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z10, 0(CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label60
+label61:
+label67:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label68
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 0(R8), Z2
+	VMOVUPS 64(R8), Z3
+	VMOVUPS 0(R8), Z4
+	VMOVUPS 64(R8), Z5
+	VMOVUPS 0(R8), Z6
+	VMOVUPS 64(R8), Z7
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label70
+label69:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label71:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Z8
+	VMOVUPS 64(R8), Z9
+	ADDQ $128, R8
+	VBROADCASTSS 0(DX)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z11
+	VPMADDWD constant1<>+0(SB), Z11, Z11
+	VPADDD Z11, Z0, Z0
+	VPMADDUBSW Z9, Z10, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z1, Z1
+	VBROADCASTSS 0(SI)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z11
+	VPMADDWD constant1<>+0(SB), Z11, Z11
+	VPADDD Z11, Z2, Z2
+	VPMADDUBSW Z9, Z10, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z3, Z3
+	VBROADCASTSS 0(DI)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z11
+	VPMADDWD constant1<>+0(SB), Z11, Z11
+	VPADDD Z11, Z4, Z4
+	VPMADDUBSW Z9, Z10, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z5, Z5
+	VBROADCASTSS 0(CX)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z8
+	VPMADDWD constant1<>+0(SB), Z8, Z8
+	VPADDD Z8, Z6, Z6
+	VPMADDUBSW Z9, Z10, Z9
+	VPMADDWD constant1<>+0(SB), Z9, Z9
+	VPADDD Z9, Z7, Z7
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label71
+	ADDQ $8, R9
+	DECQ R10
+	JNE label69
+label70:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R9
+	MOVQ TileArgs_ExtraB+0(AX), R8
+	MOVQ TileArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label73
+label72:
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Z8
+	VMOVUPS 64(R8), Z9
+	ADDQ $128, R8
+	VBROADCASTSS 0(DX)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z11
+	VPMADDWD constant1<>+0(SB), Z11, Z11
+	VPADDD Z11, Z0, Z0
+	VPMADDUBSW Z9, Z10, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z1, Z1
+	VBROADCASTSS 0(SI)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z11
+	VPMADDWD constant1<>+0(SB), Z11, Z11
+	VPADDD Z11, Z2, Z2
+	VPMADDUBSW Z9, Z10, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z3, Z3
+	VBROADCASTSS 0(DI)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z11
+	VPMADDWD constant1<>+0(SB), Z11, Z11
+	VPADDD Z11, Z4, Z4
+	VPMADDUBSW Z9, Z10, Z10
+	VPMADDWD constant1<>+0(SB), Z10, Z10
+	VPADDD Z10, Z5, Z5
+	VBROADCASTSS 0(CX)(R11*1), Z10
+	VPMADDUBSW Z8, Z10, Z8
+	VPMADDWD constant1<>+0(SB), Z8, Z8
+	VPADDD Z8, Z6, Z6
+	VPMADDUBSW Z9, Z10, Z9
+	VPMADDWD constant1<>+0(SB), Z9, Z9
+	VPADDD Z9, Z7, Z7
+	ADDQ $16, R9
+	DECQ R10
+	JNE label72
+label73:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label67
+label68:
+label74:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label75
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 0(SI), Z2
+	VMOVUPS 64(SI), Z3
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label77
+label76:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label78:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Z4
+	VMOVUPS 64(SI), Z5
+	ADDQ $128, SI
+	VBROADCASTSS 0(DX)(R9*1), Z6
+	VPMADDUBSW Z4, Z6, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z0, Z0
+	VPMADDUBSW Z5, Z6, Z6
+	VPMADDWD constant1<>+0(SB), Z6, Z6
+	VPADDD Z6, Z1, Z1
+	VBROADCASTSS 0(CX)(R9*1), Z6
+	VPMADDUBSW Z4, Z6, Z4
+	VPMADDWD constant1<>+0(SB), Z4, Z4
+	VPADDD Z4, Z2, Z2
+	VPMADDUBSW Z5, Z6, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z3, Z3
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label78
+	ADDQ $8, DI
+	DECQ R8
+	JNE label76
+label77:
+	MOVQ TileArgs_ExtraPlaces+0(AX), DI
+	MOVQ TileArgs_ExtraB+0(AX), SI
+	MOVQ TileArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label80
+label79:
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Z4
+	VMOVUPS 64(SI), Z5
+	ADDQ $128, SI
+	VBROADCASTSS 0(DX)(R9*1), Z6
+	VPMADDUBSW Z4, Z6, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z0, Z0
+	VPMADDUBSW Z5, Z6, Z6
+	VPMADDWD constant1<>+0(SB), Z6, Z6
+	VPADDD Z6, Z1, Z1
+	VBROADCASTSS 0(CX)(R9*1), Z6
+	VPMADDUBSW Z4, Z6, Z4
+	VPMADDWD constant1<>+0(SB), Z4, Z4
+	VPADDD Z4, Z2, Z2
+	VPMADDUBSW Z5, Z6, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z3, Z3
+	ADDQ $16, DI
+	DECQ R8
+	JNE label79
+label80:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label74
+label75:
+label81:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label82
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label84
+label83:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label85:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Z2
+	VMOVUPS 64(DX), Z3
+	ADDQ $128, DX
+	VBROADCASTSS 0(CX)(R8*1), Z4
+	VPMADDUBSW Z2, Z4, Z2
+	VPMADDWD constant1<>+0(SB), Z2, Z2
+	VPADDD Z2, Z0, Z0
+	VPMADDUBSW Z3, Z4, Z3
+	VPMADDWD constant1<>+0(SB), Z3, Z3
+	VPADDD Z3, Z1, Z1
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label85
+	ADDQ $8, SI
+	DECQ DI
+	JNE label83
+label84:
+	MOVQ TileArgs_ExtraPlaces+0(AX), SI
+	MOVQ TileArgs_ExtraB+0(AX), DX
+	MOVQ TileArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label87
+label86:
+	MOVQ TileArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Z2
+	VMOVUPS 64(DX), Z3
+	ADDQ $128, DX
+	VBROADCASTSS 0(CX)(R8*1), Z4
+	VPMADDUBSW Z2, Z4, Z2
+	VPMADDWD constant1<>+0(SB), Z2, Z2
+	VPADDD Z2, Z0, Z0
+	VPMADDUBSW Z3, Z4, Z3
+	VPMADDWD constant1<>+0(SB), Z3, Z3
+	VPADDD Z3, Z1, Z1
+	ADDQ $16, SI
+	DECQ DI
+	JNE label86
+label87:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label81
+label82:
+label59:
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $16
+	JNE label88
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label89:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label90
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Z0
+	VMOVUPS 0(R10), Z1
+	VMOVUPS 0(R10), Z2
+	VMOVUPS 0(R10), Z3
+	VMOVUPS 0(R10), Z4
+	VMOVUPS 0(R10), Z5
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label92
+label91:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label93:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Z6
+	ADDQ $64, R10
+	VBROADCASTSS 0(DX)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z0, Z0
+	VBROADCASTSS 0(SI)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z1, Z1
+	VBROADCASTSS 0(DI)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z2, Z2
+	VBROADCASTSS 0(R8)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z3, Z3
+	VBROADCASTSS 0(R9)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z4, Z4
+	VBROADCASTSS 0(CX)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z6
+	VPMADDWD constant1<>+0(SB), Z6, Z6
+	VPADDD Z6, Z5, Z5
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label93
+	ADDQ $8, R11
+	DECQ R12
+	JNE label91
+label92:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R11
+	MOVQ TileArgs_ExtraB+0(AX), R10
+	MOVQ TileArgs_Extras+0(AX), R12
+	CMPQ R12, $0
+	JLE label95
+label94:
+	MOVQ TileArgs_TapOffsets+0(AX), R13
+	MOVQ 0(R11), R14
+	MOVQ 0(R13)(R14*8), R13
+	ADDQ 8(R11), R13
+	VMOVUPS 0(R10), Z6
+	ADDQ $64, R10
+	VBROADCASTSS 0(DX)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z0, Z0
+	VBROADCASTSS 0(SI)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z1, Z1
+	VBROADCASTSS 0(DI)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z2, Z2
+	VBROADCASTSS 0(R8)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z3, Z3
+	VBROADCASTSS 0(R9)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z7
+	VPMADDWD constant1<>+0(SB), Z7, Z7
+	VPADDD Z7, Z4, Z4
+	VBROADCASTSS 0(CX)(R13*1), Z7
+	VPMADDUBSW Z6, Z7, Z6
+	VPMADDWD constant1<>+0(SB), Z6, Z6
+	VPADDD Z6, Z5, Z5
+	ADDQ $16, R11
+	DECQ R12
+	JNE label94
+label95:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z5, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label89
+label90:
+label96:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label97
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Z0
+	VMOVUPS 0(R8), Z1
+	VMOVUPS 0(R8), Z2
+	VMOVUPS 0(R8), Z3
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label99
+label98:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label100:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Z4
+	ADDQ $64, R8
+	VBROADCASTSS 0(DX)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z0, Z0
+	VBROADCASTSS 0(SI)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z1, Z1
+	VBROADCASTSS 0(DI)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z2, Z2
+	VBROADCASTSS 0(CX)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z4
+	VPMADDWD constant1<>+0(SB), Z4, Z4
+	VPADDD Z4, Z3, Z3
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label100
+	ADDQ $8, R9
+	DECQ R10
+	JNE label98
+label99:
+	MOVQ TileArgs_ExtraPlaces+0(AX), R9
+	MOVQ TileArgs_ExtraB+0(AX), R8
+	MOVQ TileArgs_Extras+0(AX), R10
+	CMPQ R10, $0
+	JLE label102
+label101:
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ 0(R9), R12
+	MOVQ 0(R11)(R12*8), R11
+	ADDQ 8(R9), R11
+	VMOVUPS 0(R8), Z4
+	ADDQ $64, R8
+	VBROADCASTSS 0(DX)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z0, Z0
+	VBROADCASTSS 0(SI)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z1, Z1
+	VBROADCASTSS 0(DI)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z5
+	VPMADDWD constant1<>+0(SB), Z5, Z5
+	VPADDD Z5, Z2, Z2
+	VBROADCASTSS 0(CX)(R11*1), Z5
+	VPMADDUBSW Z4, Z5, Z4
+	VPMADDWD constant1<>+0(SB), Z4, Z4
+	VPADDD Z4, Z3, Z3
+	ADDQ $16, R9
+	DECQ R10
+	JNE label101
+label102:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label96
+label97:
+label103:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label104
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Z0
+	VMOVUPS 0(SI), Z1
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label106
+label105:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label107:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Z2
+	ADDQ $64, SI
+	VBROADCASTSS 0(DX)(R9*1), Z3
+	VPMADDUBSW Z2, Z3, Z3
+	VPMADDWD constant1<>+0(SB), Z3, Z3
+	VPADDD Z3, Z0, Z0
+	VBROADCASTSS 0(CX)(R9*1), Z3
+	VPMADDUBSW Z2, Z3, Z2
+	VPMADDWD constant1<>+0(SB), Z2, Z2
+	VPADDD Z2, Z1, Z1
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label107
+	ADDQ $8, DI
+	DECQ R8
+	JNE label105
+label106:
+	MOVQ TileArgs_ExtraPlaces+0(AX), DI
+	MOVQ TileArgs_ExtraB+0(AX), SI
+	MOVQ TileArgs_Extras+0(AX), R8
+	CMPQ R8, $0
+	JLE label109
+label108:
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ 0(DI), R10
+	MOVQ 0(R9)(R10*8), R9
+	ADDQ 8(DI), R9
+	VMOVUPS 0(SI), Z2
+	ADDQ $64, SI
+	VBROADCASTSS 0(DX)(R9*1), Z3
+	VPMADDUBSW Z2, Z3, Z3
+	VPMADDWD constant1<>+0(SB), Z3, Z3
+	VPADDD Z3, Z0, Z0
+	VBROADCASTSS 0(CX)(R9*1), Z3
+	VPMADDUBSW Z2, Z3, Z2
+	VPMADDWD constant1<>+0(SB), Z2, Z2
+	VPADDD Z2, Z1, Z1
+	ADDQ $16, DI
+	DECQ R8
+	JNE label108
+label109:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label103
+label104:
+label110:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label111
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Z0
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label113
+label112:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label114:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Z1
+	ADDQ $64, DX
+	VBROADCASTSS 0(CX)(R8*1), Z2
+	VPMADDUBSW Z1, Z2, Z1
+	VPMADDWD constant1<>+0(SB), Z1, Z1
+	VPADDD Z1, Z0, Z0
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label114
+	ADDQ $8, SI
+	DECQ DI
+	JNE label112
+label113:
+	MOVQ TileArgs_ExtraPlaces+0(AX), SI
+	MOVQ TileArgs_ExtraB+0(AX), DX
+	MOVQ TileArgs_Extras+0(AX), DI
+	CMPQ DI, $0
+	JLE label116
+label115:
+	MOVQ TileArgs_TapOffsets+0(AX), R8
+	MOVQ 0(SI), R9
+	MOVQ 0(R8)(R9*8), R8
+	ADDQ 8(SI), R8
+	VMOVUPS 0(DX), Z1
+	ADDQ $64, DX
+	VBROADCASTSS 0(CX)(R8*1), Z2
+	VPMADDUBSW Z1, Z2, Z1
+	VPMADDWD constant1<>+0(SB), Z1, Z1
+	VPADDD Z1, Z0, Z0
+	ADDQ $16, SI
+	DECQ DI
+	JNE label115
+label116:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label110
+label111:
+label88:
+	VZEROUPPER
+	RET
+	VZEROUPPER
+	RET
+
+// func runByteDepthwiseAVX512(args *TileArgs)
+TEXT ·runByteDepthwiseAVX512(SB), NOSPLIT, $16-8
+	MOVQ args+0(FP), AX
+	MOVQ TileArgs_Ahead+0(AX), BX
+	MOVQ $0, BX
+	MOVQ BX, 0(SP)
+label1:
+	MOVQ 0(SP), BX
+	ADDQ $5, BX
+	CMPQ BX, TileArgs_Rows+0(AX)
+	JGE label2
+	MOVQ 0(SP), BX
+	SHLQ $3, BX
+	ADDQ TileArgs_RowOffsets+0(AX), BX
+	MOVQ 0(BX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ 8(BX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 16(BX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 24(BX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 32(BX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 40(BX), BX
+	ADDQ TileArgs_A+0(AX), BX
+	MOVQ TileArgs_B+0(AX), R9
+	MOVQ $0, R10
+label3:
+	MOVQ TileArgs_Initial+0(AX), R11
+	VMOVUPS 0(R11)(R10*4), Z0
+	VMOVUPS 0(R11)(R10*4), Z1
+	VMOVUPS 0(R11)(R10*4), Z2
+	VMOVUPS 0(R11)(R10*4), Z3
+	VMOVUPS 0(R11)(R10*4), Z4
+	VMOVUPS 0(R11)(R10*4), Z5
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label5
+label4:
+	MOVQ 0(R11), R13
+	ADDQ R10, R13
+	VMOVUPS 0(R9), Z6
+	ADDQ $64, R9
+	VPMOVZXBD 0(CX)(R13*1), Z7
+	VPMADDWD Z6, Z7, Z7
+	VPADDD Z7, Z0, Z0
+	VPMOVZXBD 0(DX)(R13*1), Z7
+	VPMADDWD Z6, Z7, Z7
+	VPADDD Z7, Z1, Z1
+	VPMOVZXBD 0(SI)(R13*1), Z7
+	VPMADDWD Z6, Z7, Z7
+	VPADDD Z7, Z2, Z2
+	VPMOVZXBD 0(DI)(R13*1), Z7
+	VPMADDWD Z6, Z7, Z7
+	VPADDD Z7, Z3, Z3
+	VPMOVZXBD 0(R8)(R13*1), Z7
+	VPMADDWD Z6, Z7, Z7
+	VPADDD Z7, Z4, Z4
+	VPMOVZXBD 0(BX)(R13*1), Z7
+	VPMADDWD Z6, Z7, Z6
+	VPADDD Z6, Z5, Z5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label4
+label5:
+	MOVQ 0(SP), R11
+	IMULQ TileArgs_SumsStride+0(AX), R11
+	ADDQ TileArgs_Sums+0(AX), R11
+	VMOVUPS Z0, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z1, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z2, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z3, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z4, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z5, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	ADDQ $16, R10
+	CMPQ R10, TileArgs_Cols+0(AX)
+	JLT label3
+	MOVQ 0(SP), BX
+	ADDQ $6, BX
+	MOVQ BX, 0(SP)
+	JMP label1
+label2:
+label6:
+	MOVQ 0(SP), BX
+	ADDQ $1, BX
+	CMPQ BX, TileArgs_Rows+0(AX)
+	JGE label7
+	MOVQ 0(SP), BX
+	SHLQ $3, BX
+	ADDQ TileArgs_RowOffsets+0(AX), BX
+	MOVQ 0(BX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ 8(BX), BX
+	ADDQ TileArgs_A+0(AX), BX
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ $0, SI
+label8:
+	MOVQ TileArgs_Initial+0(AX), DI
+	VMOVUPS 0(DI)(SI*4), Z0
+	VMOVUPS 0(DI)(SI*4), Z1
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label10
+label9:
+	MOVQ 0(DI), R9
+	ADDQ SI, R9
+	VMOVUPS 0(DX), Z2
+	ADDQ $64, DX
+	VPMOVZXBD 0(CX)(R9*1), Z3
+	VPMADDWD Z2, Z3, Z3
+	VPADDD Z3, Z0, Z0
+	VPMOVZXBD 0(BX)(R9*1), Z3
+	VPMADDWD Z2, Z3, Z2
+	VPADDD Z2, Z1, Z1
+	ADDQ $8, DI
+	DECQ R8
+	JNE label9
+label10:
+	MOVQ 0(SP), DI
+	IMULQ TileArgs_SumsStride+0(AX), DI
+	ADDQ TileArgs_Sums+0(AX), DI
+	VMOVUPS Z0, 0(DI)(SI*4)
+	ADDQ TileArgs_SumsStride+0(AX), DI
+	VMOVUPS Z1, 0(DI)(SI*4)
+	ADDQ TileArgs_SumsStride+0(AX), DI
+	ADDQ $16, SI
+	CMPQ SI, TileArgs_Cols+0(AX)
+	JLT label8
+	MOVQ 0(SP), BX
+	ADDQ $2, BX
+	MOVQ BX, 0(SP)
+	JMP label6
+label7:
+label11:
+	MOVQ 0(SP), BX
+	ADDQ $0, BX
+	CMPQ BX, TileArgs_Rows+0(AX)
+	JGE label12
+	MOVQ 0(SP), BX
+	SHLQ $3, BX
+	ADDQ TileArgs_RowOffsets+0(AX), BX
+	MOVQ 0(BX), BX
+	ADDQ TileArgs_A+0(AX), BX
+	MOVQ TileArgs_B+0(AX), CX
+	MOVQ $0, DX
+label13:
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI)(DX*4), Z0
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label15
+label14:
+	MOVQ 0(SI), R8
+	ADDQ DX, R8
+	VMOVUPS 0(CX), Z1
+	ADDQ $64, CX
+	VPMOVZXBD 0(BX)(R8*1), Z2
+	VPMADDWD Z1, Z2, Z1
+	VPADDD Z1, Z0, Z0
+	ADDQ $8, SI
+	DECQ DI
+	JNE label14
+label15:
+	MOVQ 0(SP), SI
+	IMULQ TileArgs_SumsStride+0(AX), SI
+	ADDQ TileArgs_Sums+0(AX), SI
+	VMOVUPS Z0, 0(SI)(DX*4)
+	ADDQ TileArgs_SumsStride+0(AX), SI
+	ADDQ $16, DX
+	CMPQ DX, TileArgs_Cols+0(AX)
+	JLT label13
+	MOVQ 0(SP), BX
+	ADDQ $1, BX
+	MOVQ BX, 0(SP)
+	JMP label11
+label12:
+	VZEROUPPER
+	RET
+
+// func runByteTilesAVX512VNNI(args *TileArgs)
+TEXT ·runByteTilesAVX512VNNI(SB), NOSPLIT, $16-8
+	MOVQ args+0(FP), AX
+	MOVQ TileArgs_Ahead+0(AX), BX
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $64
+	JNE label1
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label2:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label3
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Z0
+	VMOVUPS 64(R10), Z1
+	VMOVUPS 128(R10), Z2
+	VMOVUPS 192(R10), Z3
+	VMOVUPS 0(R10), Z4
+	VMOVUPS 64(R10), Z5
+	VMOVUPS 128(R10), Z6
+	VMOVUPS 192(R10), Z7
+	VMOVUPS 0(R10), Z8
+	VMOVUPS 64(R10), Z9
+	VMOVUPS 128(R10), Z10
+	VMOVUPS 192(R10), Z11
+	VMOVUPS 0(R10), Z12
+	VMOVUPS 64(R10), Z13
+	VMOVUPS 128(R10), Z14
+	VMOVUPS 192(R10), Z15
+	VMOVUPS 0(R10), Z16
+	VMOVUPS 64(R10), Z17
+	VMOVUPS 128(R10), Z18
+	VMOVUPS 192(R10), Z19
+	VMOVUPS 0(R10), Z20
+	VMOVUPS 64(R10), Z21
+	VMOVUPS 128(R10), Z22
+	VMOVUPS 192(R10), Z23
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label5
+label4:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label6:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Z24
+	VMOVUPS 64(R10), Z25
+	VMOVUPS 128(R10), Z26
+	VMOVUPS 192(R10), Z27
+	ADDQ $256, R10
+	VBROADCASTSS 0(DX)(R13*1), Z28
+	VPDPBUSD Z24, Z28, Z0
+	VPDPBUSD Z25, Z28, Z1
+	VPDPBUSD Z26, Z28, Z2
+	VPDPBUSD Z27, Z28, Z3
+	VBROADCASTSS 0(SI)(R13*1), Z28
+	VPDPBUSD Z24, Z28, Z4
+	VPDPBUSD Z25, Z28, Z5
+	VPDPBUSD Z26, Z28, Z6
+	VPDPBUSD Z27, Z28, Z7
+	VBROADCASTSS 0(DI)(R13*1), Z28
+	VPDPBUSD Z24, Z28, Z8
+	VPDPBUSD Z25, Z28, Z9
+	VPDPBUSD Z26, Z28, Z10
+	VPDPBUSD Z27, Z28, Z11
+	VBROADCASTSS 0(R8)(R13*1), Z28
+	VPDPBUSD Z24, Z28, Z12
+	VPDPBUSD Z25, Z28, Z13
+	VPDPBUSD Z26, Z28, Z14
+	VPDPBUSD Z27, Z28, Z15
+	VBROADCASTSS 0(R9)(R13*1), Z28
+	VPDPBUSD Z24, Z28, Z16
+	VPDPBUSD Z25, Z28, Z17
+	VPDPBUSD Z26, Z28, Z18
+	VPDPBUSD Z27, Z28, Z19
+	VBROADCASTSS 0(CX)(R13*1), Z28
+	VPDPBUSD Z24, Z28, Z20
+	VPDPBUSD Z25, Z28, Z21
+	VPDPBUSD Z26, Z28, Z22
+	VPDPBUSD Z27, Z28, Z23
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label6
+	ADDQ $8, R11
+	DECQ R12
+	JNE label4
+label5:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z16, 0(CX)
+	VMOVUPS Z17, 64(CX)
+	VMOVUPS Z18, 128(CX)
+	VMOVUPS Z19, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z20, 0(CX)
+	VMOVUPS Z21, 64(CX)
+	VMOVUPS Z22, 128(CX)
+	VMOVUPS Z23, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label2
+label3:
+label7:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label8
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	VMOVUPS 0(R8), Z4
+	VMOVUPS 64(R8), Z5
+	VMOVUPS 128(R8), Z6
+	VMOVUPS 192(R8), Z7
+	VMOVUPS 0(R8), Z8
+	VMOVUPS 64(R8), Z9
+	VMOVUPS 128(R8), Z10
+	VMOVUPS 192(R8), Z11
+	VMOVUPS 0(R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	VMOVUPS 192(R8), Z15
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label10
+label9:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label11:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Z16
+	VMOVUPS 64(R8), Z17
+	VMOVUPS 128(R8), Z18
+	VMOVUPS 192(R8), Z19
+	ADDQ $256, R8
+	VBROADCASTSS 0(DX)(R11*1), Z20
+	VPDPBUSD Z16, Z20, Z0
+	VPDPBUSD Z17, Z20, Z1
+	VPDPBUSD Z18, Z20, Z2
+	VPDPBUSD Z19, Z20, Z3
+	VBROADCASTSS 0(SI)(R11*1), Z20
+	VPDPBUSD Z16, Z20, Z4
+	VPDPBUSD Z17, Z20, Z5
+	VPDPBUSD Z18, Z20, Z6
+	VPDPBUSD Z19, Z20, Z7
+	VBROADCASTSS 0(DI)(R11*1), Z20
+	VPDPBUSD Z16, Z20, Z8
+	VPDPBUSD Z17, Z20, Z9
+	VPDPBUSD Z18, Z20, Z10
+	VPDPBUSD Z19, Z20, Z11
+	VBROADCASTSS 0(CX)(R11*1), Z20
+	VPDPBUSD Z16, Z20, Z12
+	VPDPBUSD Z17, Z20, Z13
+	VPDPBUSD Z18, Z20, Z14
+	VPDPBUSD Z19, Z20, Z15
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label11
+	ADDQ $8, R9
+	DECQ R10
+	JNE label9
+label10:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	VMOVUPS Z10, 128(CX)
+	VMOVUPS Z11, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	VMOVUPS Z15, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label7
+label8:
+label12:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label13
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 192(SI), Z3
+	VMOVUPS 0(SI), Z4
+	VMOVUPS 64(SI), Z5
+	VMOVUPS 128(SI), Z6
+	VMOVUPS 192(SI), Z7
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label15
+label14:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label16:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Z8
+	VMOVUPS 64(SI), Z9
+	VMOVUPS 128(SI), Z10
+	VMOVUPS 192(SI), Z11
+	ADDQ $256, SI
+	VBROADCASTSS 0(DX)(R9*1), Z12
+	VPDPBUSD Z8, Z12, Z0
+	VPDPBUSD Z9, Z12, Z1
+	VPDPBUSD Z10, Z12, Z2
+	VPDPBUSD Z11, Z12, Z3
+	VBROADCASTSS 0(CX)(R9*1), Z12
+	VPDPBUSD Z8, Z12, Z4
+	VPDPBUSD Z9, Z12, Z5
+	VPDPBUSD Z10, Z12, Z6
+	VPDPBUSD Z11, Z12, Z7
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label16
+	ADDQ $8, DI
+	DECQ R8
+	JNE label14
+label15:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	VMOVUPS Z6, 128(CX)
+	VMOVUPS Z7, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label12
+label13:
+label17:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label18
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label20
+label19:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label21:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	ADDQ $256, DX
+	VBROADCASTSS 0(CX)(R8*1), Z8
+	VPDPBUSD Z4, Z8, Z0
+	VPDPBUSD Z5, Z8, Z1
+	VPDPBUSD Z6, Z8, Z2
+	VPDPBUSD Z7, Z8, Z3
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label21
+	ADDQ $8, SI
+	DECQ DI
+	JNE label19
+label20:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label17
+label18:
+label1:
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $48
+	JNE label22
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label23:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label24
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Z0
+	VMOVUPS 64(R10), Z1
+	VMOVUPS 128(R10), Z2
+	VMOVUPS 0(R10), Z3
+	VMOVUPS 64(R10), Z4
+	VMOVUPS 128(R10), Z5
+	VMOVUPS 0(R10), Z6
+	VMOVUPS 64(R10), Z7
+	VMOVUPS 128(R10), Z8
+	VMOVUPS 0(R10), Z9
+	VMOVUPS 64(R10), Z10
+	VMOVUPS 128(R10), Z11
+	VMOVUPS 0(R10), Z12
+	VMOVUPS 64(R10), Z13
+	VMOVUPS 128(R10), Z14
+	VMOVUPS 0(R10), Z15
+	VMOVUPS 64(R10), Z16
+	VMOVUPS 128(R10), Z17
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label26
+label25:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label27:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Z18
+	VMOVUPS 64(R10), Z19
+	VMOVUPS 128(R10), Z20
+	ADDQ $192, R10
+	VBROADCASTSS 0(DX)(R13*1), Z21
+	VPDPBUSD Z18, Z21, Z0
+	VPDPBUSD Z19, Z21, Z1
+	VPDPBUSD Z20, Z21, Z2
+	VBROADCASTSS 0(SI)(R13*1), Z21
+	VPDPBUSD Z18, Z21, Z3
+	VPDPBUSD Z19, Z21, Z4
+	VPDPBUSD Z20, Z21, Z5
+	VBROADCASTSS 0(DI)(R13*1), Z21
+	VPDPBUSD Z18, Z21, Z6
+	VPDPBUSD Z19, Z21, Z7
+	VPDPBUSD Z20, Z21, Z8
+	VBROADCASTSS 0(R8)(R13*1), Z21
+	VPDPBUSD Z18, Z21, Z9
+	VPDPBUSD Z19, Z21, Z10
+	VPDPBUSD Z20, Z21, Z11
+	VBROADCASTSS 0(R9)(R13*1), Z21
+	VPDPBUSD Z18, Z21, Z12
+	VPDPBUSD Z19, Z21, Z13
+	VPDPBUSD Z20, Z21, Z14
+	VBROADCASTSS 0(CX)(R13*1), Z21
+	VPDPBUSD Z18, Z21, Z15
+	VPDPBUSD Z19, Z21, Z16
+	VPDPBUSD Z20, Z21, Z17
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label27
+	ADDQ $8, R11
+	DECQ R12
+	JNE label25
+label26:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z15, 0(CX)
+	VMOVUPS Z16, 64(CX)
+	VMOVUPS Z17, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label23
+label24:
+label28:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label29
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 0(R8), Z3
+	VMOVUPS 64(R8), Z4
+	VMOVUPS 128(R8), Z5
+	VMOVUPS 0(R8), Z6
+	VMOVUPS 64(R8), Z7
+	VMOVUPS 128(R8), Z8
+	VMOVUPS 0(R8), Z9
+	VMOVUPS 64(R8), Z10
+	VMOVUPS 128(R8), Z11
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label31
+label30:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label32:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Z12
+	VMOVUPS 64(R8), Z13
+	VMOVUPS 128(R8), Z14
+	ADDQ $192, R8
+	VBROADCASTSS 0(DX)(R11*1), Z15
+	VPDPBUSD Z12, Z15, Z0
+	VPDPBUSD Z13, Z15, Z1
+	VPDPBUSD Z14, Z15, Z2
+	VBROADCASTSS 0(SI)(R11*1), Z15
+	VPDPBUSD Z12, Z15, Z3
+	VPDPBUSD Z13, Z15, Z4
+	VPDPBUSD Z14, Z15, Z5
+	VBROADCASTSS 0(DI)(R11*1), Z15
+	VPDPBUSD Z12, Z15, Z6
+	VPDPBUSD Z13, Z15, Z7
+	VPDPBUSD Z14, Z15, Z8
+	VBROADCASTSS 0(CX)(R11*1), Z15
+	VPDPBUSD Z12, Z15, Z9
+	VPDPBUSD Z13, Z15, Z10
+	VPDPBUSD Z14, Z15, Z11
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label32
+	ADDQ $8, R9
+	DECQ R10
+	JNE label30
+label31:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label28
+label29:
+label33:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label34
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 128(SI), Z2
+	VMOVUPS 0(SI), Z3
+	VMOVUPS 64(SI), Z4
+	VMOVUPS 128(SI), Z5
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label36
+label35:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label37:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Z6
+	VMOVUPS 64(SI), Z7
+	VMOVUPS 128(SI), Z8
+	ADDQ $192, SI
+	VBROADCASTSS 0(DX)(R9*1), Z9
+	VPDPBUSD Z6, Z9, Z0
+	VPDPBUSD Z7, Z9, Z1
+	VPDPBUSD Z8, Z9, Z2
+	VBROADCASTSS 0(CX)(R9*1), Z9
+	VPDPBUSD Z6, Z9, Z3
+	VPDPBUSD Z7, Z9, Z4
+	VPDPBUSD Z8, Z9, Z5
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label37
+	ADDQ $8, DI
+	DECQ R8
+	JNE label35
+label36:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label33
+label34:
+label38:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label39
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label41
+label40:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label42:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 128(DX), Z5
+	ADDQ $192, DX
+	VBROADCASTSS 0(CX)(R8*1), Z6
+	VPDPBUSD Z3, Z6, Z0
+	VPDPBUSD Z4, Z6, Z1
+	VPDPBUSD Z5, Z6, Z2
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label42
+	ADDQ $8, SI
+	DECQ DI
+	JNE label40
+label41:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label38
+label39:
+label22:
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $32
+	JNE label43
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label44:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label45
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Z0
+	VMOVUPS 64(R10), Z1
+	VMOVUPS 0(R10), Z2
+	VMOVUPS 64(R10), Z3
+	VMOVUPS 0(R10), Z4
+	VMOVUPS 64(R10), Z5
+	VMOVUPS 0(R10), Z6
+	VMOVUPS 64(R10), Z7
+	VMOVUPS 0(R10), Z8
+	VMOVUPS 64(R10), Z9
+	VMOVUPS 0(R10), Z10
+	VMOVUPS 64(R10), Z11
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label47
+label46:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label48:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Z12
+	VMOVUPS 64(R10), Z13
+	ADDQ $128, R10
+	VBROADCASTSS 0(DX)(R13*1), Z14
+	VPDPBUSD Z12, Z14, Z0
+	VPDPBUSD Z13, Z14, Z1
+	VBROADCASTSS 0(SI)(R13*1), Z14
+	VPDPBUSD Z12, Z14, Z2
+	VPDPBUSD Z13, Z14, Z3
+	VBROADCASTSS 0(DI)(R13*1), Z14
+	VPDPBUSD Z12, Z14, Z4
+	VPDPBUSD Z13, Z14, Z5
+	VBROADCASTSS 0(R8)(R13*1), Z14
+	VPDPBUSD Z12, Z14, Z6
+	VPDPBUSD Z13, Z14, Z7
+	VBROADCASTSS 0(R9)(R13*1), Z14
+	VPDPBUSD Z12, Z14, Z8
+	VPDPBUSD Z13, Z14, Z9
+	VBROADCASTSS 0(CX)(R13*1), Z14
+	VPDPBUSD Z12, Z14, Z10
+	VPDPBUSD Z13, Z14, Z11
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label48
+	ADDQ $8, R11
+	DECQ R12
+	JNE label46
+label47:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z10, 0(CX)
+	VMOVUPS Z11, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label44
+label45:
+label49:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label50
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 0(R8), Z2
+	VMOVUPS 64(R8), Z3
+	VMOVUPS 0(R8), Z4
+	VMOVUPS 64(R8), Z5
+	VMOVUPS 0(R8), Z6
+	VMOVUPS 64(R8), Z7
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label52
+label51:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label53:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Z8
+	VMOVUPS 64(R8), Z9
+	ADDQ $128, R8
+	VBROADCASTSS 0(DX)(R11*1), Z10
+	VPDPBUSD Z8, Z10, Z0
+	VPDPBUSD Z9, Z10, Z1
+	VBROADCASTSS 0(SI)(R11*1), Z10
+	VPDPBUSD Z8, Z10, Z2
+	VPDPBUSD Z9, Z10, Z3
+	VBROADCASTSS 0(DI)(R11*1), Z10
+	VPDPBUSD Z8, Z10, Z4
+	VPDPBUSD Z9, Z10, Z5
+	VBROADCASTSS 0(CX)(R11*1), Z10
+	VPDPBUSD Z8, Z10, Z6
+	VPDPBUSD Z9, Z10, Z7
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label53
+	ADDQ $8, R9
+	DECQ R10
+	JNE label51
+label52:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label49
+label50:
+label54:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label55
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Z0
+	VMOVUPS 64(SI), Z1
+	VMOVUPS 0(SI), Z2
+	VMOVUPS 64(SI), Z3
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label57
+label56:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label58:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Z4
+	VMOVUPS 64(SI), Z5
+	ADDQ $128, SI
+	VBROADCASTSS 0(DX)(R9*1), Z6
+	VPDPBUSD Z4, Z6, Z0
+	VPDPBUSD Z5, Z6, Z1
+	VBROADCASTSS 0(CX)(R9*1), Z6
+	VPDPBUSD Z4, Z6, Z2
+	VPDPBUSD Z5, Z6, Z3
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label58
+	ADDQ $8, DI
+	DECQ R8
+	JNE label56
+label57:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label54
+label55:
+label59:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label60
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Z0
+	VMOVUPS 64(DX), Z1
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label62
+label61:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label63:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Z2
+	VMOVUPS 64(DX), Z3
+	ADDQ $128, DX
+	VBROADCASTSS 0(CX)(R8*1), Z4
+	VPDPBUSD Z2, Z4, Z0
+	VPDPBUSD Z3, Z4, Z1
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label63
+	ADDQ $8, SI
+	DECQ DI
+	JNE label61
+label62:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label59
+label60:
+label43:
+	MOVQ TileArgs_Cols+0(AX), CX
+	CMPQ CX, $16
+	JNE label64
+	MOVQ $0, CX
+	MOVQ CX, 0(SP)
+label65:
+	MOVQ 0(SP), CX
+	ADDQ $5, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label66
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 32(CX), R9
+	ADDQ TileArgs_A+0(AX), R9
+	MOVQ 40(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R10
+	VMOVUPS 0(R10), Z0
+	VMOVUPS 0(R10), Z1
+	VMOVUPS 0(R10), Z2
+	VMOVUPS 0(R10), Z3
+	VMOVUPS 0(R10), Z4
+	VMOVUPS 0(R10), Z5
+	MOVQ TileArgs_B+0(AX), R10
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label68
+label67:
+	MOVQ 0(R11), R13
+	MOVQ R13, R14
+	ADDQ TileArgs_Depth+0(AX), R14
+label69:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R10), Z6
+	ADDQ $64, R10
+	VBROADCASTSS 0(DX)(R13*1), Z7
+	VPDPBUSD Z6, Z7, Z0
+	VBROADCASTSS 0(SI)(R13*1), Z7
+	VPDPBUSD Z6, Z7, Z1
+	VBROADCASTSS 0(DI)(R13*1), Z7
+	VPDPBUSD Z6, Z7, Z2
+	VBROADCASTSS 0(R8)(R13*1), Z7
+	VPDPBUSD Z6, Z7, Z3
+	VBROADCASTSS 0(R9)(R13*1), Z7
+	VPDPBUSD Z6, Z7, Z4
+	VBROADCASTSS 0(CX)(R13*1), Z7
+	VPDPBUSD Z6, Z7, Z5
+	ADDQ $4, R13
+	CMPQ R13, R14
+	JLT label69
+	ADDQ $8, R11
+	DECQ R12
+	JNE label67
+label68:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z5, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $6, CX
+	MOVQ CX, 0(SP)
+	JMP label65
+label66:
+label70:
+	MOVQ 0(SP), CX
+	ADDQ $3, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label71
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 16(CX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 24(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), R8
+	VMOVUPS 0(R8), Z0
+	VMOVUPS 0(R8), Z1
+	VMOVUPS 0(R8), Z2
+	VMOVUPS 0(R8), Z3
+	MOVQ TileArgs_B+0(AX), R8
+	MOVQ TileArgs_TapOffsets+0(AX), R9
+	MOVQ TileArgs_Taps+0(AX), R10
+	CMPQ R10, $0
+	JLE label73
+label72:
+	MOVQ 0(R9), R11
+	MOVQ R11, R12
+	ADDQ TileArgs_Depth+0(AX), R12
+label74:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(R8), Z4
+	ADDQ $64, R8
+	VBROADCASTSS 0(DX)(R11*1), Z5
+	VPDPBUSD Z4, Z5, Z0
+	VBROADCASTSS 0(SI)(R11*1), Z5
+	VPDPBUSD Z4, Z5, Z1
+	VBROADCASTSS 0(DI)(R11*1), Z5
+	VPDPBUSD Z4, Z5, Z2
+	VBROADCASTSS 0(CX)(R11*1), Z5
+	VPDPBUSD Z4, Z5, Z3
+	ADDQ $4, R11
+	CMPQ R11, R12
+	JLT label74
+	ADDQ $8, R9
+	DECQ R10
+	JNE label72
+label73:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $4, CX
+	MOVQ CX, 0(SP)
+	JMP label70
+label71:
+label75:
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label76
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 8(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI), Z0
+	VMOVUPS 0(SI), Z1
+	MOVQ TileArgs_B+0(AX), SI
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label78
+label77:
+	MOVQ 0(DI), R9
+	MOVQ R9, R10
+	ADDQ TileArgs_Depth+0(AX), R10
+label79:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(SI), Z2
+	ADDQ $64, SI
+	VBROADCASTSS 0(DX)(R9*1), Z3
+	VPDPBUSD Z2, Z3, Z0
+	VBROADCASTSS 0(CX)(R9*1), Z3
+	VPDPBUSD Z2, Z3, Z1
+	ADDQ $4, R9
+	CMPQ R9, R10
+	JLT label79
+	ADDQ $8, DI
+	DECQ R8
+	JNE label77
+label78:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	VMOVUPS Z1, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $2, CX
+	MOVQ CX, 0(SP)
+	JMP label75
+label76:
+label80:
+	MOVQ 0(SP), CX
+	ADDQ $0, CX
+	CMPQ CX, TileArgs_Rows+0(AX)
+	JGE label81
+	MOVQ 0(SP), CX
+	SHLQ $3, CX
+	ADDQ TileArgs_RowOffsets+0(AX), CX
+	MOVQ 0(CX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ TileArgs_Initial+0(AX), DX
+	VMOVUPS 0(DX), Z0
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label83
+label82:
+	MOVQ 0(SI), R8
+	MOVQ R8, R9
+	ADDQ TileArgs_Depth+0(AX), R9
+label84:
+	PREFETCHT1 0(BX)
+	ADDQ TileArgs_AheadStep+0(AX), BX
+	VMOVUPS 0(DX), Z1
+	ADDQ $64, DX
+	VBROADCASTSS 0(CX)(R8*1), Z2
+	VPDPBUSD Z1, Z2, Z0
+	ADDQ $4, R8
+	CMPQ R8, R9
+	JLT label84
+	ADDQ $8, SI
+	DECQ DI
+	JNE label82
+label83:
+	MOVQ 0(SP), CX
+	IMULQ TileArgs_SumsStride+0(AX), CX
+	ADDQ TileArgs_Sums+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	ADDQ TileArgs_SumsStride+0(AX), CX
+	MOVQ 0(SP), CX
+	ADDQ $1, CX
+	MOVQ CX, 0(SP)
+	JMP label80
+label81:
+label64:
+	VZEROUPPER
+	RET
+	VZEROUPPER
+	RET
+
+// func runByteDepthwiseAVX512VNNI(args *TileArgs)
+TEXT ·runByteDepthwiseAVX512VNNI(SB), NOSPLIT, $16-8
+	MOVQ args+0(FP), AX
+	MOVQ TileArgs_Ahead+0(AX), BX
+	MOVQ $0, BX
+	MOVQ BX, 0(SP)
+label1:
+	MOVQ 0(SP), BX
+	ADDQ $5, BX
+	CMPQ BX, TileArgs_Rows+0(AX)
+	JGE label2
+	MOVQ 0(SP), BX
+	SHLQ $3, BX
+	ADDQ TileArgs_RowOffsets+0(AX), BX
+	MOVQ 0(BX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ 8(BX), DX
+	ADDQ TileArgs_A+0(AX), DX
+	MOVQ 16(BX), SI
+	ADDQ TileArgs_A+0(AX), SI
+	MOVQ 24(BX), DI
+	ADDQ TileArgs_A+0(AX), DI
+	MOVQ 32(BX), R8
+	ADDQ TileArgs_A+0(AX), R8
+	MOVQ 40(BX), BX
+	ADDQ TileArgs_A+0(AX), BX
+	MOVQ TileArgs_B+0(AX), R9
+	MOVQ $0, R10
+label3:
+	MOVQ TileArgs_Initial+0(AX), R11
+	VMOVUPS 0(R11)(R10*4), Z0
+	VMOVUPS 0(R11)(R10*4), Z1
+	VMOVUPS 0(R11)(R10*4), Z2
+	VMOVUPS 0(R11)(R10*4), Z3
+	VMOVUPS 0(R11)(R10*4), Z4
+	VMOVUPS 0(R11)(R10*4), Z5
+	MOVQ TileArgs_TapOffsets+0(AX), R11
+	MOVQ TileArgs_Taps+0(AX), R12
+	CMPQ R12, $0
+	JLE label5
+label4:
+	MOVQ 0(R11), R13
+	ADDQ R10, R13
+	VMOVUPS 0(R9), Z6
+	ADDQ $64, R9
+	VPMOVZXBD 0(CX)(R13*1), Z7
+	VPDPWSSD Z6, Z7, Z0
+	VPMOVZXBD 0(DX)(R13*1), Z7
+	VPDPWSSD Z6, Z7, Z1
+	VPMOVZXBD 0(SI)(R13*1), Z7
+	VPDPWSSD Z6, Z7, Z2
+	VPMOVZXBD 0(DI)(R13*1), Z7
+	VPDPWSSD Z6, Z7, Z3
+	VPMOVZXBD 0(R8)(R13*1), Z7
+	VPDPWSSD Z6, Z7, Z4
+	VPMOVZXBD 0(BX)(R13*1), Z7
+	VPDPWSSD Z6, Z7, Z5
+	ADDQ $8, R11
+	DECQ R12
+	JNE label4
+label5:
+	MOVQ 0(SP), R11
+	IMULQ TileArgs_SumsStride+0(AX), R11
+	ADDQ TileArgs_Sums+0(AX), R11
+	VMOVUPS Z0, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z1, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z2, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z3, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z4, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	VMOVUPS Z5, 0(R11)(R10*4)
+	ADDQ TileArgs_SumsStride+0(AX), R11
+	ADDQ $16, R10
+	CMPQ R10, TileArgs_Cols+0(AX)
+	JLT label3
+	MOVQ 0(SP), BX
+	ADDQ $6, BX
+	MOVQ BX, 0(SP)
+	JMP label1
+label2:
+label6:
+	MOVQ 0(SP), BX
+	ADDQ $1, BX
+	CMPQ BX, TileArgs_Rows+0(AX)
+	JGE label7
+	MOVQ 0(SP), BX
+	SHLQ $3, BX
+	ADDQ TileArgs_RowOffsets+0(AX), BX
+	MOVQ 0(BX), CX
+	ADDQ TileArgs_A+0(AX), CX
+	MOVQ 8(BX), BX
+	ADDQ TileArgs_A+0(AX), BX
+	MOVQ TileArgs_B+0(AX), DX
+	MOVQ $0, SI
+label8:
+	MOVQ TileArgs_Initial+0(AX), DI
+	VMOVUPS 0(DI)(SI*4), Z0
+	VMOVUPS 0(DI)(SI*4), Z1
+	MOVQ TileArgs_TapOffsets+0(AX), DI
+	MOVQ TileArgs_Taps+0(AX), R8
+	CMPQ R8, $0
+	JLE label10
+label9:
+	MOVQ 0(DI), R9
+	ADDQ SI, R9
+	VMOVUPS 0(DX), Z2
+	ADDQ $64, DX
+	VPMOVZXBD 0(CX)(R9*1), Z3
+	VPDPWSSD Z2, Z3, Z0
+	VPMOVZXBD 0(BX)(R9*1), Z3
+	VPDPWSSD Z2, Z3, Z1
+	ADDQ $8, DI
+	DECQ R8
+	JNE label9
+label10:
+	MOVQ 0(SP), DI
+	IMULQ TileArgs_SumsStride+0(AX), DI
+	ADDQ TileArgs_Sums+0(AX), DI
+	VMOVUPS Z0, 0(DI)(SI*4)
+	ADDQ TileArgs_SumsStride+0(AX), DI
+	VMOVUPS Z1, 0(DI)(SI*4)
+	ADDQ TileArgs_SumsStride+0(AX), DI
+	ADDQ $16, SI
+	CMPQ SI, TileArgs_Cols+0(AX)
+	JLT label8
+	MOVQ 0(SP), BX
+	ADDQ $2, BX
+	MOVQ BX, 0(SP)
+	JMP label6
+label7:
+label11:
+	MOVQ 0(SP), BX
+	ADDQ $0, BX
+	CMPQ BX, TileArgs_Rows+0(AX)
+	JGE label12
+	MOVQ 0(SP), BX
+	SHLQ $3, BX
+	ADDQ TileArgs_RowOffsets+0(AX), BX
+	MOVQ 0(BX), BX
+	ADDQ TileArgs_A+0(AX), BX
+	MOVQ TileArgs_B+0(AX), CX
+	MOVQ $0, DX
+label13:
+	MOVQ TileArgs_Initial+0(AX), SI
+	VMOVUPS 0(SI)(DX*4), Z0
+	MOVQ TileArgs_TapOffsets+0(AX), SI
+	MOVQ TileArgs_Taps+0(AX), DI
+	CMPQ DI, $0
+	JLE label15
+label14:
+	MOVQ 0(SI), R8
+	ADDQ DX, R8
+	VMOVUPS 0(CX), Z1
+	ADDQ $64, CX
+	VPMOVZXBD 0(BX)(R8*1), Z2
+	VPDPWSSD Z1, Z2, Z0
+	ADDQ $8, SI
+	DECQ DI
+	JNE label14
+label15:
+	MOVQ 0(SP), SI
+	IMULQ TileArgs_SumsStride+0(AX), SI
+	ADDQ TileArgs_Sums+0(AX), SI
+	VMOVUPS Z0, 0(SI)(DX*4)
+	ADDQ TileArgs_SumsStride+0(AX), SI
+	ADDQ $16, DX
+	CMPQ DX, TileArgs_Cols+0(AX)
+	JLT label13
+	MOVQ 0(SP), BX
+	ADDQ $1, BX
+	MOVQ BX, 0(SP)
+	JMP label11
+label12:
+	VZEROUPPER
+	RET
+
+// func addRowTermsAVX512(sums, terms, factors []int32, rows, stride, termsStride int)
+TEXT ·addRowTermsAVX512(SB), NOSPLIT, $0-96
+	MOVQ sums_base+0(FP), AX
+	MOVQ terms_base+24(FP), BX
+	MOVQ factors_base+48(FP), CX
+	MOVQ stride+80(FP), DX
+	SHLQ $2, DX
+	MOVQ termsStride+88(FP), SI
+	SHLQ $2, SI
+	MOVQ rows+72(FP), DI
+	CMPQ DI, $0
+	JLE label2
+label1:
+	VBROADCASTSS 0(BX), Z0
+	MOVQ factors_len+56(FP), R8
+	MOVQ $0, R9
+	SUBQ $16, R8
+	CMPQ R9, R8
+	JGT label3
+label4:
+	VMOVUPS 0(AX)(R9*4), Z1
+	VMOVUPS 0(CX)(R9*4), Z2
+	VPMULLD Z0, Z2, Z2
+	VPADDD Z2, Z1, Z1
+	VMOVUPS Z1, 0(AX)(R9*4)
+	ADDQ $16, R9
+	CMPQ R9, R8
+	JLE label4
+label3:
+	ADDQ DX, AX
+	ADDQ SI, BX
+	DECQ DI
+	JNE label1
+label2:
+	VZEROUPPER
+	RET
+
+// func addRowTermsAVX2(sums, terms, factors []int32, rows, stride, termsStride int)
+TEXT ·addRowTermsAVX2(SB), NOSPLIT, $0-96
+	MOVQ sums_base+0(FP), AX
+	MOVQ terms_base+24(FP), BX
+	MOVQ factors_base+48(FP), CX
+	MOVQ stride+80(FP), DX
+	SHLQ $2, DX
+	MOVQ termsStride+88(FP), SI
+	SHLQ $2, SI
+	MOVQ rows+72(FP), DI
+	CMPQ DI, $0
+	JLE label2
+label1:
+	VBROADCASTSS 0(BX), Y0
+	MOVQ factors_len+56(FP), R8
+	MOVQ $0, R9
+	SUBQ $8, R8
+	CMPQ R9, R8
+	JGT label3
+label4:
+	VMOVUPS 0(AX)(R9*4), Y1
+	VMOVUPS 0(CX)(R9*4), Y2
+	VPMULLD Y0, Y2, Y2
+	VPADDD Y2, Y1, Y1
+	VMOVUPS Y1, 0(AX)(R9*4)
+	ADDQ $8, R9
+	CMPQ R9, R8
+	JLE label4
+label3:
+	ADDQ DX, AX
+	ADDQ SI, BX
+	DECQ DI
+	JNE label1
+label2:
+	VZEROUPPER
+	RET
+
 DATA constant0<>+0(SB)/8, $0x0001000100010001
 DATA constant0<>+8(SB)/8, $0x0001000100010001
 DATA constant0<>+16(SB)/8, $0x0001000100010001
 DATA constant0<>+24(SB)/8, $0x0001000100010001
-DATA constant0<>+32(SB)/8, $0x0001000100010001
-DATA constant0<>+40(SB)/8, $0x0001000100010001
-DATA constant0<>+48(SB)/8, $0x0001000100010001
-DATA constant0<>+56(SB)/8, $0x0001000100010001
-GLOBL constant0<>(SB), RODATA|NOPTR, $64
+GLOBL constant0<>(SB), RODATA|NOPTR, $32
 
 DATA constant1<>+0(SB)/8, $0x0001000100010001
 DATA constant1<>+8(SB)/8, $0x0001000100010001
 DATA constant1<>+16(SB)/8, $0x0001000100010001
 DATA constant1<>+24(SB)/8, $0x0001000100010001
-GLOBL constant1<>(SB), RODATA|NOPTR, $32
+DATA constant1<>+32(SB)/8, $0x0001000100010001
+DATA constant1<>+40(SB)/8, $0x0001000100010001
+DATA constant1<>+48(SB)/8, $0x0001000100010001
+DATA constant1<>+56(SB)/8, $0x0001000100010001
+GLOBL constant1<>(SB), RODATA|NOPTR, $64

@@ -5,3476 +5,44 @@
 #include "go_asm.h"
 #include "textflag.h"
 
-// func byteGemm1NEONDot(args *ByteArgs)
-TEXT ·byteGemm1NEONDot(SB), NOSPLIT, $16-8
+// func runByteTilesNEON(args *TileArgs)
+TEXT ·runByteTilesNEON(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
-	MOVD ByteArgs_Ahead+0(R0), R1
+	MOVD TileArgs_Ahead+0(R0), R1
+	MOVD TileArgs_Cols+0(R0), R2
+	CMP $16, R2
+	BNE label1
 	MOVD $0, R2
 	MOVD R2, 8(RSP)
-label1:
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label2
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R6
-	MOVD ByteArgs_A+0(R0), R7
-	ADD R7, R6
-	MOVD 32(R2), R7
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R7
-	MOVD 40(R2), R2
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R2
-	MOVD ByteArgs_Initial+0(R0), R8
-	FMOVQ 0(R8), F0
-	FMOVQ 0(R8), F1
-	FMOVQ 0(R8), F2
-	FMOVQ 0(R8), F3
-	FMOVQ 0(R8), F4
-	FMOVQ 0(R8), F5
-	MOVD ByteArgs_B+0(R0), R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP $0, R10
-	BLE label4
-label3:
-	MOVD 0(R9), R11
-	MOVD R11, R12
-	MOVD ByteArgs_Depth+0(R0), R13
-	ADD R13, R12
-label5:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R13
-	ADD R13, R1
-	FMOVQ 0(R8), F7
-	ADD $16, R8
-	ADD R11<<0, R3, R13
-	FMOVS 0(R13), F8
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x4f88e0e0 // sdot v0.4s, v7.16b, v8.4b[0]
-	ADD R11<<0, R4, R13
-	FMOVS 0(R13), F8
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x4f88e0e1 // sdot v1.4s, v7.16b, v8.4b[0]
-	ADD R11<<0, R5, R13
-	FMOVS 0(R13), F8
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x4f88e0e2 // sdot v2.4s, v7.16b, v8.4b[0]
-	ADD R11<<0, R6, R13
-	FMOVS 0(R13), F8
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x4f88e0e3 // sdot v3.4s, v7.16b, v8.4b[0]
-	ADD R11<<0, R7, R13
-	FMOVS 0(R13), F8
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x4f88e0e4 // sdot v4.4s, v7.16b, v8.4b[0]
-	ADD R11<<0, R2, R13
-	FMOVS 0(R13), F8
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x4f88e0e5 // sdot v5.4s, v7.16b, v8.4b[0]
-	ADD $4, R11
-	CMP R12, R11
-	BLT label5
-	ADD $8, R9
-	SUBS $1, R10
-	BNE label3
-label4:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label6
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	FMOVQ 32(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	FMOVQ 48(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
-	FMOVQ 64(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	FMOVQ 80(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-label6:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F1, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F4, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F5, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD R2, 8(RSP)
-	JMP label1
 label2:
-label7:
 	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD ByteArgs_Rows+0(R0), R3
+	ADD $5, R2
+	MOVD TileArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label8
+	BGE label3
 	MOVD 8(RSP), R2
 	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
+	MOVD TileArgs_RowOffsets+0(R0), R3
 	ADD R3, R2
 	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
+	MOVD TileArgs_A+0(R0), R4
 	ADD R4, R3
 	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
+	MOVD TileArgs_A+0(R0), R5
 	ADD R5, R4
 	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R2
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R2
-	MOVD ByteArgs_Initial+0(R0), R6
-	FMOVQ 0(R6), F0
-	FMOVQ 0(R6), F1
-	FMOVQ 0(R6), F2
-	FMOVQ 0(R6), F3
-	MOVD ByteArgs_B+0(R0), R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F4
-	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP $0, R8
-	BLE label10
-label9:
-	MOVD 0(R7), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label11:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R6), F5
-	ADD $16, R6
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F6
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x4f86e0a0 // sdot v0.4s, v5.16b, v6.4b[0]
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F6
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x4f86e0a1 // sdot v1.4s, v5.16b, v6.4b[0]
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F6
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x4f86e0a2 // sdot v2.4s, v5.16b, v6.4b[0]
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F6
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x4f86e0a3 // sdot v3.4s, v5.16b, v6.4b[0]
-	ADD $4, R9
-	CMP R10, R9
-	BLT label11
-	ADD $8, R7
-	SUBS $1, R8
-	BNE label9
-label10:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label12
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label12:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F1, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD R2, 8(RSP)
-	JMP label7
-label8:
-label13:
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label14
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R2
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R2
-	MOVD ByteArgs_Initial+0(R0), R4
-	FMOVQ 0(R4), F0
-	FMOVQ 0(R4), F1
-	MOVD ByteArgs_B+0(R0), R4
-	MOVD $constant0<>+0(SB), R5
-	FMOVQ 0(R5), F2
-	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP $0, R6
-	BLE label16
-label15:
-	MOVD 0(R5), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
-label17:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
-	FMOVQ 0(R4), F3
-	ADD $16, R4
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F4
-	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
-	WORD $0x4f84e060 // sdot v0.4s, v3.16b, v4.4b[0]
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F4
-	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
-	WORD $0x4f84e061 // sdot v1.4s, v3.16b, v4.4b[0]
-	ADD $4, R7
-	CMP R8, R7
-	BLT label17
-	ADD $8, R5
-	SUBS $1, R6
-	BNE label15
-label16:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label18
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F2
-	FMOVQ 0(R3), F3
-	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	FMOVQ 16(R2), F2
-	FMOVQ 0(R3), F3
-	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
-	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-label18:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F1, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD R2, 8(RSP)
-	JMP label13
-label14:
-label19:
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label20
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R2
-	MOVD ByteArgs_A+0(R0), R3
-	ADD R3, R2
-	MOVD ByteArgs_Initial+0(R0), R3
-	FMOVQ 0(R3), F0
-	MOVD ByteArgs_B+0(R0), R3
-	MOVD $constant0<>+0(SB), R4
-	FMOVQ 0(R4), F1
-	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP $0, R5
-	BLE label22
-label21:
-	MOVD 0(R4), R6
-	MOVD R6, R7
-	MOVD ByteArgs_Depth+0(R0), R8
-	ADD R8, R7
-label23:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R8
-	ADD R8, R1
-	FMOVQ 0(R3), F2
-	ADD $16, R3
-	ADD R6<<0, R2, R8
-	FMOVS 0(R8), F3
-	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
-	WORD $0x4f83e040 // sdot v0.4s, v2.16b, v3.4b[0]
-	ADD $4, R6
-	CMP R7, R6
-	BLT label23
-	ADD $8, R4
-	SUBS $1, R5
-	BNE label21
-label22:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label24
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F1
-	FMOVQ 0(R3), F2
-	WORD $0x4ea19c41 // mul v1.4s, v2.4s, v1.4s
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-label24:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD R2, 8(RSP)
-	JMP label19
-label20:
-	RET
-
-// func byteGemm1NEON(args *ByteArgs)
-TEXT ·byteGemm1NEON(SB), NOSPLIT, $16-8
-	MOVD args+0(FP), R0
-	MOVD ByteArgs_Ahead+0(R0), R1
-	MOVD $0, R2
-	MOVD R2, 8(RSP)
-label1:
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label2
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
+	MOVD TileArgs_A+0(R0), R6
 	ADD R6, R5
 	MOVD 24(R2), R6
-	MOVD ByteArgs_A+0(R0), R7
+	MOVD TileArgs_A+0(R0), R7
 	ADD R7, R6
 	MOVD 32(R2), R7
-	MOVD ByteArgs_A+0(R0), R8
+	MOVD TileArgs_A+0(R0), R8
 	ADD R8, R7
 	MOVD 40(R2), R2
-	MOVD ByteArgs_A+0(R0), R8
+	MOVD TileArgs_A+0(R0), R8
 	ADD R8, R2
-	MOVD ByteArgs_Initial+0(R0), R8
-	FMOVQ 0(R8), F0
-	FMOVQ 0(R8), F1
-	FMOVQ 0(R8), F2
-	FMOVQ 0(R8), F3
-	FMOVQ 0(R8), F4
-	FMOVQ 0(R8), F5
-	MOVD ByteArgs_B+0(R0), R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F6
-	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP $0, R10
-	BLE label4
-label3:
-	MOVD 0(R9), R11
-	MOVD R11, R12
-	MOVD ByteArgs_Depth+0(R0), R13
-	ADD R13, R12
-label5:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R13
-	ADD R13, R1
-	FMOVQ 0(R8), F7
-	ADD $16, R8
-	ADD R11<<0, R3, R13
-	FMOVS 0(R13), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	ADD R11<<0, R4, R13
-	FMOVS 0(R13), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	ADD R11<<0, R5, R13
-	FMOVS 0(R13), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	ADD R11<<0, R6, R13
-	FMOVS 0(R13), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	ADD R11<<0, R7, R13
-	FMOVS 0(R13), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	ADD R11<<0, R2, R13
-	FMOVS 0(R13), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
-	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e28c0e7 // smull2 v7.8h, v7.16b, v8.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd27 // addp v7.4s, v9.4s, v7.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	ADD $4, R11
-	CMP R12, R11
-	BLT label5
-	ADD $8, R9
-	SUBS $1, R10
-	BNE label3
-label4:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label6
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	FMOVQ 32(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	FMOVQ 48(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68463 // add v3.4s, v3.4s, v6.4s
-	FMOVQ 64(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68484 // add v4.4s, v4.4s, v6.4s
-	FMOVQ 80(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-label6:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F1, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F4, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F5, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD R2, 8(RSP)
-	JMP label1
-label2:
-label7:
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label8
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R2
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R2
-	MOVD ByteArgs_Initial+0(R0), R6
-	FMOVQ 0(R6), F0
-	FMOVQ 0(R6), F1
-	FMOVQ 0(R6), F2
-	FMOVQ 0(R6), F3
-	MOVD ByteArgs_B+0(R0), R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F4
-	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP $0, R8
-	BLE label10
-label9:
-	MOVD 0(R7), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label11:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R6), F5
-	ADD $16, R6
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e26c0a6 // smull2 v6.8h, v5.16b, v6.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bce6 // addp v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e26c0a6 // smull2 v6.8h, v5.16b, v6.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bce6 // addp v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e26c0a6 // smull2 v6.8h, v5.16b, v6.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bce6 // addp v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
-	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e26c0a5 // smull2 v5.8h, v5.16b, v6.16b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
-	WORD $0x4ea5bce5 // addp v5.4s, v7.4s, v5.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	ADD $4, R9
-	CMP R10, R9
-	BLT label11
-	ADD $8, R7
-	SUBS $1, R8
-	BNE label9
-label10:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label12
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label12:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F1, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD R2, 8(RSP)
-	JMP label7
-label8:
-label13:
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label14
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R2
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R2
-	MOVD ByteArgs_Initial+0(R0), R4
-	FMOVQ 0(R4), F0
-	FMOVQ 0(R4), F1
-	MOVD ByteArgs_B+0(R0), R4
-	MOVD $constant0<>+0(SB), R5
-	FMOVQ 0(R5), F2
-	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP $0, R6
-	BLE label16
-label15:
-	MOVD 0(R5), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
-label17:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
-	FMOVQ 0(R4), F3
-	ADD $16, R4
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
-	WORD $0x0e24c065 // smull v5.8h, v3.8b, v4.8b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
-	WORD $0x4e24c064 // smull2 v4.8h, v3.16b, v4.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4ea4bca4 // addp v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
-	WORD $0x0e24c065 // smull v5.8h, v3.8b, v4.8b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
-	WORD $0x4e24c063 // smull2 v3.8h, v3.16b, v4.16b
-	WORD $0x4e602863 // saddlp v3.4s, v3.8h
-	WORD $0x4ea3bca3 // addp v3.4s, v5.4s, v3.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	ADD $4, R7
-	CMP R8, R7
-	BLT label17
-	ADD $8, R5
-	SUBS $1, R6
-	BNE label15
-label16:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label18
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F2
-	FMOVQ 0(R3), F3
-	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	FMOVQ 16(R2), F2
-	FMOVQ 0(R3), F3
-	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
-	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-label18:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F1, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD R2, 8(RSP)
-	JMP label13
-label14:
-label19:
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label20
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R2
-	MOVD ByteArgs_A+0(R0), R3
-	ADD R3, R2
-	MOVD ByteArgs_Initial+0(R0), R3
-	FMOVQ 0(R3), F0
-	MOVD ByteArgs_B+0(R0), R3
-	MOVD $constant0<>+0(SB), R4
-	FMOVQ 0(R4), F1
-	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP $0, R5
-	BLE label22
-label21:
-	MOVD 0(R4), R6
-	MOVD R6, R7
-	MOVD ByteArgs_Depth+0(R0), R8
-	ADD R8, R7
-label23:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R8
-	ADD R8, R1
-	FMOVQ 0(R3), F2
-	ADD $16, R3
-	ADD R6<<0, R2, R8
-	FMOVS 0(R8), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
-	WORD $0x0e23c044 // smull v4.8h, v2.8b, v3.8b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4e23c042 // smull2 v2.8h, v2.16b, v3.16b
-	WORD $0x4e602842 // saddlp v2.4s, v2.8h
-	WORD $0x4ea2bc82 // addp v2.4s, v4.4s, v2.4s
-	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
-	ADD $4, R6
-	CMP R7, R6
-	BLT label23
-	ADD $8, R4
-	SUBS $1, R5
-	BNE label21
-label22:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label24
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F1
-	FMOVQ 0(R3), F2
-	WORD $0x4ea19c41 // mul v1.4s, v2.4s, v1.4s
-	WORD $0x4ea18400 // add v0.4s, v0.4s, v1.4s
-label24:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD R2, 8(RSP)
-	JMP label19
-label20:
-	RET
-
-// func byteGemm2NEONDot(args *ByteArgs)
-TEXT ·byteGemm2NEONDot(SB), NOSPLIT, $16-8
-	MOVD args+0(FP), R0
-	MOVD ByteArgs_Ahead+0(R0), R1
-	MOVD $0, R2
-	MOVD R2, 8(RSP)
-label1:
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label2
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R6
-	MOVD ByteArgs_A+0(R0), R7
-	ADD R7, R6
-	MOVD 32(R2), R7
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R7
-	MOVD 40(R2), R2
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R2
-	MOVD ByteArgs_Initial+0(R0), R8
-	FMOVQ 0(R8), F0
-	FMOVQ 16(R8), F1
-	FMOVQ 0(R8), F2
-	FMOVQ 16(R8), F3
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 0(R8), F6
-	FMOVQ 16(R8), F7
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 0(R8), F10
-	FMOVQ 16(R8), F11
-	MOVD ByteArgs_B+0(R0), R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP $0, R10
-	BLE label4
-label3:
-	MOVD 0(R9), R11
-	MOVD R11, R12
-	MOVD ByteArgs_Depth+0(R0), R13
-	ADD R13, R12
-label5:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R13
-	ADD R13, R1
-	FMOVQ 0(R8), F13
-	FMOVQ 16(R8), F14
-	ADD $32, R8
-	ADD R11<<0, R3, R13
-	FMOVS 0(R13), F15
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x4f8fe1a0 // sdot v0.4s, v13.16b, v15.4b[0]
-	WORD $0x4f8fe1c1 // sdot v1.4s, v14.16b, v15.4b[0]
-	ADD R11<<0, R4, R13
-	FMOVS 0(R13), F15
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x4f8fe1a2 // sdot v2.4s, v13.16b, v15.4b[0]
-	WORD $0x4f8fe1c3 // sdot v3.4s, v14.16b, v15.4b[0]
-	ADD R11<<0, R5, R13
-	FMOVS 0(R13), F15
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x4f8fe1a4 // sdot v4.4s, v13.16b, v15.4b[0]
-	WORD $0x4f8fe1c5 // sdot v5.4s, v14.16b, v15.4b[0]
-	ADD R11<<0, R6, R13
-	FMOVS 0(R13), F15
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x4f8fe1a6 // sdot v6.4s, v13.16b, v15.4b[0]
-	WORD $0x4f8fe1c7 // sdot v7.4s, v14.16b, v15.4b[0]
-	ADD R11<<0, R7, R13
-	FMOVS 0(R13), F15
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x4f8fe1a8 // sdot v8.4s, v13.16b, v15.4b[0]
-	WORD $0x4f8fe1c9 // sdot v9.4s, v14.16b, v15.4b[0]
-	ADD R11<<0, R2, R13
-	FMOVS 0(R13), F15
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x4f8fe1aa // sdot v10.4s, v13.16b, v15.4b[0]
-	WORD $0x4f8fe1cb // sdot v11.4s, v14.16b, v15.4b[0]
-	ADD $4, R11
-	CMP R12, R11
-	BLT label5
-	ADD $8, R9
-	SUBS $1, R10
-	BNE label3
-label4:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label6
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8400 // add v0.4s, v0.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	FMOVQ 16(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8442 // add v2.4s, v2.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
-	FMOVQ 32(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8484 // add v4.4s, v4.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
-	FMOVQ 48(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead84c6 // add v6.4s, v6.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	FMOVQ 64(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8508 // add v8.4s, v8.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
-	FMOVQ 80(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead854a // add v10.4s, v10.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-label6:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	FMOVQ F3, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F6, 0(R2)
-	FMOVQ F7, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F8, 0(R2)
-	FMOVQ F9, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F10, 0(R2)
-	FMOVQ F11, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD R2, 8(RSP)
-	JMP label1
-label2:
-label7:
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label8
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R2
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R2
-	MOVD ByteArgs_Initial+0(R0), R6
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 0(R6), F2
-	FMOVQ 16(R6), F3
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 0(R6), F6
-	FMOVQ 16(R6), F7
-	MOVD ByteArgs_B+0(R0), R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F8
-	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP $0, R8
-	BLE label10
-label9:
-	MOVD 0(R7), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label11:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R6), F9
-	FMOVQ 16(R6), F10
-	ADD $32, R6
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F11
-	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
-	WORD $0x4f8be120 // sdot v0.4s, v9.16b, v11.4b[0]
-	WORD $0x4f8be141 // sdot v1.4s, v10.16b, v11.4b[0]
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F11
-	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
-	WORD $0x4f8be122 // sdot v2.4s, v9.16b, v11.4b[0]
-	WORD $0x4f8be143 // sdot v3.4s, v10.16b, v11.4b[0]
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F11
-	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
-	WORD $0x4f8be124 // sdot v4.4s, v9.16b, v11.4b[0]
-	WORD $0x4f8be145 // sdot v5.4s, v10.16b, v11.4b[0]
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F11
-	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
-	WORD $0x4f8be126 // sdot v6.4s, v9.16b, v11.4b[0]
-	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
-	ADD $4, R9
-	CMP R10, R9
-	BLT label11
-	ADD $8, R7
-	SUBS $1, R8
-	BNE label9
-label10:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label12
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98400 // add v0.4s, v0.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	FMOVQ 16(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	FMOVQ 32(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98484 // add v4.4s, v4.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	FMOVQ 48(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-label12:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	FMOVQ F3, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F6, 0(R2)
-	FMOVQ F7, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD R2, 8(RSP)
-	JMP label7
-label8:
-label13:
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label14
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R2
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R2
-	MOVD ByteArgs_Initial+0(R0), R4
-	FMOVQ 0(R4), F0
-	FMOVQ 16(R4), F1
-	FMOVQ 0(R4), F2
-	FMOVQ 16(R4), F3
-	MOVD ByteArgs_B+0(R0), R4
-	MOVD $constant0<>+0(SB), R5
-	FMOVQ 0(R5), F4
-	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP $0, R6
-	BLE label16
-label15:
-	MOVD 0(R5), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
-label17:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
-	FMOVQ 0(R4), F5
-	FMOVQ 16(R4), F6
-	ADD $32, R4
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F7
-	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
-	WORD $0x4f87e0a0 // sdot v0.4s, v5.16b, v7.4b[0]
-	WORD $0x4f87e0c1 // sdot v1.4s, v6.16b, v7.4b[0]
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F7
-	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
-	WORD $0x4f87e0a2 // sdot v2.4s, v5.16b, v7.4b[0]
-	WORD $0x4f87e0c3 // sdot v3.4s, v6.16b, v7.4b[0]
-	ADD $4, R7
-	CMP R8, R7
-	BLT label17
-	ADD $8, R5
-	SUBS $1, R6
-	BNE label15
-label16:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label18
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
-	FMOVQ 16(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 16(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
-	FMOVQ 16(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label18:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	FMOVQ F3, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD R2, 8(RSP)
-	JMP label13
-label14:
-label19:
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label20
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R2
-	MOVD ByteArgs_A+0(R0), R3
-	ADD R3, R2
-	MOVD ByteArgs_Initial+0(R0), R3
-	FMOVQ 0(R3), F0
-	FMOVQ 16(R3), F1
-	MOVD ByteArgs_B+0(R0), R3
-	MOVD $constant0<>+0(SB), R4
-	FMOVQ 0(R4), F2
-	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP $0, R5
-	BLE label22
-label21:
-	MOVD 0(R4), R6
-	MOVD R6, R7
-	MOVD ByteArgs_Depth+0(R0), R8
-	ADD R8, R7
-label23:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R8
-	ADD R8, R1
-	FMOVQ 0(R3), F3
-	FMOVQ 16(R3), F4
-	ADD $32, R3
-	ADD R6<<0, R2, R8
-	FMOVS 0(R8), F5
-	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
-	WORD $0x4f85e060 // sdot v0.4s, v3.16b, v5.4b[0]
-	WORD $0x4f85e081 // sdot v1.4s, v4.16b, v5.4b[0]
-	ADD $4, R6
-	CMP R7, R6
-	BLT label23
-	ADD $8, R4
-	SUBS $1, R5
-	BNE label21
-label22:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label24
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F2
-	FMOVQ 0(R3), F3
-	WORD $0x4ea29c63 // mul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R3), F3
-	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
-	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-label24:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD R2, 8(RSP)
-	JMP label19
-label20:
-	RET
-
-// func byteGemm2NEON(args *ByteArgs)
-TEXT ·byteGemm2NEON(SB), NOSPLIT, $16-8
-	MOVD args+0(FP), R0
-	MOVD ByteArgs_Ahead+0(R0), R1
-	MOVD $0, R2
-	MOVD R2, 8(RSP)
-label1:
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label2
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R6
-	MOVD ByteArgs_A+0(R0), R7
-	ADD R7, R6
-	MOVD 32(R2), R7
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R7
-	MOVD 40(R2), R2
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R2
-	MOVD ByteArgs_Initial+0(R0), R8
-	FMOVQ 0(R8), F0
-	FMOVQ 16(R8), F1
-	FMOVQ 0(R8), F2
-	FMOVQ 16(R8), F3
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 0(R8), F6
-	FMOVQ 16(R8), F7
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 0(R8), F10
-	FMOVQ 16(R8), F11
-	MOVD ByteArgs_B+0(R0), R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F12
-	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP $0, R10
-	BLE label4
-label3:
-	MOVD 0(R9), R11
-	MOVD R11, R12
-	MOVD ByteArgs_Depth+0(R0), R13
-	ADD R13, R12
-label5:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R13
-	ADD R13, R1
-	FMOVQ 0(R8), F13
-	FMOVQ 16(R8), F14
-	ADD $32, R8
-	ADD R11<<0, R3, R13
-	FMOVS 0(R13), F15
-	VDUP V15.S[0], V15.S4
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
-	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
-	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
-	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
-	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
-	WORD $0x4eaf8421 // add v1.4s, v1.4s, v15.4s
-	ADD R11<<0, R4, R13
-	FMOVS 0(R13), F15
-	VDUP V15.S[0], V15.S4
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
-	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
-	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
-	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
-	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
-	ADD R11<<0, R5, R13
-	FMOVS 0(R13), F15
-	VDUP V15.S[0], V15.S4
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
-	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
-	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
-	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
-	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
-	WORD $0x4eaf84a5 // add v5.4s, v5.4s, v15.4s
-	ADD R11<<0, R6, R13
-	FMOVS 0(R13), F15
-	VDUP V15.S[0], V15.S4
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
-	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
-	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
-	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
-	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
-	WORD $0x4eaf84e7 // add v7.4s, v7.4s, v15.4s
-	ADD R11<<0, R7, R13
-	FMOVS 0(R13), F15
-	VDUP V15.S[0], V15.S4
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
-	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
-	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
-	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
-	WORD $0x4eaf8529 // add v9.4s, v9.4s, v15.4s
-	ADD R11<<0, R2, R13
-	FMOVS 0(R13), F15
-	VDUP V15.S[0], V15.S4
-	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
-	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4e2fc1ad // smull2 v13.8h, v13.16b, v15.16b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4eadbe0d // addp v13.4s, v16.4s, v13.4s
-	WORD $0x4ead854a // add v10.4s, v10.4s, v13.4s
-	WORD $0x0e2fc1cd // smull v13.8h, v14.8b, v15.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2fc1ce // smull2 v14.8h, v14.16b, v15.16b
-	WORD $0x4e6029ce // saddlp v14.4s, v14.8h
-	WORD $0x4eaebdad // addp v13.4s, v13.4s, v14.4s
-	WORD $0x4ead856b // add v11.4s, v11.4s, v13.4s
-	ADD $4, R11
-	CMP R12, R11
-	BLT label5
-	ADD $8, R9
-	SUBS $1, R10
-	BNE label3
-label4:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label6
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8400 // add v0.4s, v0.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8421 // add v1.4s, v1.4s, v12.4s
-	FMOVQ 16(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8442 // add v2.4s, v2.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8463 // add v3.4s, v3.4s, v12.4s
-	FMOVQ 32(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8484 // add v4.4s, v4.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
-	FMOVQ 48(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead84c6 // add v6.4s, v6.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84e7 // add v7.4s, v7.4s, v12.4s
-	FMOVQ 64(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8508 // add v8.4s, v8.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8529 // add v9.4s, v9.4s, v12.4s
-	FMOVQ 80(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead854a // add v10.4s, v10.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-label6:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	FMOVQ F3, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F6, 0(R2)
-	FMOVQ F7, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F8, 0(R2)
-	FMOVQ F9, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F10, 0(R2)
-	FMOVQ F11, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD R2, 8(RSP)
-	JMP label1
-label2:
-label7:
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label8
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R2
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R2
-	MOVD ByteArgs_Initial+0(R0), R6
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 0(R6), F2
-	FMOVQ 16(R6), F3
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 0(R6), F6
-	FMOVQ 16(R6), F7
-	MOVD ByteArgs_B+0(R0), R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F8
-	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP $0, R8
-	BLE label10
-label9:
-	MOVD 0(R7), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label11:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R6), F9
-	FMOVQ 16(R6), F10
-	ADD $32, R6
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
-	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc12d // smull2 v13.8h, v9.16b, v11.16b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4eadbd8c // addp v12.4s, v12.4s, v13.4s
-	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab8421 // add v1.4s, v1.4s, v11.4s
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
-	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc12d // smull2 v13.8h, v9.16b, v11.16b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4eadbd8c // addp v12.4s, v12.4s, v13.4s
-	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
-	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc12d // smull2 v13.8h, v9.16b, v11.16b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4eadbd8c // addp v12.4s, v12.4s, v13.4s
-	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
-	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
-	WORD $0x4eab84a5 // add v5.4s, v5.4s, v11.4s
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
-	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2bc129 // smull2 v9.8h, v9.16b, v11.16b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4ea9bd89 // addp v9.4s, v12.4s, v9.4s
-	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
-	WORD $0x0e2bc149 // smull v9.8h, v10.8b, v11.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4eaabd29 // addp v9.4s, v9.4s, v10.4s
-	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
-	ADD $4, R9
-	CMP R10, R9
-	BLT label11
-	ADD $8, R7
-	SUBS $1, R8
-	BNE label9
-label10:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label12
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98400 // add v0.4s, v0.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	FMOVQ 16(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	FMOVQ 32(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98484 // add v4.4s, v4.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	FMOVQ 48(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-label12:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	FMOVQ F3, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F6, 0(R2)
-	FMOVQ F7, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD R2, 8(RSP)
-	JMP label7
-label8:
-label13:
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label14
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R2
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R2
-	MOVD ByteArgs_Initial+0(R0), R4
-	FMOVQ 0(R4), F0
-	FMOVQ 16(R4), F1
-	FMOVQ 0(R4), F2
-	FMOVQ 16(R4), F3
-	MOVD ByteArgs_B+0(R0), R4
-	MOVD $constant0<>+0(SB), R5
-	FMOVQ 0(R5), F4
-	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP $0, R6
-	BLE label16
-label15:
-	MOVD 0(R5), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
-label17:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
-	FMOVQ 0(R4), F5
-	FMOVQ 16(R4), F6
-	ADD $32, R4
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
-	WORD $0x0e27c0a8 // smull v8.8h, v5.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0a9 // smull2 v9.8h, v5.16b, v7.16b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4ea9bd08 // addp v8.4s, v8.4s, v9.4s
-	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
-	WORD $0x4ea78421 // add v1.4s, v1.4s, v7.4s
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
-	WORD $0x0e27c0a8 // smull v8.8h, v5.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c0a5 // smull2 v5.8h, v5.16b, v7.16b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
-	WORD $0x4ea5bd05 // addp v5.4s, v8.4s, v5.4s
-	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
-	WORD $0x0e27c0c5 // smull v5.8h, v6.8b, v7.8b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
-	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bca5 // addp v5.4s, v5.4s, v6.4s
-	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
-	ADD $4, R7
-	CMP R8, R7
-	BLT label17
-	ADD $8, R5
-	SUBS $1, R6
-	BNE label15
-label16:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label18
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
-	FMOVQ 16(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 16(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
-	FMOVQ 16(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label18:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F2, 0(R2)
-	FMOVQ F3, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD R2, 8(RSP)
-	JMP label13
-label14:
-label19:
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label20
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R2
-	MOVD ByteArgs_A+0(R0), R3
-	ADD R3, R2
-	MOVD ByteArgs_Initial+0(R0), R3
-	FMOVQ 0(R3), F0
-	FMOVQ 16(R3), F1
-	MOVD ByteArgs_B+0(R0), R3
-	MOVD $constant0<>+0(SB), R4
-	FMOVQ 0(R4), F2
-	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP $0, R5
-	BLE label22
-label21:
-	MOVD 0(R4), R6
-	MOVD R6, R7
-	MOVD ByteArgs_Depth+0(R0), R8
-	ADD R8, R7
-label23:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R8
-	ADD R8, R1
-	FMOVQ 0(R3), F3
-	FMOVQ 16(R3), F4
-	ADD $32, R3
-	ADD R6<<0, R2, R8
-	FMOVS 0(R8), F5
-	VDUP V5.S[0], V5.S4
-	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
-	WORD $0x0e25c066 // smull v6.8h, v3.8b, v5.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e25c063 // smull2 v3.8h, v3.16b, v5.16b
-	WORD $0x4e602863 // saddlp v3.4s, v3.8h
-	WORD $0x4ea3bcc3 // addp v3.4s, v6.4s, v3.4s
-	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
-	WORD $0x0e25c083 // smull v3.8h, v4.8b, v5.8b
-	WORD $0x4e602863 // saddlp v3.4s, v3.8h
-	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4ea4bc63 // addp v3.4s, v3.4s, v4.4s
-	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
-	ADD $4, R6
-	CMP R7, R6
-	BLT label23
-	ADD $8, R4
-	SUBS $1, R5
-	BNE label21
-label22:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label24
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F2
-	FMOVQ 0(R3), F3
-	WORD $0x4ea29c63 // mul v3.4s, v3.4s, v2.4s
-	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R3), F3
-	WORD $0x4ea29c62 // mul v2.4s, v3.4s, v2.4s
-	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
-label24:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD R2, 8(RSP)
-	JMP label19
-label20:
-	RET
-
-// func byteGemm3NEONDot(args *ByteArgs)
-TEXT ·byteGemm3NEONDot(SB), NOSPLIT, $16-8
-	MOVD args+0(FP), R0
-	MOVD ByteArgs_Ahead+0(R0), R1
-	MOVD $0, R2
-	MOVD R2, 8(RSP)
-label1:
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label2
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R6
-	MOVD ByteArgs_A+0(R0), R7
-	ADD R7, R6
-	MOVD 32(R2), R7
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R7
-	MOVD 40(R2), R2
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R2
-	MOVD ByteArgs_Initial+0(R0), R8
-	FMOVQ 0(R8), F0
-	FMOVQ 16(R8), F1
-	FMOVQ 32(R8), F2
-	FMOVQ 0(R8), F3
-	FMOVQ 16(R8), F4
-	FMOVQ 32(R8), F5
-	FMOVQ 0(R8), F6
-	FMOVQ 16(R8), F7
-	FMOVQ 32(R8), F8
-	FMOVQ 0(R8), F9
-	FMOVQ 16(R8), F10
-	FMOVQ 32(R8), F11
-	FMOVQ 0(R8), F12
-	FMOVQ 16(R8), F13
-	FMOVQ 32(R8), F14
-	FMOVQ 0(R8), F15
-	FMOVQ 16(R8), F16
-	FMOVQ 32(R8), F17
-	MOVD ByteArgs_B+0(R0), R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F18
-	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP $0, R10
-	BLE label4
-label3:
-	MOVD 0(R9), R11
-	MOVD R11, R12
-	MOVD ByteArgs_Depth+0(R0), R13
-	ADD R13, R12
-label5:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R13
-	ADD R13, R1
-	FMOVQ 0(R8), F19
-	FMOVQ 16(R8), F20
-	FMOVQ 32(R8), F21
-	ADD $48, R8
-	ADD R11<<0, R3, R13
-	FMOVS 0(R13), F22
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x4f96e260 // sdot v0.4s, v19.16b, v22.4b[0]
-	WORD $0x4f96e281 // sdot v1.4s, v20.16b, v22.4b[0]
-	WORD $0x4f96e2a2 // sdot v2.4s, v21.16b, v22.4b[0]
-	ADD R11<<0, R4, R13
-	FMOVS 0(R13), F22
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x4f96e263 // sdot v3.4s, v19.16b, v22.4b[0]
-	WORD $0x4f96e284 // sdot v4.4s, v20.16b, v22.4b[0]
-	WORD $0x4f96e2a5 // sdot v5.4s, v21.16b, v22.4b[0]
-	ADD R11<<0, R5, R13
-	FMOVS 0(R13), F22
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x4f96e266 // sdot v6.4s, v19.16b, v22.4b[0]
-	WORD $0x4f96e287 // sdot v7.4s, v20.16b, v22.4b[0]
-	WORD $0x4f96e2a8 // sdot v8.4s, v21.16b, v22.4b[0]
-	ADD R11<<0, R6, R13
-	FMOVS 0(R13), F22
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x4f96e269 // sdot v9.4s, v19.16b, v22.4b[0]
-	WORD $0x4f96e28a // sdot v10.4s, v20.16b, v22.4b[0]
-	WORD $0x4f96e2ab // sdot v11.4s, v21.16b, v22.4b[0]
-	ADD R11<<0, R7, R13
-	FMOVS 0(R13), F22
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x4f96e26c // sdot v12.4s, v19.16b, v22.4b[0]
-	WORD $0x4f96e28d // sdot v13.4s, v20.16b, v22.4b[0]
-	WORD $0x4f96e2ae // sdot v14.4s, v21.16b, v22.4b[0]
-	ADD R11<<0, R2, R13
-	FMOVS 0(R13), F22
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x4f96e26f // sdot v15.4s, v19.16b, v22.4b[0]
-	WORD $0x4f96e290 // sdot v16.4s, v20.16b, v22.4b[0]
-	WORD $0x4f96e2b1 // sdot v17.4s, v21.16b, v22.4b[0]
-	ADD $4, R11
-	CMP R12, R11
-	BLT label5
-	ADD $8, R9
-	SUBS $1, R10
-	BNE label3
-label4:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label6
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38400 // add v0.4s, v0.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
-	FMOVQ 16(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38484 // add v4.4s, v4.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
-	FMOVQ 32(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb384c6 // add v6.4s, v6.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb384e7 // add v7.4s, v7.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
-	FMOVQ 48(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38529 // add v9.4s, v9.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
-	FMOVQ 64(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
-	FMOVQ 80(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-label6:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	FMOVQ F4, 16(R2)
-	FMOVQ F5, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F6, 0(R2)
-	FMOVQ F7, 16(R2)
-	FMOVQ F8, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F9, 0(R2)
-	FMOVQ F10, 16(R2)
-	FMOVQ F11, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F12, 0(R2)
-	FMOVQ F13, 16(R2)
-	FMOVQ F14, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F15, 0(R2)
-	FMOVQ F16, 16(R2)
-	FMOVQ F17, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD R2, 8(RSP)
-	JMP label1
-label2:
-label7:
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label8
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R2
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R2
-	MOVD ByteArgs_Initial+0(R0), R6
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 0(R6), F3
-	FMOVQ 16(R6), F4
-	FMOVQ 32(R6), F5
-	FMOVQ 0(R6), F6
-	FMOVQ 16(R6), F7
-	FMOVQ 32(R6), F8
-	FMOVQ 0(R6), F9
-	FMOVQ 16(R6), F10
-	FMOVQ 32(R6), F11
-	MOVD ByteArgs_B+0(R0), R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F12
-	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP $0, R8
-	BLE label10
-label9:
-	MOVD 0(R7), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label11:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R6), F13
-	FMOVQ 16(R6), F14
-	FMOVQ 32(R6), F15
-	ADD $48, R6
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F16
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	WORD $0x4f90e1a0 // sdot v0.4s, v13.16b, v16.4b[0]
-	WORD $0x4f90e1c1 // sdot v1.4s, v14.16b, v16.4b[0]
-	WORD $0x4f90e1e2 // sdot v2.4s, v15.16b, v16.4b[0]
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F16
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	WORD $0x4f90e1a3 // sdot v3.4s, v13.16b, v16.4b[0]
-	WORD $0x4f90e1c4 // sdot v4.4s, v14.16b, v16.4b[0]
-	WORD $0x4f90e1e5 // sdot v5.4s, v15.16b, v16.4b[0]
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F16
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	WORD $0x4f90e1a6 // sdot v6.4s, v13.16b, v16.4b[0]
-	WORD $0x4f90e1c7 // sdot v7.4s, v14.16b, v16.4b[0]
-	WORD $0x4f90e1e8 // sdot v8.4s, v15.16b, v16.4b[0]
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F16
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	WORD $0x4f90e1a9 // sdot v9.4s, v13.16b, v16.4b[0]
-	WORD $0x4f90e1ca // sdot v10.4s, v14.16b, v16.4b[0]
-	WORD $0x4f90e1eb // sdot v11.4s, v15.16b, v16.4b[0]
-	ADD $4, R9
-	CMP R10, R9
-	BLT label11
-	ADD $8, R7
-	SUBS $1, R8
-	BNE label9
-label10:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label12
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8400 // add v0.4s, v0.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8421 // add v1.4s, v1.4s, v13.4s
-	FMOVQ 32(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	FMOVQ 16(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8463 // add v3.4s, v3.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8484 // add v4.4s, v4.4s, v13.4s
-	FMOVQ 32(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
-	FMOVQ 32(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead84c6 // add v6.4s, v6.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead84e7 // add v7.4s, v7.4s, v13.4s
-	FMOVQ 32(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	FMOVQ 48(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead854a // add v10.4s, v10.4s, v13.4s
-	FMOVQ 32(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-label12:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	FMOVQ F4, 16(R2)
-	FMOVQ F5, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F6, 0(R2)
-	FMOVQ F7, 16(R2)
-	FMOVQ F8, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F9, 0(R2)
-	FMOVQ F10, 16(R2)
-	FMOVQ F11, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD R2, 8(RSP)
-	JMP label7
-label8:
-label13:
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label14
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R2
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R2
-	MOVD ByteArgs_Initial+0(R0), R4
-	FMOVQ 0(R4), F0
-	FMOVQ 16(R4), F1
-	FMOVQ 32(R4), F2
-	FMOVQ 0(R4), F3
-	FMOVQ 16(R4), F4
-	FMOVQ 32(R4), F5
-	MOVD ByteArgs_B+0(R0), R4
-	MOVD $constant0<>+0(SB), R5
-	FMOVQ 0(R5), F6
-	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP $0, R6
-	BLE label16
-label15:
-	MOVD 0(R5), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
-label17:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
-	FMOVQ 0(R4), F7
-	FMOVQ 16(R4), F8
-	FMOVQ 32(R4), F9
-	ADD $48, R4
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F10
-	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
-	WORD $0x4f8ae0e0 // sdot v0.4s, v7.16b, v10.4b[0]
-	WORD $0x4f8ae101 // sdot v1.4s, v8.16b, v10.4b[0]
-	WORD $0x4f8ae122 // sdot v2.4s, v9.16b, v10.4b[0]
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F10
-	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
-	WORD $0x4f8ae0e3 // sdot v3.4s, v7.16b, v10.4b[0]
-	WORD $0x4f8ae104 // sdot v4.4s, v8.16b, v10.4b[0]
-	WORD $0x4f8ae125 // sdot v5.4s, v9.16b, v10.4b[0]
-	ADD $4, R7
-	CMP R8, R7
-	BLT label17
-	ADD $8, R5
-	SUBS $1, R6
-	BNE label15
-label16:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label18
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
-	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
-	FMOVQ 16(R3), F7
-	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
-	WORD $0x4ea78421 // add v1.4s, v1.4s, v7.4s
-	FMOVQ 32(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	FMOVQ 16(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
-	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
-	FMOVQ 16(R3), F7
-	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	FMOVQ 32(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-label18:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	FMOVQ F4, 16(R2)
-	FMOVQ F5, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD R2, 8(RSP)
-	JMP label13
-label14:
-label19:
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label20
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R2
-	MOVD ByteArgs_A+0(R0), R3
-	ADD R3, R2
-	MOVD ByteArgs_Initial+0(R0), R3
-	FMOVQ 0(R3), F0
-	FMOVQ 16(R3), F1
-	FMOVQ 32(R3), F2
-	MOVD ByteArgs_B+0(R0), R3
-	MOVD $constant0<>+0(SB), R4
-	FMOVQ 0(R4), F3
-	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP $0, R5
-	BLE label22
-label21:
-	MOVD 0(R4), R6
-	MOVD R6, R7
-	MOVD ByteArgs_Depth+0(R0), R8
-	ADD R8, R7
-label23:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R8
-	ADD R8, R1
-	FMOVQ 0(R3), F4
-	FMOVQ 16(R3), F5
-	FMOVQ 32(R3), F6
-	ADD $48, R3
-	ADD R6<<0, R2, R8
-	FMOVS 0(R8), F7
-	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
-	WORD $0x4f87e080 // sdot v0.4s, v4.16b, v7.4b[0]
-	WORD $0x4f87e0a1 // sdot v1.4s, v5.16b, v7.4b[0]
-	WORD $0x4f87e0c2 // sdot v2.4s, v6.16b, v7.4b[0]
-	ADD $4, R6
-	CMP R7, R6
-	BLT label23
-	ADD $8, R4
-	SUBS $1, R5
-	BNE label21
-label22:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label24
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F3
-	FMOVQ 0(R3), F4
-	WORD $0x4ea39c84 // mul v4.4s, v4.4s, v3.4s
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4ea39c84 // mul v4.4s, v4.4s, v3.4s
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4ea39c83 // mul v3.4s, v4.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-label24:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD R2, 8(RSP)
-	JMP label19
-label20:
-	RET
-
-// func byteGemm3NEON(args *ByteArgs)
-TEXT ·byteGemm3NEON(SB), NOSPLIT, $16-8
-	MOVD args+0(FP), R0
-	MOVD ByteArgs_Ahead+0(R0), R1
-	MOVD $0, R2
-	MOVD R2, 8(RSP)
-label1:
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label2
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R6
-	MOVD ByteArgs_A+0(R0), R7
-	ADD R7, R6
-	MOVD 32(R2), R7
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R7
-	MOVD 40(R2), R2
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R2
-	MOVD ByteArgs_Initial+0(R0), R8
-	FMOVQ 0(R8), F0
-	FMOVQ 16(R8), F1
-	FMOVQ 32(R8), F2
-	FMOVQ 0(R8), F3
-	FMOVQ 16(R8), F4
-	FMOVQ 32(R8), F5
-	FMOVQ 0(R8), F6
-	FMOVQ 16(R8), F7
-	FMOVQ 32(R8), F8
-	FMOVQ 0(R8), F9
-	FMOVQ 16(R8), F10
-	FMOVQ 32(R8), F11
-	FMOVQ 0(R8), F12
-	FMOVQ 16(R8), F13
-	FMOVQ 32(R8), F14
-	FMOVQ 0(R8), F15
-	FMOVQ 16(R8), F16
-	FMOVQ 32(R8), F17
-	MOVD ByteArgs_B+0(R0), R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F18
-	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP $0, R10
-	BLE label4
-label3:
-	MOVD 0(R9), R11
-	MOVD R11, R12
-	MOVD ByteArgs_Depth+0(R0), R13
-	ADD R13, R12
-label5:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R13
-	ADD R13, R1
-	FMOVQ 0(R8), F19
-	FMOVQ 16(R8), F20
-	FMOVQ 32(R8), F21
-	ADD $48, R8
-	ADD R11<<0, R3, R13
-	FMOVS 0(R13), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb78400 // add v0.4s, v0.4s, v23.4s
-	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb78421 // add v1.4s, v1.4s, v23.4s
-	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
-	WORD $0x4eb68442 // add v2.4s, v2.4s, v22.4s
-	ADD R11<<0, R4, R13
-	FMOVS 0(R13), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb78463 // add v3.4s, v3.4s, v23.4s
-	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb78484 // add v4.4s, v4.4s, v23.4s
-	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
-	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
-	ADD R11<<0, R5, R13
-	FMOVS 0(R13), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb784c6 // add v6.4s, v6.4s, v23.4s
-	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb784e7 // add v7.4s, v7.4s, v23.4s
-	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
-	WORD $0x4eb68508 // add v8.4s, v8.4s, v22.4s
-	ADD R11<<0, R6, R13
-	FMOVS 0(R13), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb78529 // add v9.4s, v9.4s, v23.4s
-	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb7854a // add v10.4s, v10.4s, v23.4s
-	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
-	WORD $0x4eb6856b // add v11.4s, v11.4s, v22.4s
-	ADD R11<<0, R7, R13
-	FMOVS 0(R13), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb7858c // add v12.4s, v12.4s, v23.4s
-	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
-	WORD $0x4eb785ad // add v13.4s, v13.4s, v23.4s
-	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
-	WORD $0x4eb685ce // add v14.4s, v14.4s, v22.4s
-	ADD R11<<0, R2, R13
-	FMOVS 0(R13), F22
-	VDUP V22.S[0], V22.S4
-	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
-	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e36c273 // smull2 v19.8h, v19.16b, v22.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4eb3bef3 // addp v19.4s, v23.4s, v19.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	WORD $0x0e36c293 // smull v19.8h, v20.8b, v22.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e36c294 // smull2 v20.8h, v20.16b, v22.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4eb4be73 // addp v19.4s, v19.4s, v20.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	WORD $0x0e36c2b3 // smull v19.8h, v21.8b, v22.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e36c2b5 // smull2 v21.8h, v21.16b, v22.16b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4eb5be73 // addp v19.4s, v19.4s, v21.4s
-	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
-	ADD $4, R11
-	CMP R12, R11
-	BLT label5
-	ADD $8, R9
-	SUBS $1, R10
-	BNE label3
-label4:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label6
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38400 // add v0.4s, v0.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38421 // add v1.4s, v1.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb28442 // add v2.4s, v2.4s, v18.4s
-	FMOVQ 16(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38463 // add v3.4s, v3.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38484 // add v4.4s, v4.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb284a5 // add v5.4s, v5.4s, v18.4s
-	FMOVQ 32(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb384c6 // add v6.4s, v6.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb384e7 // add v7.4s, v7.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb28508 // add v8.4s, v8.4s, v18.4s
-	FMOVQ 48(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38529 // add v9.4s, v9.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb3854a // add v10.4s, v10.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb2856b // add v11.4s, v11.4s, v18.4s
-	FMOVQ 64(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb3858c // add v12.4s, v12.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb385ad // add v13.4s, v13.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb285ce // add v14.4s, v14.4s, v18.4s
-	FMOVQ 80(R2), F18
-	FMOVQ 0(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
-	FMOVQ 16(R3), F19
-	WORD $0x4eb29e73 // mul v19.4s, v19.4s, v18.4s
-	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
-	FMOVQ 32(R3), F19
-	WORD $0x4eb29e72 // mul v18.4s, v19.4s, v18.4s
-	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-label6:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	FMOVQ F4, 16(R2)
-	FMOVQ F5, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F6, 0(R2)
-	FMOVQ F7, 16(R2)
-	FMOVQ F8, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F9, 0(R2)
-	FMOVQ F10, 16(R2)
-	FMOVQ F11, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F12, 0(R2)
-	FMOVQ F13, 16(R2)
-	FMOVQ F14, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F15, 0(R2)
-	FMOVQ F16, 16(R2)
-	FMOVQ F17, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD R2, 8(RSP)
-	JMP label1
-label2:
-label7:
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label8
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R2
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R2
-	MOVD ByteArgs_Initial+0(R0), R6
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 0(R6), F3
-	FMOVQ 16(R6), F4
-	FMOVQ 32(R6), F5
-	FMOVQ 0(R6), F6
-	FMOVQ 16(R6), F7
-	FMOVQ 32(R6), F8
-	FMOVQ 0(R6), F9
-	FMOVQ 16(R6), F10
-	FMOVQ 32(R6), F11
-	MOVD ByteArgs_B+0(R0), R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F12
-	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP $0, R8
-	BLE label10
-label9:
-	MOVD 0(R7), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label11:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R6), F13
-	FMOVQ 16(R6), F14
-	FMOVQ 32(R6), F15
-	ADD $48, R6
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1b2 // smull2 v18.8h, v13.16b, v16.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
-	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
-	WORD $0x0e30c1d1 // smull v17.8h, v14.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1d2 // smull2 v18.8h, v14.16b, v16.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
-	WORD $0x4eb18421 // add v1.4s, v1.4s, v17.4s
-	WORD $0x0e30c1f1 // smull v17.8h, v15.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1f0 // smull2 v16.8h, v15.16b, v16.16b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4eb0be30 // addp v16.4s, v17.4s, v16.4s
-	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1b2 // smull2 v18.8h, v13.16b, v16.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
-	WORD $0x4eb18463 // add v3.4s, v3.4s, v17.4s
-	WORD $0x0e30c1d1 // smull v17.8h, v14.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1d2 // smull2 v18.8h, v14.16b, v16.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
-	WORD $0x4eb18484 // add v4.4s, v4.4s, v17.4s
-	WORD $0x0e30c1f1 // smull v17.8h, v15.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1f0 // smull2 v16.8h, v15.16b, v16.16b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4eb0be30 // addp v16.4s, v17.4s, v16.4s
-	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1b2 // smull2 v18.8h, v13.16b, v16.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
-	WORD $0x4eb184c6 // add v6.4s, v6.4s, v17.4s
-	WORD $0x0e30c1d1 // smull v17.8h, v14.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1d2 // smull2 v18.8h, v14.16b, v16.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
-	WORD $0x4eb184e7 // add v7.4s, v7.4s, v17.4s
-	WORD $0x0e30c1f1 // smull v17.8h, v15.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1f0 // smull2 v16.8h, v15.16b, v16.16b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	WORD $0x4eb0be30 // addp v16.4s, v17.4s, v16.4s
-	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
-	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	WORD $0x4e30c1ad // smull2 v13.8h, v13.16b, v16.16b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4eadbe2d // addp v13.4s, v17.4s, v13.4s
-	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
-	WORD $0x0e30c1cd // smull v13.8h, v14.8b, v16.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e30c1ce // smull2 v14.8h, v14.16b, v16.16b
-	WORD $0x4e6029ce // saddlp v14.4s, v14.8h
-	WORD $0x4eaebdad // addp v13.4s, v13.4s, v14.4s
-	WORD $0x4ead854a // add v10.4s, v10.4s, v13.4s
-	WORD $0x0e30c1ed // smull v13.8h, v15.8b, v16.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e30c1ef // smull2 v15.8h, v15.16b, v16.16b
-	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
-	WORD $0x4eafbdad // addp v13.4s, v13.4s, v15.4s
-	WORD $0x4ead856b // add v11.4s, v11.4s, v13.4s
-	ADD $4, R9
-	CMP R10, R9
-	BLT label11
-	ADD $8, R7
-	SUBS $1, R8
-	BNE label9
-label10:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label12
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8400 // add v0.4s, v0.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8421 // add v1.4s, v1.4s, v13.4s
-	FMOVQ 32(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
-	FMOVQ 16(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8463 // add v3.4s, v3.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8484 // add v4.4s, v4.4s, v13.4s
-	FMOVQ 32(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac84a5 // add v5.4s, v5.4s, v12.4s
-	FMOVQ 32(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead84c6 // add v6.4s, v6.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead84e7 // add v7.4s, v7.4s, v13.4s
-	FMOVQ 32(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac8508 // add v8.4s, v8.4s, v12.4s
-	FMOVQ 48(R2), F12
-	FMOVQ 0(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
-	FMOVQ 16(R3), F13
-	WORD $0x4eac9dad // mul v13.4s, v13.4s, v12.4s
-	WORD $0x4ead854a // add v10.4s, v10.4s, v13.4s
-	FMOVQ 32(R3), F13
-	WORD $0x4eac9dac // mul v12.4s, v13.4s, v12.4s
-	WORD $0x4eac856b // add v11.4s, v11.4s, v12.4s
-label12:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	FMOVQ F4, 16(R2)
-	FMOVQ F5, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F6, 0(R2)
-	FMOVQ F7, 16(R2)
-	FMOVQ F8, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F9, 0(R2)
-	FMOVQ F10, 16(R2)
-	FMOVQ F11, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD R2, 8(RSP)
-	JMP label7
-label8:
-label13:
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label14
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R2
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R2
-	MOVD ByteArgs_Initial+0(R0), R4
-	FMOVQ 0(R4), F0
-	FMOVQ 16(R4), F1
-	FMOVQ 32(R4), F2
-	FMOVQ 0(R4), F3
-	FMOVQ 16(R4), F4
-	FMOVQ 32(R4), F5
-	MOVD ByteArgs_B+0(R0), R4
-	MOVD $constant0<>+0(SB), R5
-	FMOVQ 0(R5), F6
-	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP $0, R6
-	BLE label16
-label15:
-	MOVD 0(R5), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
-label17:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
-	FMOVQ 0(R4), F7
-	FMOVQ 16(R4), F8
-	FMOVQ 32(R4), F9
-	ADD $48, R4
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
-	WORD $0x0e2ac0eb // smull v11.8h, v7.8b, v10.8b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4e2ac0ec // smull2 v12.8h, v7.16b, v10.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4eacbd6b // addp v11.4s, v11.4s, v12.4s
-	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
-	WORD $0x0e2ac10b // smull v11.8h, v8.8b, v10.8b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4e2ac10c // smull2 v12.8h, v8.16b, v10.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4eacbd6b // addp v11.4s, v11.4s, v12.4s
-	WORD $0x4eab8421 // add v1.4s, v1.4s, v11.4s
-	WORD $0x0e2ac12b // smull v11.8h, v9.8b, v10.8b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4e2ac12a // smull2 v10.8h, v9.16b, v10.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4eaabd6a // addp v10.4s, v11.4s, v10.4s
-	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F10
-	VDUP V10.S[0], V10.S4
-	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
-	WORD $0x0e2ac0eb // smull v11.8h, v7.8b, v10.8b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4e2ac0e7 // smull2 v7.8h, v7.16b, v10.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4ea7bd67 // addp v7.4s, v11.4s, v7.4s
-	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
-	WORD $0x0e2ac107 // smull v7.8h, v8.8b, v10.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e2ac108 // smull2 v8.8h, v8.16b, v10.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4ea8bce7 // addp v7.4s, v7.4s, v8.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	WORD $0x0e2ac127 // smull v7.8h, v9.8b, v10.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e2ac129 // smull2 v9.8h, v9.16b, v10.16b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4ea9bce7 // addp v7.4s, v7.4s, v9.4s
-	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
-	ADD $4, R7
-	CMP R8, R7
-	BLT label17
-	ADD $8, R5
-	SUBS $1, R6
-	BNE label15
-label16:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label18
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
-	WORD $0x4ea78400 // add v0.4s, v0.4s, v7.4s
-	FMOVQ 16(R3), F7
-	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
-	WORD $0x4ea78421 // add v1.4s, v1.4s, v7.4s
-	FMOVQ 32(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
-	FMOVQ 16(R2), F6
-	FMOVQ 0(R3), F7
-	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
-	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
-	FMOVQ 16(R3), F7
-	WORD $0x4ea69ce7 // mul v7.4s, v7.4s, v6.4s
-	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
-	FMOVQ 32(R3), F7
-	WORD $0x4ea69ce6 // mul v6.4s, v7.4s, v6.4s
-	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-label18:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F3, 0(R2)
-	FMOVQ F4, 16(R2)
-	FMOVQ F5, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD R2, 8(RSP)
-	JMP label13
-label14:
-label19:
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label20
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R2
-	MOVD ByteArgs_A+0(R0), R3
-	ADD R3, R2
-	MOVD ByteArgs_Initial+0(R0), R3
-	FMOVQ 0(R3), F0
-	FMOVQ 16(R3), F1
-	FMOVQ 32(R3), F2
-	MOVD ByteArgs_B+0(R0), R3
-	MOVD $constant0<>+0(SB), R4
-	FMOVQ 0(R4), F3
-	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP $0, R5
-	BLE label22
-label21:
-	MOVD 0(R4), R6
-	MOVD R6, R7
-	MOVD ByteArgs_Depth+0(R0), R8
-	ADD R8, R7
-label23:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R8
-	ADD R8, R1
-	FMOVQ 0(R3), F4
-	FMOVQ 16(R3), F5
-	FMOVQ 32(R3), F6
-	ADD $48, R3
-	ADD R6<<0, R2, R8
-	FMOVS 0(R8), F7
-	VDUP V7.S[0], V7.S4
-	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
-	WORD $0x0e27c088 // smull v8.8h, v4.8b, v7.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e27c084 // smull2 v4.8h, v4.16b, v7.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4ea4bd04 // addp v4.4s, v8.4s, v4.4s
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	WORD $0x0e27c0a4 // smull v4.8h, v5.8b, v7.8b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4e27c0a5 // smull2 v5.8h, v5.16b, v7.16b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
-	WORD $0x4ea5bc84 // addp v4.4s, v4.4s, v5.4s
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	WORD $0x0e27c0c4 // smull v4.8h, v6.8b, v7.8b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4ea6bc84 // addp v4.4s, v4.4s, v6.4s
-	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
-	ADD $4, R6
-	CMP R7, R6
-	BLT label23
-	ADD $8, R4
-	SUBS $1, R5
-	BNE label21
-label22:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label24
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F3
-	FMOVQ 0(R3), F4
-	WORD $0x4ea39c84 // mul v4.4s, v4.4s, v3.4s
-	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4ea39c84 // mul v4.4s, v4.4s, v3.4s
-	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4ea39c83 // mul v3.4s, v4.4s, v3.4s
-	WORD $0x4ea38442 // add v2.4s, v2.4s, v3.4s
-label24:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD R2, 8(RSP)
-	JMP label19
-label20:
-	RET
-
-// func byteGemm4NEONDot(args *ByteArgs)
-TEXT ·byteGemm4NEONDot(SB), NOSPLIT, $16-8
-	MOVD args+0(FP), R0
-	MOVD ByteArgs_Ahead+0(R0), R1
-	MOVD $0, R2
-	MOVD R2, 8(RSP)
-label1:
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label2
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R6
-	MOVD ByteArgs_A+0(R0), R7
-	ADD R7, R6
-	MOVD 32(R2), R7
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R7
-	MOVD 40(R2), R2
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R2
-	MOVD ByteArgs_Initial+0(R0), R8
+	MOVD TileArgs_Initial+0(R0), R8
 	FMOVQ 0(R8), F0
 	FMOVQ 16(R8), F1
 	FMOVQ 32(R8), F2
@@ -3499,686 +67,21 @@ label1:
 	FMOVQ 16(R8), F21
 	FMOVQ 32(R8), F22
 	FMOVQ 48(R8), F23
-	MOVD ByteArgs_B+0(R0), R8
+	MOVD TileArgs_B+0(R0), R8
 	MOVD $constant0<>+0(SB), R9
 	FMOVQ 0(R9), F24
-	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD ByteArgs_Taps+0(R0), R10
+	MOVD TileArgs_TapOffsets+0(R0), R9
+	MOVD TileArgs_Taps+0(R0), R10
 	CMP $0, R10
-	BLE label4
-label3:
-	MOVD 0(R9), R11
-	MOVD R11, R12
-	MOVD ByteArgs_Depth+0(R0), R13
-	ADD R13, R12
-label5:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R13
-	ADD R13, R1
-	FMOVQ 0(R8), F25
-	FMOVQ 16(R8), F26
-	FMOVQ 32(R8), F27
-	FMOVQ 48(R8), F28
-	ADD $64, R8
-	ADD R11<<0, R3, R13
-	FMOVS 0(R13), F29
-	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
-	WORD $0x4f9de320 // sdot v0.4s, v25.16b, v29.4b[0]
-	WORD $0x4f9de341 // sdot v1.4s, v26.16b, v29.4b[0]
-	WORD $0x4f9de362 // sdot v2.4s, v27.16b, v29.4b[0]
-	WORD $0x4f9de383 // sdot v3.4s, v28.16b, v29.4b[0]
-	ADD R11<<0, R4, R13
-	FMOVS 0(R13), F29
-	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
-	WORD $0x4f9de324 // sdot v4.4s, v25.16b, v29.4b[0]
-	WORD $0x4f9de345 // sdot v5.4s, v26.16b, v29.4b[0]
-	WORD $0x4f9de366 // sdot v6.4s, v27.16b, v29.4b[0]
-	WORD $0x4f9de387 // sdot v7.4s, v28.16b, v29.4b[0]
-	ADD R11<<0, R5, R13
-	FMOVS 0(R13), F29
-	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
-	WORD $0x4f9de328 // sdot v8.4s, v25.16b, v29.4b[0]
-	WORD $0x4f9de349 // sdot v9.4s, v26.16b, v29.4b[0]
-	WORD $0x4f9de36a // sdot v10.4s, v27.16b, v29.4b[0]
-	WORD $0x4f9de38b // sdot v11.4s, v28.16b, v29.4b[0]
-	ADD R11<<0, R6, R13
-	FMOVS 0(R13), F29
-	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
-	WORD $0x4f9de32c // sdot v12.4s, v25.16b, v29.4b[0]
-	WORD $0x4f9de34d // sdot v13.4s, v26.16b, v29.4b[0]
-	WORD $0x4f9de36e // sdot v14.4s, v27.16b, v29.4b[0]
-	WORD $0x4f9de38f // sdot v15.4s, v28.16b, v29.4b[0]
-	ADD R11<<0, R7, R13
-	FMOVS 0(R13), F29
-	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
-	WORD $0x4f9de330 // sdot v16.4s, v25.16b, v29.4b[0]
-	WORD $0x4f9de351 // sdot v17.4s, v26.16b, v29.4b[0]
-	WORD $0x4f9de372 // sdot v18.4s, v27.16b, v29.4b[0]
-	WORD $0x4f9de393 // sdot v19.4s, v28.16b, v29.4b[0]
-	ADD R11<<0, R2, R13
-	FMOVS 0(R13), F29
-	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
-	WORD $0x4f9de334 // sdot v20.4s, v25.16b, v29.4b[0]
-	WORD $0x4f9de355 // sdot v21.4s, v26.16b, v29.4b[0]
-	WORD $0x4f9de376 // sdot v22.4s, v27.16b, v29.4b[0]
-	WORD $0x4f9de397 // sdot v23.4s, v28.16b, v29.4b[0]
-	ADD $4, R11
-	CMP R12, R11
-	BLT label5
-	ADD $8, R9
-	SUBS $1, R10
-	BNE label3
+	BLE label5
 label4:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label6
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98400 // add v0.4s, v0.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98421 // add v1.4s, v1.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98442 // add v2.4s, v2.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98484 // add v4.4s, v4.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb984c6 // add v6.4s, v6.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	FMOVQ 32(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98508 // add v8.4s, v8.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98529 // add v9.4s, v9.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb9854a // add v10.4s, v10.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
-	FMOVQ 48(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb9858c // add v12.4s, v12.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb985ad // add v13.4s, v13.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb985ce // add v14.4s, v14.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
-	FMOVQ 64(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98610 // add v16.4s, v16.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98631 // add v17.4s, v17.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98652 // add v18.4s, v18.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	FMOVQ 80(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98694 // add v20.4s, v20.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb986b5 // add v21.4s, v21.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb986d6 // add v22.4s, v22.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-label6:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	FMOVQ F6, 32(R2)
-	FMOVQ F7, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F8, 0(R2)
-	FMOVQ F9, 16(R2)
-	FMOVQ F10, 32(R2)
-	FMOVQ F11, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F12, 0(R2)
-	FMOVQ F13, 16(R2)
-	FMOVQ F14, 32(R2)
-	FMOVQ F15, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F16, 0(R2)
-	FMOVQ F17, 16(R2)
-	FMOVQ F18, 32(R2)
-	FMOVQ F19, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F20, 0(R2)
-	FMOVQ F21, 16(R2)
-	FMOVQ F22, 32(R2)
-	FMOVQ F23, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD R2, 8(RSP)
-	JMP label1
-label2:
-label7:
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label8
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R2
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R2
-	MOVD ByteArgs_Initial+0(R0), R6
-	FMOVQ 0(R6), F0
-	FMOVQ 16(R6), F1
-	FMOVQ 32(R6), F2
-	FMOVQ 48(R6), F3
-	FMOVQ 0(R6), F4
-	FMOVQ 16(R6), F5
-	FMOVQ 32(R6), F6
-	FMOVQ 48(R6), F7
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	FMOVQ 0(R6), F12
-	FMOVQ 16(R6), F13
-	FMOVQ 32(R6), F14
-	FMOVQ 48(R6), F15
-	MOVD ByteArgs_B+0(R0), R6
-	MOVD $constant0<>+0(SB), R7
-	FMOVQ 0(R7), F16
-	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD ByteArgs_Taps+0(R0), R8
-	CMP $0, R8
-	BLE label10
-label9:
-	MOVD 0(R7), R9
-	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
-	ADD R11, R10
-label11:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R6), F17
-	FMOVQ 16(R6), F18
-	FMOVQ 32(R6), F19
-	FMOVQ 48(R6), F20
-	ADD $64, R6
-	ADD R9<<0, R3, R11
-	FMOVS 0(R11), F21
-	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
-	WORD $0x4f95e220 // sdot v0.4s, v17.16b, v21.4b[0]
-	WORD $0x4f95e241 // sdot v1.4s, v18.16b, v21.4b[0]
-	WORD $0x4f95e262 // sdot v2.4s, v19.16b, v21.4b[0]
-	WORD $0x4f95e283 // sdot v3.4s, v20.16b, v21.4b[0]
-	ADD R9<<0, R4, R11
-	FMOVS 0(R11), F21
-	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
-	WORD $0x4f95e224 // sdot v4.4s, v17.16b, v21.4b[0]
-	WORD $0x4f95e245 // sdot v5.4s, v18.16b, v21.4b[0]
-	WORD $0x4f95e266 // sdot v6.4s, v19.16b, v21.4b[0]
-	WORD $0x4f95e287 // sdot v7.4s, v20.16b, v21.4b[0]
-	ADD R9<<0, R5, R11
-	FMOVS 0(R11), F21
-	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
-	WORD $0x4f95e228 // sdot v8.4s, v17.16b, v21.4b[0]
-	WORD $0x4f95e249 // sdot v9.4s, v18.16b, v21.4b[0]
-	WORD $0x4f95e26a // sdot v10.4s, v19.16b, v21.4b[0]
-	WORD $0x4f95e28b // sdot v11.4s, v20.16b, v21.4b[0]
-	ADD R9<<0, R2, R11
-	FMOVS 0(R11), F21
-	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
-	WORD $0x4f95e22c // sdot v12.4s, v17.16b, v21.4b[0]
-	WORD $0x4f95e24d // sdot v13.4s, v18.16b, v21.4b[0]
-	WORD $0x4f95e26e // sdot v14.4s, v19.16b, v21.4b[0]
-	WORD $0x4f95e28f // sdot v15.4s, v20.16b, v21.4b[0]
-	ADD $4, R9
-	CMP R10, R9
-	BLT label11
-	ADD $8, R7
-	SUBS $1, R8
-	BNE label9
-label10:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label12
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F16
-	FMOVQ 0(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
-	FMOVQ 16(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18421 // add v1.4s, v1.4s, v17.4s
-	FMOVQ 32(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18442 // add v2.4s, v2.4s, v17.4s
-	FMOVQ 48(R3), F17
-	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
-	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
-	FMOVQ 16(R2), F16
-	FMOVQ 0(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18484 // add v4.4s, v4.4s, v17.4s
-	FMOVQ 16(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb184a5 // add v5.4s, v5.4s, v17.4s
-	FMOVQ 32(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb184c6 // add v6.4s, v6.4s, v17.4s
-	FMOVQ 48(R3), F17
-	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
-	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
-	FMOVQ 32(R2), F16
-	FMOVQ 0(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18508 // add v8.4s, v8.4s, v17.4s
-	FMOVQ 16(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18529 // add v9.4s, v9.4s, v17.4s
-	FMOVQ 32(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb1854a // add v10.4s, v10.4s, v17.4s
-	FMOVQ 48(R3), F17
-	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
-	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
-	FMOVQ 48(R2), F16
-	FMOVQ 0(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb1858c // add v12.4s, v12.4s, v17.4s
-	FMOVQ 16(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb185ad // add v13.4s, v13.4s, v17.4s
-	FMOVQ 32(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb185ce // add v14.4s, v14.4s, v17.4s
-	FMOVQ 48(R3), F17
-	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
-	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-label12:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	FMOVQ F6, 32(R2)
-	FMOVQ F7, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F8, 0(R2)
-	FMOVQ F9, 16(R2)
-	FMOVQ F10, 32(R2)
-	FMOVQ F11, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F12, 0(R2)
-	FMOVQ F13, 16(R2)
-	FMOVQ F14, 32(R2)
-	FMOVQ F15, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD R2, 8(RSP)
-	JMP label7
-label8:
-label13:
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label14
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R2
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R2
-	MOVD ByteArgs_Initial+0(R0), R4
-	FMOVQ 0(R4), F0
-	FMOVQ 16(R4), F1
-	FMOVQ 32(R4), F2
-	FMOVQ 48(R4), F3
-	FMOVQ 0(R4), F4
-	FMOVQ 16(R4), F5
-	FMOVQ 32(R4), F6
-	FMOVQ 48(R4), F7
-	MOVD ByteArgs_B+0(R0), R4
-	MOVD $constant0<>+0(SB), R5
-	FMOVQ 0(R5), F8
-	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD ByteArgs_Taps+0(R0), R6
-	CMP $0, R6
-	BLE label16
-label15:
-	MOVD 0(R5), R7
-	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
-	ADD R9, R8
-label17:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
-	ADD R9, R1
-	FMOVQ 0(R4), F9
-	FMOVQ 16(R4), F10
-	FMOVQ 32(R4), F11
-	FMOVQ 48(R4), F12
-	ADD $64, R4
-	ADD R7<<0, R3, R9
-	FMOVS 0(R9), F13
-	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
-	WORD $0x4f8de120 // sdot v0.4s, v9.16b, v13.4b[0]
-	WORD $0x4f8de141 // sdot v1.4s, v10.16b, v13.4b[0]
-	WORD $0x4f8de162 // sdot v2.4s, v11.16b, v13.4b[0]
-	WORD $0x4f8de183 // sdot v3.4s, v12.16b, v13.4b[0]
-	ADD R7<<0, R2, R9
-	FMOVS 0(R9), F13
-	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
-	WORD $0x4f8de124 // sdot v4.4s, v9.16b, v13.4b[0]
-	WORD $0x4f8de145 // sdot v5.4s, v10.16b, v13.4b[0]
-	WORD $0x4f8de166 // sdot v6.4s, v11.16b, v13.4b[0]
-	WORD $0x4f8de187 // sdot v7.4s, v12.16b, v13.4b[0]
-	ADD $4, R7
-	CMP R8, R7
-	BLT label17
-	ADD $8, R5
-	SUBS $1, R6
-	BNE label15
-label16:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label18
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98400 // add v0.4s, v0.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
-	FMOVQ 32(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
-	FMOVQ 48(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	FMOVQ 16(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98484 // add v4.4s, v4.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
-	FMOVQ 32(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
-	FMOVQ 48(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-label18:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	FMOVQ F4, 0(R2)
-	FMOVQ F5, 16(R2)
-	FMOVQ F6, 32(R2)
-	FMOVQ F7, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD R2, 8(RSP)
-	JMP label13
-label14:
-label19:
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label20
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R2
-	MOVD ByteArgs_A+0(R0), R3
-	ADD R3, R2
-	MOVD ByteArgs_Initial+0(R0), R3
-	FMOVQ 0(R3), F0
-	FMOVQ 16(R3), F1
-	FMOVQ 32(R3), F2
-	FMOVQ 48(R3), F3
-	MOVD ByteArgs_B+0(R0), R3
-	MOVD $constant0<>+0(SB), R4
-	FMOVQ 0(R4), F4
-	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD ByteArgs_Taps+0(R0), R5
-	CMP $0, R5
-	BLE label22
-label21:
-	MOVD 0(R4), R6
-	MOVD R6, R7
-	MOVD ByteArgs_Depth+0(R0), R8
-	ADD R8, R7
-label23:
-	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R8
-	ADD R8, R1
-	FMOVQ 0(R3), F5
-	FMOVQ 16(R3), F6
-	FMOVQ 32(R3), F7
-	FMOVQ 48(R3), F8
-	ADD $64, R3
-	ADD R6<<0, R2, R8
-	FMOVS 0(R8), F9
-	WORD $0x6e241d29 // eor v9.16b, v9.16b, v4.16b
-	WORD $0x4f89e0a0 // sdot v0.4s, v5.16b, v9.4b[0]
-	WORD $0x4f89e0c1 // sdot v1.4s, v6.16b, v9.4b[0]
-	WORD $0x4f89e0e2 // sdot v2.4s, v7.16b, v9.4b[0]
-	WORD $0x4f89e103 // sdot v3.4s, v8.16b, v9.4b[0]
-	ADD $4, R6
-	CMP R7, R6
-	BLT label23
-	ADD $8, R4
-	SUBS $1, R5
-	BNE label21
-label22:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label24
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
-	FMOVQ 16(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
-	FMOVQ 32(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
-	FMOVQ 48(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label24:
-	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
-	ADD R3, R2
-	FMOVQ F0, 0(R2)
-	FMOVQ F1, 16(R2)
-	FMOVQ F2, 32(R2)
-	FMOVQ F3, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD R2, 8(RSP)
-	JMP label19
-label20:
-	RET
-
-// func byteGemm4NEON(args *ByteArgs)
-TEXT ·byteGemm4NEON(SB), NOSPLIT, $16-8
-	MOVD args+0(FP), R0
-	MOVD ByteArgs_Ahead+0(R0), R1
-	MOVD $0, R2
-	MOVD R2, 8(RSP)
-label1:
-	MOVD 8(RSP), R2
-	ADD $6, R2
-	MOVD ByteArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label2
-	MOVD 8(RSP), R2
-	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
-	ADD R3, R2
-	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
-	ADD R4, R3
-	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
-	ADD R6, R5
-	MOVD 24(R2), R6
-	MOVD ByteArgs_A+0(R0), R7
-	ADD R7, R6
-	MOVD 32(R2), R7
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R7
-	MOVD 40(R2), R2
-	MOVD ByteArgs_A+0(R0), R8
-	ADD R8, R2
-	MOVD ByteArgs_Initial+0(R0), R8
-	FMOVQ 0(R8), F0
-	FMOVQ 16(R8), F1
-	FMOVQ 32(R8), F2
-	FMOVQ 48(R8), F3
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F5
-	FMOVQ 32(R8), F6
-	FMOVQ 48(R8), F7
-	FMOVQ 0(R8), F8
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F11
-	FMOVQ 0(R8), F12
-	FMOVQ 16(R8), F13
-	FMOVQ 32(R8), F14
-	FMOVQ 48(R8), F15
-	FMOVQ 0(R8), F16
-	FMOVQ 16(R8), F17
-	FMOVQ 32(R8), F18
-	FMOVQ 48(R8), F19
-	FMOVQ 0(R8), F20
-	FMOVQ 16(R8), F21
-	FMOVQ 32(R8), F22
-	FMOVQ 48(R8), F23
-	MOVD ByteArgs_B+0(R0), R8
-	MOVD $constant0<>+0(SB), R9
-	FMOVQ 0(R9), F24
-	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD ByteArgs_Taps+0(R0), R10
-	CMP $0, R10
-	BLE label4
-label3:
 	MOVD 0(R9), R11
 	MOVD R11, R12
-	MOVD ByteArgs_Depth+0(R0), R13
+	MOVD TileArgs_Depth+0(R0), R13
 	ADD R13, R12
-label5:
+label6:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R13
+	MOVD TileArgs_AheadStep+0(R0), R13
 	ADD R13, R1
 	FMOVQ 0(R8), F25
 	FMOVQ 16(R8), F26
@@ -4355,166 +258,80 @@ label5:
 	WORD $0x4eb986f7 // add v23.4s, v23.4s, v25.4s
 	ADD $4, R11
 	CMP R12, R11
-	BLT label5
+	BLT label6
 	ADD $8, R9
 	SUBS $1, R10
-	BNE label3
-label4:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label6
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98400 // add v0.4s, v0.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98421 // add v1.4s, v1.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98442 // add v2.4s, v2.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb88463 // add v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98484 // add v4.4s, v4.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb984a5 // add v5.4s, v5.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb984c6 // add v6.4s, v6.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb884e7 // add v7.4s, v7.4s, v24.4s
-	FMOVQ 32(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98508 // add v8.4s, v8.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98529 // add v9.4s, v9.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb9854a // add v10.4s, v10.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb8856b // add v11.4s, v11.4s, v24.4s
-	FMOVQ 48(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb9858c // add v12.4s, v12.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb985ad // add v13.4s, v13.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb985ce // add v14.4s, v14.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb885ef // add v15.4s, v15.4s, v24.4s
-	FMOVQ 64(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98610 // add v16.4s, v16.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98631 // add v17.4s, v17.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98652 // add v18.4s, v18.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb88673 // add v19.4s, v19.4s, v24.4s
-	FMOVQ 80(R2), F24
-	FMOVQ 0(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb98694 // add v20.4s, v20.4s, v25.4s
-	FMOVQ 16(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb986b5 // add v21.4s, v21.4s, v25.4s
-	FMOVQ 32(R3), F25
-	WORD $0x4eb89f39 // mul v25.4s, v25.4s, v24.4s
-	WORD $0x4eb986d6 // add v22.4s, v22.4s, v25.4s
-	FMOVQ 48(R3), F25
-	WORD $0x4eb89f38 // mul v24.4s, v25.4s, v24.4s
-	WORD $0x4eb886f7 // add v23.4s, v23.4s, v24.4s
-label6:
+	BNE label4
+label5:
 	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
+	MOVD TileArgs_Sums+0(R0), R3
 	ADD R3, R2
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	FMOVQ F4, 0(R2)
 	FMOVQ F5, 16(R2)
 	FMOVQ F6, 32(R2)
 	FMOVQ F7, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	FMOVQ F8, 0(R2)
 	FMOVQ F9, 16(R2)
 	FMOVQ F10, 32(R2)
 	FMOVQ F11, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	FMOVQ F12, 0(R2)
 	FMOVQ F13, 16(R2)
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	FMOVQ F16, 0(R2)
 	FMOVQ F17, 16(R2)
 	FMOVQ F18, 32(R2)
 	FMOVQ F19, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	FMOVQ F20, 0(R2)
 	FMOVQ F21, 16(R2)
 	FMOVQ F22, 32(R2)
 	FMOVQ F23, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R2
 	ADD $6, R2
 	MOVD R2, 8(RSP)
-	JMP label1
-label2:
+	JMP label2
+label3:
 label7:
 	MOVD 8(RSP), R2
-	ADD $4, R2
-	MOVD ByteArgs_Rows+0(R0), R3
+	ADD $3, R2
+	MOVD TileArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label8
+	BGE label8
 	MOVD 8(RSP), R2
 	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
+	MOVD TileArgs_RowOffsets+0(R0), R3
 	ADD R3, R2
 	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
+	MOVD TileArgs_A+0(R0), R4
 	ADD R4, R3
 	MOVD 8(R2), R4
-	MOVD ByteArgs_A+0(R0), R5
+	MOVD TileArgs_A+0(R0), R5
 	ADD R5, R4
 	MOVD 16(R2), R5
-	MOVD ByteArgs_A+0(R0), R6
+	MOVD TileArgs_A+0(R0), R6
 	ADD R6, R5
 	MOVD 24(R2), R2
-	MOVD ByteArgs_A+0(R0), R6
+	MOVD TileArgs_A+0(R0), R6
 	ADD R6, R2
-	MOVD ByteArgs_Initial+0(R0), R6
+	MOVD TileArgs_Initial+0(R0), R6
 	FMOVQ 0(R6), F0
 	FMOVQ 16(R6), F1
 	FMOVQ 32(R6), F2
@@ -4531,21 +348,21 @@ label7:
 	FMOVQ 16(R6), F13
 	FMOVQ 32(R6), F14
 	FMOVQ 48(R6), F15
-	MOVD ByteArgs_B+0(R0), R6
+	MOVD TileArgs_B+0(R0), R6
 	MOVD $constant0<>+0(SB), R7
 	FMOVQ 0(R7), F16
-	MOVD ByteArgs_TapOffsets+0(R0), R7
-	MOVD ByteArgs_Taps+0(R0), R8
+	MOVD TileArgs_TapOffsets+0(R0), R7
+	MOVD TileArgs_Taps+0(R0), R8
 	CMP $0, R8
 	BLE label10
 label9:
 	MOVD 0(R7), R9
 	MOVD R9, R10
-	MOVD ByteArgs_Depth+0(R0), R11
+	MOVD TileArgs_Depth+0(R0), R11
 	ADD R11, R10
 label11:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R11
+	MOVD TileArgs_AheadStep+0(R0), R11
 	ADD R11, R1
 	FMOVQ 0(R6), F17
 	FMOVQ 16(R6), F18
@@ -4671,117 +488,57 @@ label11:
 	SUBS $1, R8
 	BNE label9
 label10:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label12
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F16
-	FMOVQ 0(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
-	FMOVQ 16(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18421 // add v1.4s, v1.4s, v17.4s
-	FMOVQ 32(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18442 // add v2.4s, v2.4s, v17.4s
-	FMOVQ 48(R3), F17
-	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
-	WORD $0x4eb08463 // add v3.4s, v3.4s, v16.4s
-	FMOVQ 16(R2), F16
-	FMOVQ 0(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18484 // add v4.4s, v4.4s, v17.4s
-	FMOVQ 16(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb184a5 // add v5.4s, v5.4s, v17.4s
-	FMOVQ 32(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb184c6 // add v6.4s, v6.4s, v17.4s
-	FMOVQ 48(R3), F17
-	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
-	WORD $0x4eb084e7 // add v7.4s, v7.4s, v16.4s
-	FMOVQ 32(R2), F16
-	FMOVQ 0(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18508 // add v8.4s, v8.4s, v17.4s
-	FMOVQ 16(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb18529 // add v9.4s, v9.4s, v17.4s
-	FMOVQ 32(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb1854a // add v10.4s, v10.4s, v17.4s
-	FMOVQ 48(R3), F17
-	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
-	WORD $0x4eb0856b // add v11.4s, v11.4s, v16.4s
-	FMOVQ 48(R2), F16
-	FMOVQ 0(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb1858c // add v12.4s, v12.4s, v17.4s
-	FMOVQ 16(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb185ad // add v13.4s, v13.4s, v17.4s
-	FMOVQ 32(R3), F17
-	WORD $0x4eb09e31 // mul v17.4s, v17.4s, v16.4s
-	WORD $0x4eb185ce // add v14.4s, v14.4s, v17.4s
-	FMOVQ 48(R3), F17
-	WORD $0x4eb09e30 // mul v16.4s, v17.4s, v16.4s
-	WORD $0x4eb085ef // add v15.4s, v15.4s, v16.4s
-label12:
 	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
+	MOVD TileArgs_Sums+0(R0), R3
 	ADD R3, R2
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	FMOVQ F4, 0(R2)
 	FMOVQ F5, 16(R2)
 	FMOVQ F6, 32(R2)
 	FMOVQ F7, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	FMOVQ F8, 0(R2)
 	FMOVQ F9, 16(R2)
 	FMOVQ F10, 32(R2)
 	FMOVQ F11, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	FMOVQ F12, 0(R2)
 	FMOVQ F13, 16(R2)
 	FMOVQ F14, 32(R2)
 	FMOVQ F15, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R2
 	ADD $4, R2
 	MOVD R2, 8(RSP)
 	JMP label7
 label8:
-label13:
+label12:
 	MOVD 8(RSP), R2
-	ADD $2, R2
-	MOVD ByteArgs_Rows+0(R0), R3
+	ADD $1, R2
+	MOVD TileArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label14
+	BGE label13
 	MOVD 8(RSP), R2
 	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
+	MOVD TileArgs_RowOffsets+0(R0), R3
 	ADD R3, R2
 	MOVD 0(R2), R3
-	MOVD ByteArgs_A+0(R0), R4
+	MOVD TileArgs_A+0(R0), R4
 	ADD R4, R3
 	MOVD 8(R2), R2
-	MOVD ByteArgs_A+0(R0), R4
+	MOVD TileArgs_A+0(R0), R4
 	ADD R4, R2
-	MOVD ByteArgs_Initial+0(R0), R4
+	MOVD TileArgs_Initial+0(R0), R4
 	FMOVQ 0(R4), F0
 	FMOVQ 16(R4), F1
 	FMOVQ 32(R4), F2
@@ -4790,21 +547,21 @@ label13:
 	FMOVQ 16(R4), F5
 	FMOVQ 32(R4), F6
 	FMOVQ 48(R4), F7
-	MOVD ByteArgs_B+0(R0), R4
+	MOVD TileArgs_B+0(R0), R4
 	MOVD $constant0<>+0(SB), R5
 	FMOVQ 0(R5), F8
-	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD ByteArgs_Taps+0(R0), R6
+	MOVD TileArgs_TapOffsets+0(R0), R5
+	MOVD TileArgs_Taps+0(R0), R6
 	CMP $0, R6
-	BLE label16
-label15:
+	BLE label15
+label14:
 	MOVD 0(R5), R7
 	MOVD R7, R8
-	MOVD ByteArgs_Depth+0(R0), R9
+	MOVD TileArgs_Depth+0(R0), R9
 	ADD R9, R8
-label17:
+label16:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R9
+	MOVD TileArgs_AheadStep+0(R0), R9
 	ADD R9, R1
 	FMOVQ 0(R4), F9
 	FMOVQ 16(R4), F10
@@ -4869,100 +626,66 @@ label17:
 	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
 	ADD $4, R7
 	CMP R8, R7
-	BLT label17
+	BLT label16
 	ADD $8, R5
 	SUBS $1, R6
-	BNE label15
-label16:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label18
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98400 // add v0.4s, v0.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98421 // add v1.4s, v1.4s, v9.4s
-	FMOVQ 32(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98442 // add v2.4s, v2.4s, v9.4s
-	FMOVQ 48(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	FMOVQ 16(R2), F8
-	FMOVQ 0(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea98484 // add v4.4s, v4.4s, v9.4s
-	FMOVQ 16(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea984a5 // add v5.4s, v5.4s, v9.4s
-	FMOVQ 32(R3), F9
-	WORD $0x4ea89d29 // mul v9.4s, v9.4s, v8.4s
-	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
-	FMOVQ 48(R3), F9
-	WORD $0x4ea89d28 // mul v8.4s, v9.4s, v8.4s
-	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-label18:
+	BNE label14
+label15:
 	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
+	MOVD TileArgs_Sums+0(R0), R3
 	ADD R3, R2
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	FMOVQ F4, 0(R2)
 	FMOVQ F5, 16(R2)
 	FMOVQ F6, 32(R2)
 	FMOVQ F7, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R2
 	ADD $2, R2
 	MOVD R2, 8(RSP)
-	JMP label13
-label14:
-label19:
+	JMP label12
+label13:
+label17:
 	MOVD 8(RSP), R2
-	ADD $1, R2
-	MOVD ByteArgs_Rows+0(R0), R3
+	ADD $0, R2
+	MOVD TileArgs_Rows+0(R0), R3
 	CMP R3, R2
-	BGT label20
+	BGE label18
 	MOVD 8(RSP), R2
 	LSL $3, R2
-	MOVD ByteArgs_RowOffsets+0(R0), R3
+	MOVD TileArgs_RowOffsets+0(R0), R3
 	ADD R3, R2
 	MOVD 0(R2), R2
-	MOVD ByteArgs_A+0(R0), R3
+	MOVD TileArgs_A+0(R0), R3
 	ADD R3, R2
-	MOVD ByteArgs_Initial+0(R0), R3
+	MOVD TileArgs_Initial+0(R0), R3
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
 	FMOVQ 48(R3), F3
-	MOVD ByteArgs_B+0(R0), R3
+	MOVD TileArgs_B+0(R0), R3
 	MOVD $constant0<>+0(SB), R4
 	FMOVQ 0(R4), F4
-	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD ByteArgs_Taps+0(R0), R5
+	MOVD TileArgs_TapOffsets+0(R0), R4
+	MOVD TileArgs_Taps+0(R0), R5
 	CMP $0, R5
-	BLE label22
-label21:
+	BLE label20
+label19:
 	MOVD 0(R4), R6
 	MOVD R6, R7
-	MOVD ByteArgs_Depth+0(R0), R8
+	MOVD TileArgs_Depth+0(R0), R8
 	ADD R8, R7
-label23:
+label21:
 	PRFM 0(R1), PLDL2KEEP
-	MOVD ByteArgs_AheadStep+0(R0), R8
+	MOVD TileArgs_AheadStep+0(R0), R8
 	ADD R8, R1
 	FMOVQ 0(R3), F5
 	FMOVQ 16(R3), F6
@@ -4999,88 +722,1626 @@ label23:
 	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
 	ADD $4, R6
 	CMP R7, R6
-	BLT label23
+	BLT label21
 	ADD $8, R4
 	SUBS $1, R5
-	BNE label21
-label22:
-	MOVD ByteArgs_RowTerms+0(R0), R2
-	CMP $0, R2
-	BEQ label24
-	MOVD 8(RSP), R3
-	LSL $4, R3
-	ADD R3, R2
-	MOVD ByteArgs_ColumnFactors+0(R0), R3
-	FMOVQ 0(R2), F4
-	FMOVQ 0(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58400 // add v0.4s, v0.4s, v5.4s
-	FMOVQ 16(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58421 // add v1.4s, v1.4s, v5.4s
-	FMOVQ 32(R3), F5
-	WORD $0x4ea49ca5 // mul v5.4s, v5.4s, v4.4s
-	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
-	FMOVQ 48(R3), F5
-	WORD $0x4ea49ca4 // mul v4.4s, v5.4s, v4.4s
-	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-label24:
+	BNE label19
+label20:
 	MOVD 8(RSP), R2
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	MUL R3, R2
-	MOVD ByteArgs_Sums+0(R0), R3
+	MOVD TileArgs_Sums+0(R0), R3
 	ADD R3, R2
 	FMOVQ F0, 0(R2)
 	FMOVQ F1, 16(R2)
 	FMOVQ F2, 32(R2)
 	FMOVQ F3, 48(R2)
-	MOVD ByteArgs_SumsStride+0(R0), R3
+	MOVD TileArgs_SumsStride+0(R0), R3
 	ADD R3, R2
 	MOVD 8(RSP), R2
 	ADD $1, R2
 	MOVD R2, 8(RSP)
-	JMP label19
-label20:
+	JMP label17
+label18:
+label1:
+	MOVD TileArgs_Cols+0(R0), R2
+	CMP $12, R2
+	BNE label22
+	MOVD $0, R2
+	MOVD R2, 8(RSP)
+label23:
+	MOVD 8(RSP), R2
+	ADD $5, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label24
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R6
+	MOVD TileArgs_A+0(R0), R7
+	ADD R7, R6
+	MOVD 32(R2), R7
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R7
+	MOVD 40(R2), R2
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R2
+	MOVD TileArgs_Initial+0(R0), R8
+	FMOVQ 0(R8), F0
+	FMOVQ 16(R8), F1
+	FMOVQ 32(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 16(R8), F4
+	FMOVQ 32(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 16(R8), F7
+	FMOVQ 32(R8), F8
+	FMOVQ 0(R8), F9
+	FMOVQ 16(R8), F10
+	FMOVQ 32(R8), F11
+	FMOVQ 0(R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 32(R8), F14
+	FMOVQ 0(R8), F15
+	FMOVQ 16(R8), F16
+	FMOVQ 32(R8), F17
+	MOVD TileArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F18
+	MOVD TileArgs_TapOffsets+0(R0), R9
+	MOVD TileArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label26
+label25:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD TileArgs_Depth+0(R0), R13
+	ADD R13, R12
+label27:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R13
+	ADD R13, R1
+	FMOVQ 0(R8), F19
+	FMOVQ 16(R8), F20
+	FMOVQ 32(R8), F21
+	ADD $48, R8
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb78400 // add v0.4s, v0.4s, v23.4s
+	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb78421 // add v1.4s, v1.4s, v23.4s
+	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
+	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
+	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
+	WORD $0x4eb68442 // add v2.4s, v2.4s, v22.4s
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb78463 // add v3.4s, v3.4s, v23.4s
+	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb78484 // add v4.4s, v4.4s, v23.4s
+	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
+	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
+	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
+	WORD $0x4eb684a5 // add v5.4s, v5.4s, v22.4s
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb784c6 // add v6.4s, v6.4s, v23.4s
+	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb784e7 // add v7.4s, v7.4s, v23.4s
+	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
+	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
+	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
+	WORD $0x4eb68508 // add v8.4s, v8.4s, v22.4s
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb78529 // add v9.4s, v9.4s, v23.4s
+	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb7854a // add v10.4s, v10.4s, v23.4s
+	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
+	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
+	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
+	WORD $0x4eb6856b // add v11.4s, v11.4s, v22.4s
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c278 // smull2 v24.8h, v19.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb7858c // add v12.4s, v12.4s, v23.4s
+	WORD $0x0e36c297 // smull v23.8h, v20.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c298 // smull2 v24.8h, v20.16b, v22.16b
+	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
+	WORD $0x4eb8bef7 // addp v23.4s, v23.4s, v24.4s
+	WORD $0x4eb785ad // add v13.4s, v13.4s, v23.4s
+	WORD $0x0e36c2b7 // smull v23.8h, v21.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c2b6 // smull2 v22.8h, v21.16b, v22.16b
+	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
+	WORD $0x4eb6bef6 // addp v22.4s, v23.4s, v22.4s
+	WORD $0x4eb685ce // add v14.4s, v14.4s, v22.4s
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F22
+	VDUP V22.S[0], V22.S4
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x0e36c277 // smull v23.8h, v19.8b, v22.8b
+	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
+	WORD $0x4e36c273 // smull2 v19.8h, v19.16b, v22.16b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4eb3bef3 // addp v19.4s, v23.4s, v19.4s
+	WORD $0x4eb385ef // add v15.4s, v15.4s, v19.4s
+	WORD $0x0e36c293 // smull v19.8h, v20.8b, v22.8b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4e36c294 // smull2 v20.8h, v20.16b, v22.16b
+	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
+	WORD $0x4eb4be73 // addp v19.4s, v19.4s, v20.4s
+	WORD $0x4eb38610 // add v16.4s, v16.4s, v19.4s
+	WORD $0x0e36c2b3 // smull v19.8h, v21.8b, v22.8b
+	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
+	WORD $0x4e36c2b5 // smull2 v21.8h, v21.16b, v22.16b
+	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
+	WORD $0x4eb5be73 // addp v19.4s, v19.4s, v21.4s
+	WORD $0x4eb38631 // add v17.4s, v17.4s, v19.4s
+	ADD $4, R11
+	CMP R12, R11
+	BLT label27
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label25
+label26:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F5, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F8, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F9, 0(R2)
+	FMOVQ F10, 16(R2)
+	FMOVQ F11, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F15, 0(R2)
+	FMOVQ F16, 16(R2)
+	FMOVQ F17, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $6, R2
+	MOVD R2, 8(RSP)
+	JMP label23
+label24:
+label28:
+	MOVD 8(RSP), R2
+	ADD $3, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label29
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R2
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R2
+	MOVD TileArgs_Initial+0(R0), R6
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F5
+	FMOVQ 0(R6), F6
+	FMOVQ 16(R6), F7
+	FMOVQ 32(R6), F8
+	FMOVQ 0(R6), F9
+	FMOVQ 16(R6), F10
+	FMOVQ 32(R6), F11
+	MOVD TileArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F12
+	MOVD TileArgs_TapOffsets+0(R0), R7
+	MOVD TileArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label31
+label30:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD TileArgs_Depth+0(R0), R11
+	ADD R11, R10
+label32:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R6), F13
+	FMOVQ 16(R6), F14
+	FMOVQ 32(R6), F15
+	ADD $48, R6
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1b2 // smull2 v18.8h, v13.16b, v16.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
+	WORD $0x4eb18400 // add v0.4s, v0.4s, v17.4s
+	WORD $0x0e30c1d1 // smull v17.8h, v14.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1d2 // smull2 v18.8h, v14.16b, v16.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
+	WORD $0x4eb18421 // add v1.4s, v1.4s, v17.4s
+	WORD $0x0e30c1f1 // smull v17.8h, v15.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1f0 // smull2 v16.8h, v15.16b, v16.16b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4eb0be30 // addp v16.4s, v17.4s, v16.4s
+	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1b2 // smull2 v18.8h, v13.16b, v16.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
+	WORD $0x4eb18463 // add v3.4s, v3.4s, v17.4s
+	WORD $0x0e30c1d1 // smull v17.8h, v14.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1d2 // smull2 v18.8h, v14.16b, v16.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
+	WORD $0x4eb18484 // add v4.4s, v4.4s, v17.4s
+	WORD $0x0e30c1f1 // smull v17.8h, v15.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1f0 // smull2 v16.8h, v15.16b, v16.16b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4eb0be30 // addp v16.4s, v17.4s, v16.4s
+	WORD $0x4eb084a5 // add v5.4s, v5.4s, v16.4s
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1b2 // smull2 v18.8h, v13.16b, v16.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
+	WORD $0x4eb184c6 // add v6.4s, v6.4s, v17.4s
+	WORD $0x0e30c1d1 // smull v17.8h, v14.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1d2 // smull2 v18.8h, v14.16b, v16.16b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4eb2be31 // addp v17.4s, v17.4s, v18.4s
+	WORD $0x4eb184e7 // add v7.4s, v7.4s, v17.4s
+	WORD $0x0e30c1f1 // smull v17.8h, v15.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1f0 // smull2 v16.8h, v15.16b, v16.16b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4eb0be30 // addp v16.4s, v17.4s, v16.4s
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x0e30c1b1 // smull v17.8h, v13.8b, v16.8b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4e30c1ad // smull2 v13.8h, v13.16b, v16.16b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4eadbe2d // addp v13.4s, v17.4s, v13.4s
+	WORD $0x4ead8529 // add v9.4s, v9.4s, v13.4s
+	WORD $0x0e30c1cd // smull v13.8h, v14.8b, v16.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e30c1ce // smull2 v14.8h, v14.16b, v16.16b
+	WORD $0x4e6029ce // saddlp v14.4s, v14.8h
+	WORD $0x4eaebdad // addp v13.4s, v13.4s, v14.4s
+	WORD $0x4ead854a // add v10.4s, v10.4s, v13.4s
+	WORD $0x0e30c1ed // smull v13.8h, v15.8b, v16.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e30c1ef // smull2 v15.8h, v15.16b, v16.16b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	WORD $0x4eafbdad // addp v13.4s, v13.4s, v15.4s
+	WORD $0x4ead856b // add v11.4s, v11.4s, v13.4s
+	ADD $4, R9
+	CMP R10, R9
+	BLT label32
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label30
+label31:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F5, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F8, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F9, 0(R2)
+	FMOVQ F10, 16(R2)
+	FMOVQ F11, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $4, R2
+	MOVD R2, 8(RSP)
+	JMP label28
+label29:
+label33:
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label34
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R2
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R2
+	MOVD TileArgs_Initial+0(R0), R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 16(R4), F4
+	FMOVQ 32(R4), F5
+	MOVD TileArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	MOVD TileArgs_TapOffsets+0(R0), R5
+	MOVD TileArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label36
+label35:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD TileArgs_Depth+0(R0), R9
+	ADD R9, R8
+label37:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R9
+	ADD R9, R1
+	FMOVQ 0(R4), F7
+	FMOVQ 16(R4), F8
+	FMOVQ 32(R4), F9
+	ADD $48, R4
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x0e2ac0eb // smull v11.8h, v7.8b, v10.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4e2ac0ec // smull2 v12.8h, v7.16b, v10.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4eacbd6b // addp v11.4s, v11.4s, v12.4s
+	WORD $0x4eab8400 // add v0.4s, v0.4s, v11.4s
+	WORD $0x0e2ac10b // smull v11.8h, v8.8b, v10.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4e2ac10c // smull2 v12.8h, v8.16b, v10.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4eacbd6b // addp v11.4s, v11.4s, v12.4s
+	WORD $0x4eab8421 // add v1.4s, v1.4s, v11.4s
+	WORD $0x0e2ac12b // smull v11.8h, v9.8b, v10.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4e2ac12a // smull2 v10.8h, v9.16b, v10.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4eaabd6a // addp v10.4s, v11.4s, v10.4s
+	WORD $0x4eaa8442 // add v2.4s, v2.4s, v10.4s
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F10
+	VDUP V10.S[0], V10.S4
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x0e2ac0eb // smull v11.8h, v7.8b, v10.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4e2ac0e7 // smull2 v7.8h, v7.16b, v10.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd67 // addp v7.4s, v11.4s, v7.4s
+	WORD $0x4ea78463 // add v3.4s, v3.4s, v7.4s
+	WORD $0x0e2ac107 // smull v7.8h, v8.8b, v10.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e2ac108 // smull2 v8.8h, v8.16b, v10.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4ea8bce7 // addp v7.4s, v7.4s, v8.4s
+	WORD $0x4ea78484 // add v4.4s, v4.4s, v7.4s
+	WORD $0x0e2ac127 // smull v7.8h, v9.8b, v10.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e2ac129 // smull2 v9.8h, v9.16b, v10.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4ea9bce7 // addp v7.4s, v7.4s, v9.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	ADD $4, R7
+	CMP R8, R7
+	BLT label37
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label35
+label36:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F5, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $2, R2
+	MOVD R2, 8(RSP)
+	JMP label33
+label34:
+label38:
+	MOVD 8(RSP), R2
+	ADD $0, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label39
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R2
+	MOVD TileArgs_A+0(R0), R3
+	ADD R3, R2
+	MOVD TileArgs_Initial+0(R0), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	MOVD TileArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F3
+	MOVD TileArgs_TapOffsets+0(R0), R4
+	MOVD TileArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label41
+label40:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD TileArgs_Depth+0(R0), R8
+	ADD R8, R7
+label42:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R8
+	ADD R8, R1
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F5
+	FMOVQ 32(R3), F6
+	ADD $48, R3
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x0e27c088 // smull v8.8h, v4.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c084 // smull2 v4.8h, v4.16b, v7.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4ea4bd04 // addp v4.4s, v8.4s, v4.4s
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	WORD $0x0e27c0a4 // smull v4.8h, v5.8b, v7.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e27c0a5 // smull2 v5.8h, v5.16b, v7.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4ea5bc84 // addp v4.4s, v4.4s, v5.4s
+	WORD $0x4ea48421 // add v1.4s, v1.4s, v4.4s
+	WORD $0x0e27c0c4 // smull v4.8h, v6.8b, v7.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bc84 // addp v4.4s, v4.4s, v6.4s
+	WORD $0x4ea48442 // add v2.4s, v2.4s, v4.4s
+	ADD $4, R6
+	CMP R7, R6
+	BLT label42
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label40
+label41:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD R2, 8(RSP)
+	JMP label38
+label39:
+label22:
+	MOVD TileArgs_Cols+0(R0), R2
+	CMP $8, R2
+	BNE label43
+	MOVD $0, R2
+	MOVD R2, 8(RSP)
+label44:
+	MOVD 8(RSP), R2
+	ADD $5, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label45
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R6
+	MOVD TileArgs_A+0(R0), R7
+	ADD R7, R6
+	MOVD 32(R2), R7
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R7
+	MOVD 40(R2), R2
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R2
+	MOVD TileArgs_Initial+0(R0), R8
+	FMOVQ 0(R8), F0
+	FMOVQ 16(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 16(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 16(R8), F7
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 0(R8), F10
+	FMOVQ 16(R8), F11
+	MOVD TileArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	MOVD TileArgs_TapOffsets+0(R0), R9
+	MOVD TileArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label47
+label46:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD TileArgs_Depth+0(R0), R13
+	ADD R13, R12
+label48:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R13
+	ADD R13, R1
+	FMOVQ 0(R8), F13
+	FMOVQ 16(R8), F14
+	ADD $32, R8
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F15
+	VDUP V15.S[0], V15.S4
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
+	WORD $0x4eb08400 // add v0.4s, v0.4s, v16.4s
+	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
+	WORD $0x4eaf8421 // add v1.4s, v1.4s, v15.4s
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F15
+	VDUP V15.S[0], V15.S4
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
+	WORD $0x4eb08442 // add v2.4s, v2.4s, v16.4s
+	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
+	WORD $0x4eaf8463 // add v3.4s, v3.4s, v15.4s
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F15
+	VDUP V15.S[0], V15.S4
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
+	WORD $0x4eb08484 // add v4.4s, v4.4s, v16.4s
+	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
+	WORD $0x4eaf84a5 // add v5.4s, v5.4s, v15.4s
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F15
+	VDUP V15.S[0], V15.S4
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
+	WORD $0x4eb084c6 // add v6.4s, v6.4s, v16.4s
+	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
+	WORD $0x4eaf84e7 // add v7.4s, v7.4s, v15.4s
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F15
+	VDUP V15.S[0], V15.S4
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1b1 // smull2 v17.8h, v13.16b, v15.16b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	WORD $0x4eb1be10 // addp v16.4s, v16.4s, v17.4s
+	WORD $0x4eb08508 // add v8.4s, v8.4s, v16.4s
+	WORD $0x0e2fc1d0 // smull v16.8h, v14.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1cf // smull2 v15.8h, v14.16b, v15.16b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	WORD $0x4eafbe0f // addp v15.4s, v16.4s, v15.4s
+	WORD $0x4eaf8529 // add v9.4s, v9.4s, v15.4s
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F15
+	VDUP V15.S[0], V15.S4
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x0e2fc1b0 // smull v16.8h, v13.8b, v15.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e2fc1ad // smull2 v13.8h, v13.16b, v15.16b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4eadbe0d // addp v13.4s, v16.4s, v13.4s
+	WORD $0x4ead854a // add v10.4s, v10.4s, v13.4s
+	WORD $0x0e2fc1cd // smull v13.8h, v14.8b, v15.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2fc1ce // smull2 v14.8h, v14.16b, v15.16b
+	WORD $0x4e6029ce // saddlp v14.4s, v14.8h
+	WORD $0x4eaebdad // addp v13.4s, v13.4s, v14.4s
+	WORD $0x4ead856b // add v11.4s, v11.4s, v13.4s
+	ADD $4, R11
+	CMP R12, R11
+	BLT label48
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label46
+label47:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F10, 0(R2)
+	FMOVQ F11, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $6, R2
+	MOVD R2, 8(RSP)
+	JMP label44
+label45:
+label49:
+	MOVD 8(RSP), R2
+	ADD $3, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label50
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R2
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R2
+	MOVD TileArgs_Initial+0(R0), R6
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 0(R6), F2
+	FMOVQ 16(R6), F3
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 0(R6), F6
+	FMOVQ 16(R6), F7
+	MOVD TileArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F8
+	MOVD TileArgs_TapOffsets+0(R0), R7
+	MOVD TileArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label52
+label51:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD TileArgs_Depth+0(R0), R11
+	ADD R11, R10
+label53:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R6), F9
+	FMOVQ 16(R6), F10
+	ADD $32, R6
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc12d // smull2 v13.8h, v9.16b, v11.16b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4eadbd8c // addp v12.4s, v12.4s, v13.4s
+	WORD $0x4eac8400 // add v0.4s, v0.4s, v12.4s
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab8421 // add v1.4s, v1.4s, v11.4s
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc12d // smull2 v13.8h, v9.16b, v11.16b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4eadbd8c // addp v12.4s, v12.4s, v13.4s
+	WORD $0x4eac8442 // add v2.4s, v2.4s, v12.4s
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab8463 // add v3.4s, v3.4s, v11.4s
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc12d // smull2 v13.8h, v9.16b, v11.16b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4eadbd8c // addp v12.4s, v12.4s, v13.4s
+	WORD $0x4eac8484 // add v4.4s, v4.4s, v12.4s
+	WORD $0x0e2bc14c // smull v12.8h, v10.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc14b // smull2 v11.8h, v10.16b, v11.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4eabbd8b // addp v11.4s, v12.4s, v11.4s
+	WORD $0x4eab84a5 // add v5.4s, v5.4s, v11.4s
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F11
+	VDUP V11.S[0], V11.S4
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x0e2bc12c // smull v12.8h, v9.8b, v11.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2bc129 // smull2 v9.8h, v9.16b, v11.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4ea9bd89 // addp v9.4s, v12.4s, v9.4s
+	WORD $0x4ea984c6 // add v6.4s, v6.4s, v9.4s
+	WORD $0x0e2bc149 // smull v9.8h, v10.8b, v11.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e2bc14a // smull2 v10.8h, v10.16b, v11.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4eaabd29 // addp v9.4s, v9.4s, v10.4s
+	WORD $0x4ea984e7 // add v7.4s, v7.4s, v9.4s
+	ADD $4, R9
+	CMP R10, R9
+	BLT label53
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label51
+label52:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $4, R2
+	MOVD R2, 8(RSP)
+	JMP label49
+label50:
+label54:
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label55
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R2
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R2
+	MOVD TileArgs_Initial+0(R0), R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 0(R4), F2
+	FMOVQ 16(R4), F3
+	MOVD TileArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	MOVD TileArgs_TapOffsets+0(R0), R5
+	MOVD TileArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label57
+label56:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD TileArgs_Depth+0(R0), R9
+	ADD R9, R8
+label58:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R9
+	ADD R9, R1
+	FMOVQ 0(R4), F5
+	FMOVQ 16(R4), F6
+	ADD $32, R4
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
+	WORD $0x0e27c0a8 // smull v8.8h, v5.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0a9 // smull2 v9.8h, v5.16b, v7.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4ea9bd08 // addp v8.4s, v8.4s, v9.4s
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	WORD $0x0e27c0c8 // smull v8.8h, v6.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0c7 // smull2 v7.8h, v6.16b, v7.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd07 // addp v7.4s, v8.4s, v7.4s
+	WORD $0x4ea78421 // add v1.4s, v1.4s, v7.4s
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F7
+	VDUP V7.S[0], V7.S4
+	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
+	WORD $0x0e27c0a8 // smull v8.8h, v5.8b, v7.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e27c0a5 // smull2 v5.8h, v5.16b, v7.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4ea5bd05 // addp v5.4s, v8.4s, v5.4s
+	WORD $0x4ea58442 // add v2.4s, v2.4s, v5.4s
+	WORD $0x0e27c0c5 // smull v5.8h, v6.8b, v7.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e27c0c6 // smull2 v6.8h, v6.16b, v7.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bca5 // addp v5.4s, v5.4s, v6.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	ADD $4, R7
+	CMP R8, R7
+	BLT label58
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label56
+label57:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $2, R2
+	MOVD R2, 8(RSP)
+	JMP label54
+label55:
+label59:
+	MOVD 8(RSP), R2
+	ADD $0, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label60
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R2
+	MOVD TileArgs_A+0(R0), R3
+	ADD R3, R2
+	MOVD TileArgs_Initial+0(R0), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	MOVD TileArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F2
+	MOVD TileArgs_TapOffsets+0(R0), R4
+	MOVD TileArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label62
+label61:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD TileArgs_Depth+0(R0), R8
+	ADD R8, R7
+label63:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R8
+	ADD R8, R1
+	FMOVQ 0(R3), F3
+	FMOVQ 16(R3), F4
+	ADD $32, R3
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F5
+	VDUP V5.S[0], V5.S4
+	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
+	WORD $0x0e25c066 // smull v6.8h, v3.8b, v5.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e25c063 // smull2 v3.8h, v3.16b, v5.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4ea3bcc3 // addp v3.4s, v6.4s, v3.4s
+	WORD $0x4ea38400 // add v0.4s, v0.4s, v3.4s
+	WORD $0x0e25c083 // smull v3.8h, v4.8b, v5.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e25c084 // smull2 v4.8h, v4.16b, v5.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4ea4bc63 // addp v3.4s, v3.4s, v4.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	ADD $4, R6
+	CMP R7, R6
+	BLT label63
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label61
+label62:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD R2, 8(RSP)
+	JMP label59
+label60:
+label43:
+	MOVD TileArgs_Cols+0(R0), R2
+	CMP $4, R2
+	BNE label64
+	MOVD $0, R2
+	MOVD R2, 8(RSP)
+label65:
+	MOVD 8(RSP), R2
+	ADD $5, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label66
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R6
+	MOVD TileArgs_A+0(R0), R7
+	ADD R7, R6
+	MOVD 32(R2), R7
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R7
+	MOVD 40(R2), R2
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R2
+	MOVD TileArgs_Initial+0(R0), R8
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	MOVD TileArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	MOVD TileArgs_TapOffsets+0(R0), R9
+	MOVD TileArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label68
+label67:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD TileArgs_Depth+0(R0), R13
+	ADD R13, R12
+label69:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R13
+	ADD R13, R1
+	FMOVQ 0(R8), F7
+	ADD $16, R8
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e8 // smull2 v8.8h, v7.16b, v8.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4ea8bd28 // addp v8.4s, v9.4s, v8.4s
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x0e28c0e9 // smull v9.8h, v7.8b, v8.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e28c0e7 // smull2 v7.8h, v7.16b, v8.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4ea7bd27 // addp v7.4s, v9.4s, v7.4s
+	WORD $0x4ea784a5 // add v5.4s, v5.4s, v7.4s
+	ADD $4, R11
+	CMP R12, R11
+	BLT label69
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label67
+label68:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $6, R2
+	MOVD R2, 8(RSP)
+	JMP label65
+label66:
+label70:
+	MOVD 8(RSP), R2
+	ADD $3, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label71
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R2
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R2
+	MOVD TileArgs_Initial+0(R0), R6
+	FMOVQ 0(R6), F0
+	FMOVQ 0(R6), F1
+	FMOVQ 0(R6), F2
+	FMOVQ 0(R6), F3
+	MOVD TileArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F4
+	MOVD TileArgs_TapOffsets+0(R0), R7
+	MOVD TileArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label73
+label72:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD TileArgs_Depth+0(R0), R11
+	ADD R11, R10
+label74:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R6), F5
+	ADD $16, R6
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e26c0a6 // smull2 v6.8h, v5.16b, v6.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bce6 // addp v6.4s, v7.4s, v6.4s
+	WORD $0x4ea68400 // add v0.4s, v0.4s, v6.4s
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e26c0a6 // smull2 v6.8h, v5.16b, v6.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bce6 // addp v6.4s, v7.4s, v6.4s
+	WORD $0x4ea68421 // add v1.4s, v1.4s, v6.4s
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e26c0a6 // smull2 v6.8h, v5.16b, v6.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4ea6bce6 // addp v6.4s, v7.4s, v6.4s
+	WORD $0x4ea68442 // add v2.4s, v2.4s, v6.4s
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x0e26c0a7 // smull v7.8h, v5.8b, v6.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e26c0a5 // smull2 v5.8h, v5.16b, v6.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4ea5bce5 // addp v5.4s, v7.4s, v5.4s
+	WORD $0x4ea58463 // add v3.4s, v3.4s, v5.4s
+	ADD $4, R9
+	CMP R10, R9
+	BLT label74
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label72
+label73:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $4, R2
+	MOVD R2, 8(RSP)
+	JMP label70
+label71:
+label75:
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label76
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R2
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R2
+	MOVD TileArgs_Initial+0(R0), R4
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R4), F1
+	MOVD TileArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	MOVD TileArgs_TapOffsets+0(R0), R5
+	MOVD TileArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label78
+label77:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD TileArgs_Depth+0(R0), R9
+	ADD R9, R8
+label79:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R9
+	ADD R9, R1
+	FMOVQ 0(R4), F3
+	ADD $16, R4
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x0e24c065 // smull v5.8h, v3.8b, v4.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e24c064 // smull2 v4.8h, v3.16b, v4.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4ea4bca4 // addp v4.4s, v5.4s, v4.4s
+	WORD $0x4ea48400 // add v0.4s, v0.4s, v4.4s
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x0e24c065 // smull v5.8h, v3.8b, v4.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e24c063 // smull2 v3.8h, v3.16b, v4.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4ea3bca3 // addp v3.4s, v5.4s, v3.4s
+	WORD $0x4ea38421 // add v1.4s, v1.4s, v3.4s
+	ADD $4, R7
+	CMP R8, R7
+	BLT label79
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label77
+label78:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $2, R2
+	MOVD R2, 8(RSP)
+	JMP label75
+label76:
+label80:
+	MOVD 8(RSP), R2
+	ADD $0, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label81
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R2
+	MOVD TileArgs_A+0(R0), R3
+	ADD R3, R2
+	MOVD TileArgs_Initial+0(R0), R3
+	FMOVQ 0(R3), F0
+	MOVD TileArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F1
+	MOVD TileArgs_TapOffsets+0(R0), R4
+	MOVD TileArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label83
+label82:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD TileArgs_Depth+0(R0), R8
+	ADD R8, R7
+label84:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R8
+	ADD R8, R1
+	FMOVQ 0(R3), F2
+	ADD $16, R3
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
+	WORD $0x0e23c044 // smull v4.8h, v2.8b, v3.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e23c042 // smull2 v2.8h, v2.16b, v3.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4ea2bc82 // addp v2.4s, v4.4s, v2.4s
+	WORD $0x4ea28400 // add v0.4s, v0.4s, v2.4s
+	ADD $4, R6
+	CMP R7, R6
+	BLT label84
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label82
+label83:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD R2, 8(RSP)
+	JMP label80
+label81:
+label64:
+	RET
 	RET
 
-// func byteDepthwiseNEON(args *ByteArgs)
-TEXT ·byteDepthwiseNEON(SB), NOSPLIT, $16-8
+// func runByteDepthwiseNEON(args *TileArgs)
+TEXT ·runByteDepthwiseNEON(SB), NOSPLIT, $16-8
 	MOVD args+0(FP), R0
-	MOVD ByteArgs_Ahead+0(R0), R1
+	MOVD TileArgs_Ahead+0(R0), R1
 	MOVD $0, R1
 	MOVD R1, 8(RSP)
 label1:
 	MOVD 8(RSP), R1
-	ADD $6, R1
-	MOVD ByteArgs_Rows+0(R0), R2
+	ADD $5, R1
+	MOVD TileArgs_Rows+0(R0), R2
 	CMP R2, R1
-	BGT label2
+	BGE label2
 	MOVD 8(RSP), R1
 	LSL $3, R1
-	MOVD ByteArgs_RowOffsets+0(R0), R2
+	MOVD TileArgs_RowOffsets+0(R0), R2
 	ADD R2, R1
 	MOVD 0(R1), R2
-	MOVD ByteArgs_A+0(R0), R3
+	MOVD TileArgs_A+0(R0), R3
 	ADD R3, R2
 	MOVD 8(R1), R3
-	MOVD ByteArgs_A+0(R0), R4
+	MOVD TileArgs_A+0(R0), R4
 	ADD R4, R3
 	MOVD 16(R1), R4
-	MOVD ByteArgs_A+0(R0), R5
+	MOVD TileArgs_A+0(R0), R5
 	ADD R5, R4
 	MOVD 24(R1), R5
-	MOVD ByteArgs_A+0(R0), R6
+	MOVD TileArgs_A+0(R0), R6
 	ADD R6, R5
 	MOVD 32(R1), R6
-	MOVD ByteArgs_A+0(R0), R7
+	MOVD TileArgs_A+0(R0), R7
 	ADD R7, R6
 	MOVD 40(R1), R1
-	MOVD ByteArgs_A+0(R0), R7
+	MOVD TileArgs_A+0(R0), R7
 	ADD R7, R1
-	MOVD ByteArgs_B+0(R0), R7
+	MOVD TileArgs_B+0(R0), R7
 	MOVD $0, R8
 label3:
-	MOVD ByteArgs_Initial+0(R0), R9
+	MOVD TileArgs_Initial+0(R0), R9
 	ADD R8<<2, R9, R10
 	FMOVQ 0(R10), F0
 	ADD R8<<2, R9, R10
@@ -5093,8 +2354,8 @@ label3:
 	FMOVQ 0(R10), F4
 	ADD R8<<2, R9, R9
 	FMOVQ 0(R9), F5
-	MOVD ByteArgs_TapOffsets+0(R0), R9
-	MOVD ByteArgs_Taps+0(R0), R10
+	MOVD TileArgs_TapOffsets+0(R0), R9
+	MOVD TileArgs_Taps+0(R0), R10
 	CMP $0, R10
 	BLE label5
 label4:
@@ -5137,36 +2398,36 @@ label4:
 	BNE label4
 label5:
 	MOVD 8(RSP), R9
-	MOVD ByteArgs_SumsStride+0(R0), R10
+	MOVD TileArgs_SumsStride+0(R0), R10
 	MUL R10, R9
-	MOVD ByteArgs_Sums+0(R0), R10
+	MOVD TileArgs_Sums+0(R0), R10
 	ADD R10, R9
 	ADD R8<<2, R9, R10
 	FMOVQ F0, 0(R10)
-	MOVD ByteArgs_SumsStride+0(R0), R10
+	MOVD TileArgs_SumsStride+0(R0), R10
 	ADD R10, R9
 	ADD R8<<2, R9, R10
 	FMOVQ F1, 0(R10)
-	MOVD ByteArgs_SumsStride+0(R0), R10
+	MOVD TileArgs_SumsStride+0(R0), R10
 	ADD R10, R9
 	ADD R8<<2, R9, R10
 	FMOVQ F2, 0(R10)
-	MOVD ByteArgs_SumsStride+0(R0), R10
+	MOVD TileArgs_SumsStride+0(R0), R10
 	ADD R10, R9
 	ADD R8<<2, R9, R10
 	FMOVQ F3, 0(R10)
-	MOVD ByteArgs_SumsStride+0(R0), R10
+	MOVD TileArgs_SumsStride+0(R0), R10
 	ADD R10, R9
 	ADD R8<<2, R9, R10
 	FMOVQ F4, 0(R10)
-	MOVD ByteArgs_SumsStride+0(R0), R10
+	MOVD TileArgs_SumsStride+0(R0), R10
 	ADD R10, R9
 	ADD R8<<2, R9, R10
 	FMOVQ F5, 0(R10)
-	MOVD ByteArgs_SumsStride+0(R0), R10
+	MOVD TileArgs_SumsStride+0(R0), R10
 	ADD R10, R9
 	ADD $4, R8
-	MOVD ByteArgs_Cols+0(R0), R9
+	MOVD TileArgs_Cols+0(R0), R9
 	CMP R9, R8
 	BLT label3
 	MOVD 8(RSP), R1
@@ -5176,30 +2437,30 @@ label5:
 label2:
 label6:
 	MOVD 8(RSP), R1
-	ADD $2, R1
-	MOVD ByteArgs_Rows+0(R0), R2
+	ADD $1, R1
+	MOVD TileArgs_Rows+0(R0), R2
 	CMP R2, R1
-	BGT label7
+	BGE label7
 	MOVD 8(RSP), R1
 	LSL $3, R1
-	MOVD ByteArgs_RowOffsets+0(R0), R2
+	MOVD TileArgs_RowOffsets+0(R0), R2
 	ADD R2, R1
 	MOVD 0(R1), R2
-	MOVD ByteArgs_A+0(R0), R3
+	MOVD TileArgs_A+0(R0), R3
 	ADD R3, R2
 	MOVD 8(R1), R1
-	MOVD ByteArgs_A+0(R0), R3
+	MOVD TileArgs_A+0(R0), R3
 	ADD R3, R1
-	MOVD ByteArgs_B+0(R0), R3
+	MOVD TileArgs_B+0(R0), R3
 	MOVD $0, R4
 label8:
-	MOVD ByteArgs_Initial+0(R0), R5
+	MOVD TileArgs_Initial+0(R0), R5
 	ADD R4<<2, R5, R6
 	FMOVQ 0(R6), F0
 	ADD R4<<2, R5, R5
 	FMOVQ 0(R5), F1
-	MOVD ByteArgs_TapOffsets+0(R0), R5
-	MOVD ByteArgs_Taps+0(R0), R6
+	MOVD TileArgs_TapOffsets+0(R0), R5
+	MOVD TileArgs_Taps+0(R0), R6
 	CMP $0, R6
 	BLE label10
 label9:
@@ -5222,20 +2483,20 @@ label9:
 	BNE label9
 label10:
 	MOVD 8(RSP), R5
-	MOVD ByteArgs_SumsStride+0(R0), R6
+	MOVD TileArgs_SumsStride+0(R0), R6
 	MUL R6, R5
-	MOVD ByteArgs_Sums+0(R0), R6
+	MOVD TileArgs_Sums+0(R0), R6
 	ADD R6, R5
 	ADD R4<<2, R5, R6
 	FMOVQ F0, 0(R6)
-	MOVD ByteArgs_SumsStride+0(R0), R6
+	MOVD TileArgs_SumsStride+0(R0), R6
 	ADD R6, R5
 	ADD R4<<2, R5, R6
 	FMOVQ F1, 0(R6)
-	MOVD ByteArgs_SumsStride+0(R0), R6
+	MOVD TileArgs_SumsStride+0(R0), R6
 	ADD R6, R5
 	ADD $4, R4
-	MOVD ByteArgs_Cols+0(R0), R5
+	MOVD TileArgs_Cols+0(R0), R5
 	CMP R5, R4
 	BLT label8
 	MOVD 8(RSP), R1
@@ -5245,25 +2506,25 @@ label10:
 label7:
 label11:
 	MOVD 8(RSP), R1
-	ADD $1, R1
-	MOVD ByteArgs_Rows+0(R0), R2
+	ADD $0, R1
+	MOVD TileArgs_Rows+0(R0), R2
 	CMP R2, R1
-	BGT label12
+	BGE label12
 	MOVD 8(RSP), R1
 	LSL $3, R1
-	MOVD ByteArgs_RowOffsets+0(R0), R2
+	MOVD TileArgs_RowOffsets+0(R0), R2
 	ADD R2, R1
 	MOVD 0(R1), R1
-	MOVD ByteArgs_A+0(R0), R2
+	MOVD TileArgs_A+0(R0), R2
 	ADD R2, R1
-	MOVD ByteArgs_B+0(R0), R2
+	MOVD TileArgs_B+0(R0), R2
 	MOVD $0, R3
 label13:
-	MOVD ByteArgs_Initial+0(R0), R4
+	MOVD TileArgs_Initial+0(R0), R4
 	ADD R3<<2, R4, R4
 	FMOVQ 0(R4), F0
-	MOVD ByteArgs_TapOffsets+0(R0), R4
-	MOVD ByteArgs_Taps+0(R0), R5
+	MOVD TileArgs_TapOffsets+0(R0), R4
+	MOVD TileArgs_Taps+0(R0), R5
 	CMP $0, R5
 	BLE label15
 label14:
@@ -5281,16 +2542,16 @@ label14:
 	BNE label14
 label15:
 	MOVD 8(RSP), R4
-	MOVD ByteArgs_SumsStride+0(R0), R5
+	MOVD TileArgs_SumsStride+0(R0), R5
 	MUL R5, R4
-	MOVD ByteArgs_Sums+0(R0), R5
+	MOVD TileArgs_Sums+0(R0), R5
 	ADD R5, R4
 	ADD R3<<2, R4, R5
 	FMOVQ F0, 0(R5)
-	MOVD ByteArgs_SumsStride+0(R0), R5
+	MOVD TileArgs_SumsStride+0(R0), R5
 	ADD R5, R4
 	ADD $4, R3
-	MOVD ByteArgs_Cols+0(R0), R4
+	MOVD TileArgs_Cols+0(R0), R4
 	CMP R4, R3
 	BLT label13
 	MOVD 8(RSP), R1
@@ -5298,6 +2559,1643 @@ label15:
 	MOVD R1, 8(RSP)
 	JMP label11
 label12:
+	RET
+
+// func runByteTilesNEONDot(args *TileArgs)
+TEXT ·runByteTilesNEONDot(SB), NOSPLIT, $16-8
+	MOVD args+0(FP), R0
+	MOVD TileArgs_Ahead+0(R0), R1
+	MOVD TileArgs_Cols+0(R0), R2
+	CMP $16, R2
+	BNE label1
+	MOVD $0, R2
+	MOVD R2, 8(RSP)
+label2:
+	MOVD 8(RSP), R2
+	ADD $5, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label3
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R6
+	MOVD TileArgs_A+0(R0), R7
+	ADD R7, R6
+	MOVD 32(R2), R7
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R7
+	MOVD 40(R2), R2
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R2
+	MOVD TileArgs_Initial+0(R0), R8
+	FMOVQ 0(R8), F0
+	FMOVQ 16(R8), F1
+	FMOVQ 32(R8), F2
+	FMOVQ 48(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 32(R8), F6
+	FMOVQ 48(R8), F7
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	FMOVQ 0(R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 32(R8), F14
+	FMOVQ 48(R8), F15
+	FMOVQ 0(R8), F16
+	FMOVQ 16(R8), F17
+	FMOVQ 32(R8), F18
+	FMOVQ 48(R8), F19
+	FMOVQ 0(R8), F20
+	FMOVQ 16(R8), F21
+	FMOVQ 32(R8), F22
+	FMOVQ 48(R8), F23
+	MOVD TileArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F24
+	MOVD TileArgs_TapOffsets+0(R0), R9
+	MOVD TileArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label5
+label4:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD TileArgs_Depth+0(R0), R13
+	ADD R13, R12
+label6:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R13
+	ADD R13, R1
+	FMOVQ 0(R8), F25
+	FMOVQ 16(R8), F26
+	FMOVQ 32(R8), F27
+	FMOVQ 48(R8), F28
+	ADD $64, R8
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F29
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4f9de320 // sdot v0.4s, v25.16b, v29.4b[0]
+	WORD $0x4f9de341 // sdot v1.4s, v26.16b, v29.4b[0]
+	WORD $0x4f9de362 // sdot v2.4s, v27.16b, v29.4b[0]
+	WORD $0x4f9de383 // sdot v3.4s, v28.16b, v29.4b[0]
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F29
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4f9de324 // sdot v4.4s, v25.16b, v29.4b[0]
+	WORD $0x4f9de345 // sdot v5.4s, v26.16b, v29.4b[0]
+	WORD $0x4f9de366 // sdot v6.4s, v27.16b, v29.4b[0]
+	WORD $0x4f9de387 // sdot v7.4s, v28.16b, v29.4b[0]
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F29
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4f9de328 // sdot v8.4s, v25.16b, v29.4b[0]
+	WORD $0x4f9de349 // sdot v9.4s, v26.16b, v29.4b[0]
+	WORD $0x4f9de36a // sdot v10.4s, v27.16b, v29.4b[0]
+	WORD $0x4f9de38b // sdot v11.4s, v28.16b, v29.4b[0]
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F29
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4f9de32c // sdot v12.4s, v25.16b, v29.4b[0]
+	WORD $0x4f9de34d // sdot v13.4s, v26.16b, v29.4b[0]
+	WORD $0x4f9de36e // sdot v14.4s, v27.16b, v29.4b[0]
+	WORD $0x4f9de38f // sdot v15.4s, v28.16b, v29.4b[0]
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F29
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4f9de330 // sdot v16.4s, v25.16b, v29.4b[0]
+	WORD $0x4f9de351 // sdot v17.4s, v26.16b, v29.4b[0]
+	WORD $0x4f9de372 // sdot v18.4s, v27.16b, v29.4b[0]
+	WORD $0x4f9de393 // sdot v19.4s, v28.16b, v29.4b[0]
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F29
+	WORD $0x6e381fbd // eor v29.16b, v29.16b, v24.16b
+	WORD $0x4f9de334 // sdot v20.4s, v25.16b, v29.4b[0]
+	WORD $0x4f9de355 // sdot v21.4s, v26.16b, v29.4b[0]
+	WORD $0x4f9de376 // sdot v22.4s, v27.16b, v29.4b[0]
+	WORD $0x4f9de397 // sdot v23.4s, v28.16b, v29.4b[0]
+	ADD $4, R11
+	CMP R12, R11
+	BLT label6
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label4
+label5:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F11, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F15, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F16, 0(R2)
+	FMOVQ F17, 16(R2)
+	FMOVQ F18, 32(R2)
+	FMOVQ F19, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F20, 0(R2)
+	FMOVQ F21, 16(R2)
+	FMOVQ F22, 32(R2)
+	FMOVQ F23, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $6, R2
+	MOVD R2, 8(RSP)
+	JMP label2
+label3:
+label7:
+	MOVD 8(RSP), R2
+	ADD $3, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label8
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R2
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R2
+	MOVD TileArgs_Initial+0(R0), R6
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	FMOVQ 32(R6), F14
+	FMOVQ 48(R6), F15
+	MOVD TileArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F16
+	MOVD TileArgs_TapOffsets+0(R0), R7
+	MOVD TileArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label10
+label9:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD TileArgs_Depth+0(R0), R11
+	ADD R11, R10
+label11:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R6), F17
+	FMOVQ 16(R6), F18
+	FMOVQ 32(R6), F19
+	FMOVQ 48(R6), F20
+	ADD $64, R6
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F21
+	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
+	WORD $0x4f95e220 // sdot v0.4s, v17.16b, v21.4b[0]
+	WORD $0x4f95e241 // sdot v1.4s, v18.16b, v21.4b[0]
+	WORD $0x4f95e262 // sdot v2.4s, v19.16b, v21.4b[0]
+	WORD $0x4f95e283 // sdot v3.4s, v20.16b, v21.4b[0]
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F21
+	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
+	WORD $0x4f95e224 // sdot v4.4s, v17.16b, v21.4b[0]
+	WORD $0x4f95e245 // sdot v5.4s, v18.16b, v21.4b[0]
+	WORD $0x4f95e266 // sdot v6.4s, v19.16b, v21.4b[0]
+	WORD $0x4f95e287 // sdot v7.4s, v20.16b, v21.4b[0]
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F21
+	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
+	WORD $0x4f95e228 // sdot v8.4s, v17.16b, v21.4b[0]
+	WORD $0x4f95e249 // sdot v9.4s, v18.16b, v21.4b[0]
+	WORD $0x4f95e26a // sdot v10.4s, v19.16b, v21.4b[0]
+	WORD $0x4f95e28b // sdot v11.4s, v20.16b, v21.4b[0]
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F21
+	WORD $0x6e301eb5 // eor v21.16b, v21.16b, v16.16b
+	WORD $0x4f95e22c // sdot v12.4s, v17.16b, v21.4b[0]
+	WORD $0x4f95e24d // sdot v13.4s, v18.16b, v21.4b[0]
+	WORD $0x4f95e26e // sdot v14.4s, v19.16b, v21.4b[0]
+	WORD $0x4f95e28f // sdot v15.4s, v20.16b, v21.4b[0]
+	ADD $4, R9
+	CMP R10, R9
+	BLT label11
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label9
+label10:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	FMOVQ F10, 32(R2)
+	FMOVQ F11, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	FMOVQ F15, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $4, R2
+	MOVD R2, 8(RSP)
+	JMP label7
+label8:
+label12:
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label13
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R2
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R2
+	MOVD TileArgs_Initial+0(R0), R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	FMOVQ 48(R4), F3
+	FMOVQ 0(R4), F4
+	FMOVQ 16(R4), F5
+	FMOVQ 32(R4), F6
+	FMOVQ 48(R4), F7
+	MOVD TileArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F8
+	MOVD TileArgs_TapOffsets+0(R0), R5
+	MOVD TileArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label15
+label14:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD TileArgs_Depth+0(R0), R9
+	ADD R9, R8
+label16:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R9
+	ADD R9, R1
+	FMOVQ 0(R4), F9
+	FMOVQ 16(R4), F10
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F12
+	ADD $64, R4
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F13
+	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
+	WORD $0x4f8de120 // sdot v0.4s, v9.16b, v13.4b[0]
+	WORD $0x4f8de141 // sdot v1.4s, v10.16b, v13.4b[0]
+	WORD $0x4f8de162 // sdot v2.4s, v11.16b, v13.4b[0]
+	WORD $0x4f8de183 // sdot v3.4s, v12.16b, v13.4b[0]
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F13
+	WORD $0x6e281dad // eor v13.16b, v13.16b, v8.16b
+	WORD $0x4f8de124 // sdot v4.4s, v9.16b, v13.4b[0]
+	WORD $0x4f8de145 // sdot v5.4s, v10.16b, v13.4b[0]
+	WORD $0x4f8de166 // sdot v6.4s, v11.16b, v13.4b[0]
+	WORD $0x4f8de187 // sdot v7.4s, v12.16b, v13.4b[0]
+	ADD $4, R7
+	CMP R8, R7
+	BLT label16
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label14
+label15:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	FMOVQ F6, 32(R2)
+	FMOVQ F7, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $2, R2
+	MOVD R2, 8(RSP)
+	JMP label12
+label13:
+label17:
+	MOVD 8(RSP), R2
+	ADD $0, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label18
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R2
+	MOVD TileArgs_A+0(R0), R3
+	ADD R3, R2
+	MOVD TileArgs_Initial+0(R0), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	MOVD TileArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F4
+	MOVD TileArgs_TapOffsets+0(R0), R4
+	MOVD TileArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label20
+label19:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD TileArgs_Depth+0(R0), R8
+	ADD R8, R7
+label21:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R8
+	ADD R8, R1
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	ADD $64, R3
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F9
+	WORD $0x6e241d29 // eor v9.16b, v9.16b, v4.16b
+	WORD $0x4f89e0a0 // sdot v0.4s, v5.16b, v9.4b[0]
+	WORD $0x4f89e0c1 // sdot v1.4s, v6.16b, v9.4b[0]
+	WORD $0x4f89e0e2 // sdot v2.4s, v7.16b, v9.4b[0]
+	WORD $0x4f89e103 // sdot v3.4s, v8.16b, v9.4b[0]
+	ADD $4, R6
+	CMP R7, R6
+	BLT label21
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label19
+label20:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	FMOVQ F3, 48(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD R2, 8(RSP)
+	JMP label17
+label18:
+label1:
+	MOVD TileArgs_Cols+0(R0), R2
+	CMP $12, R2
+	BNE label22
+	MOVD $0, R2
+	MOVD R2, 8(RSP)
+label23:
+	MOVD 8(RSP), R2
+	ADD $5, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label24
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R6
+	MOVD TileArgs_A+0(R0), R7
+	ADD R7, R6
+	MOVD 32(R2), R7
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R7
+	MOVD 40(R2), R2
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R2
+	MOVD TileArgs_Initial+0(R0), R8
+	FMOVQ 0(R8), F0
+	FMOVQ 16(R8), F1
+	FMOVQ 32(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 16(R8), F4
+	FMOVQ 32(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 16(R8), F7
+	FMOVQ 32(R8), F8
+	FMOVQ 0(R8), F9
+	FMOVQ 16(R8), F10
+	FMOVQ 32(R8), F11
+	FMOVQ 0(R8), F12
+	FMOVQ 16(R8), F13
+	FMOVQ 32(R8), F14
+	FMOVQ 0(R8), F15
+	FMOVQ 16(R8), F16
+	FMOVQ 32(R8), F17
+	MOVD TileArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F18
+	MOVD TileArgs_TapOffsets+0(R0), R9
+	MOVD TileArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label26
+label25:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD TileArgs_Depth+0(R0), R13
+	ADD R13, R12
+label27:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R13
+	ADD R13, R1
+	FMOVQ 0(R8), F19
+	FMOVQ 16(R8), F20
+	FMOVQ 32(R8), F21
+	ADD $48, R8
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F22
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4f96e260 // sdot v0.4s, v19.16b, v22.4b[0]
+	WORD $0x4f96e281 // sdot v1.4s, v20.16b, v22.4b[0]
+	WORD $0x4f96e2a2 // sdot v2.4s, v21.16b, v22.4b[0]
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F22
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4f96e263 // sdot v3.4s, v19.16b, v22.4b[0]
+	WORD $0x4f96e284 // sdot v4.4s, v20.16b, v22.4b[0]
+	WORD $0x4f96e2a5 // sdot v5.4s, v21.16b, v22.4b[0]
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F22
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4f96e266 // sdot v6.4s, v19.16b, v22.4b[0]
+	WORD $0x4f96e287 // sdot v7.4s, v20.16b, v22.4b[0]
+	WORD $0x4f96e2a8 // sdot v8.4s, v21.16b, v22.4b[0]
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F22
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4f96e269 // sdot v9.4s, v19.16b, v22.4b[0]
+	WORD $0x4f96e28a // sdot v10.4s, v20.16b, v22.4b[0]
+	WORD $0x4f96e2ab // sdot v11.4s, v21.16b, v22.4b[0]
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F22
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4f96e26c // sdot v12.4s, v19.16b, v22.4b[0]
+	WORD $0x4f96e28d // sdot v13.4s, v20.16b, v22.4b[0]
+	WORD $0x4f96e2ae // sdot v14.4s, v21.16b, v22.4b[0]
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F22
+	WORD $0x6e321ed6 // eor v22.16b, v22.16b, v18.16b
+	WORD $0x4f96e26f // sdot v15.4s, v19.16b, v22.4b[0]
+	WORD $0x4f96e290 // sdot v16.4s, v20.16b, v22.4b[0]
+	WORD $0x4f96e2b1 // sdot v17.4s, v21.16b, v22.4b[0]
+	ADD $4, R11
+	CMP R12, R11
+	BLT label27
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label25
+label26:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F5, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F8, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F9, 0(R2)
+	FMOVQ F10, 16(R2)
+	FMOVQ F11, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F12, 0(R2)
+	FMOVQ F13, 16(R2)
+	FMOVQ F14, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F15, 0(R2)
+	FMOVQ F16, 16(R2)
+	FMOVQ F17, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $6, R2
+	MOVD R2, 8(RSP)
+	JMP label23
+label24:
+label28:
+	MOVD 8(RSP), R2
+	ADD $3, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label29
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R2
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R2
+	MOVD TileArgs_Initial+0(R0), R6
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 0(R6), F3
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F5
+	FMOVQ 0(R6), F6
+	FMOVQ 16(R6), F7
+	FMOVQ 32(R6), F8
+	FMOVQ 0(R6), F9
+	FMOVQ 16(R6), F10
+	FMOVQ 32(R6), F11
+	MOVD TileArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F12
+	MOVD TileArgs_TapOffsets+0(R0), R7
+	MOVD TileArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label31
+label30:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD TileArgs_Depth+0(R0), R11
+	ADD R11, R10
+label32:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R6), F13
+	FMOVQ 16(R6), F14
+	FMOVQ 32(R6), F15
+	ADD $48, R6
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F16
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4f90e1a0 // sdot v0.4s, v13.16b, v16.4b[0]
+	WORD $0x4f90e1c1 // sdot v1.4s, v14.16b, v16.4b[0]
+	WORD $0x4f90e1e2 // sdot v2.4s, v15.16b, v16.4b[0]
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F16
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4f90e1a3 // sdot v3.4s, v13.16b, v16.4b[0]
+	WORD $0x4f90e1c4 // sdot v4.4s, v14.16b, v16.4b[0]
+	WORD $0x4f90e1e5 // sdot v5.4s, v15.16b, v16.4b[0]
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F16
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4f90e1a6 // sdot v6.4s, v13.16b, v16.4b[0]
+	WORD $0x4f90e1c7 // sdot v7.4s, v14.16b, v16.4b[0]
+	WORD $0x4f90e1e8 // sdot v8.4s, v15.16b, v16.4b[0]
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F16
+	WORD $0x6e2c1e10 // eor v16.16b, v16.16b, v12.16b
+	WORD $0x4f90e1a9 // sdot v9.4s, v13.16b, v16.4b[0]
+	WORD $0x4f90e1ca // sdot v10.4s, v14.16b, v16.4b[0]
+	WORD $0x4f90e1eb // sdot v11.4s, v15.16b, v16.4b[0]
+	ADD $4, R9
+	CMP R10, R9
+	BLT label32
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label30
+label31:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F5, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	FMOVQ F8, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F9, 0(R2)
+	FMOVQ F10, 16(R2)
+	FMOVQ F11, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $4, R2
+	MOVD R2, 8(RSP)
+	JMP label28
+label29:
+label33:
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label34
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R2
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R2
+	MOVD TileArgs_Initial+0(R0), R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 32(R4), F2
+	FMOVQ 0(R4), F3
+	FMOVQ 16(R4), F4
+	FMOVQ 32(R4), F5
+	MOVD TileArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F6
+	MOVD TileArgs_TapOffsets+0(R0), R5
+	MOVD TileArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label36
+label35:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD TileArgs_Depth+0(R0), R9
+	ADD R9, R8
+label37:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R9
+	ADD R9, R1
+	FMOVQ 0(R4), F7
+	FMOVQ 16(R4), F8
+	FMOVQ 32(R4), F9
+	ADD $48, R4
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F10
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x4f8ae0e0 // sdot v0.4s, v7.16b, v10.4b[0]
+	WORD $0x4f8ae101 // sdot v1.4s, v8.16b, v10.4b[0]
+	WORD $0x4f8ae122 // sdot v2.4s, v9.16b, v10.4b[0]
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F10
+	WORD $0x6e261d4a // eor v10.16b, v10.16b, v6.16b
+	WORD $0x4f8ae0e3 // sdot v3.4s, v7.16b, v10.4b[0]
+	WORD $0x4f8ae104 // sdot v4.4s, v8.16b, v10.4b[0]
+	WORD $0x4f8ae125 // sdot v5.4s, v9.16b, v10.4b[0]
+	ADD $4, R7
+	CMP R8, R7
+	BLT label37
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label35
+label36:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	FMOVQ F4, 16(R2)
+	FMOVQ F5, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $2, R2
+	MOVD R2, 8(RSP)
+	JMP label33
+label34:
+label38:
+	MOVD 8(RSP), R2
+	ADD $0, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label39
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R2
+	MOVD TileArgs_A+0(R0), R3
+	ADD R3, R2
+	MOVD TileArgs_Initial+0(R0), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	MOVD TileArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F3
+	MOVD TileArgs_TapOffsets+0(R0), R4
+	MOVD TileArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label41
+label40:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD TileArgs_Depth+0(R0), R8
+	ADD R8, R7
+label42:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R8
+	ADD R8, R1
+	FMOVQ 0(R3), F4
+	FMOVQ 16(R3), F5
+	FMOVQ 32(R3), F6
+	ADD $48, R3
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F7
+	WORD $0x6e231ce7 // eor v7.16b, v7.16b, v3.16b
+	WORD $0x4f87e080 // sdot v0.4s, v4.16b, v7.4b[0]
+	WORD $0x4f87e0a1 // sdot v1.4s, v5.16b, v7.4b[0]
+	WORD $0x4f87e0c2 // sdot v2.4s, v6.16b, v7.4b[0]
+	ADD $4, R6
+	CMP R7, R6
+	BLT label42
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label40
+label41:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	FMOVQ F2, 32(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD R2, 8(RSP)
+	JMP label38
+label39:
+label22:
+	MOVD TileArgs_Cols+0(R0), R2
+	CMP $8, R2
+	BNE label43
+	MOVD $0, R2
+	MOVD R2, 8(RSP)
+label44:
+	MOVD 8(RSP), R2
+	ADD $5, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label45
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R6
+	MOVD TileArgs_A+0(R0), R7
+	ADD R7, R6
+	MOVD 32(R2), R7
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R7
+	MOVD 40(R2), R2
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R2
+	MOVD TileArgs_Initial+0(R0), R8
+	FMOVQ 0(R8), F0
+	FMOVQ 16(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 16(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F5
+	FMOVQ 0(R8), F6
+	FMOVQ 16(R8), F7
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 0(R8), F10
+	FMOVQ 16(R8), F11
+	MOVD TileArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F12
+	MOVD TileArgs_TapOffsets+0(R0), R9
+	MOVD TileArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label47
+label46:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD TileArgs_Depth+0(R0), R13
+	ADD R13, R12
+label48:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R13
+	ADD R13, R1
+	FMOVQ 0(R8), F13
+	FMOVQ 16(R8), F14
+	ADD $32, R8
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F15
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4f8fe1a0 // sdot v0.4s, v13.16b, v15.4b[0]
+	WORD $0x4f8fe1c1 // sdot v1.4s, v14.16b, v15.4b[0]
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F15
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4f8fe1a2 // sdot v2.4s, v13.16b, v15.4b[0]
+	WORD $0x4f8fe1c3 // sdot v3.4s, v14.16b, v15.4b[0]
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F15
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4f8fe1a4 // sdot v4.4s, v13.16b, v15.4b[0]
+	WORD $0x4f8fe1c5 // sdot v5.4s, v14.16b, v15.4b[0]
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F15
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4f8fe1a6 // sdot v6.4s, v13.16b, v15.4b[0]
+	WORD $0x4f8fe1c7 // sdot v7.4s, v14.16b, v15.4b[0]
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F15
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4f8fe1a8 // sdot v8.4s, v13.16b, v15.4b[0]
+	WORD $0x4f8fe1c9 // sdot v9.4s, v14.16b, v15.4b[0]
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F15
+	WORD $0x6e2c1def // eor v15.16b, v15.16b, v12.16b
+	WORD $0x4f8fe1aa // sdot v10.4s, v13.16b, v15.4b[0]
+	WORD $0x4f8fe1cb // sdot v11.4s, v14.16b, v15.4b[0]
+	ADD $4, R11
+	CMP R12, R11
+	BLT label48
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label46
+label47:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F8, 0(R2)
+	FMOVQ F9, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F10, 0(R2)
+	FMOVQ F11, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $6, R2
+	MOVD R2, 8(RSP)
+	JMP label44
+label45:
+label49:
+	MOVD 8(RSP), R2
+	ADD $3, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label50
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R2
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R2
+	MOVD TileArgs_Initial+0(R0), R6
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 0(R6), F2
+	FMOVQ 16(R6), F3
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 0(R6), F6
+	FMOVQ 16(R6), F7
+	MOVD TileArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F8
+	MOVD TileArgs_TapOffsets+0(R0), R7
+	MOVD TileArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label52
+label51:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD TileArgs_Depth+0(R0), R11
+	ADD R11, R10
+label53:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R6), F9
+	FMOVQ 16(R6), F10
+	ADD $32, R6
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F11
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x4f8be120 // sdot v0.4s, v9.16b, v11.4b[0]
+	WORD $0x4f8be141 // sdot v1.4s, v10.16b, v11.4b[0]
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F11
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x4f8be122 // sdot v2.4s, v9.16b, v11.4b[0]
+	WORD $0x4f8be143 // sdot v3.4s, v10.16b, v11.4b[0]
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F11
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x4f8be124 // sdot v4.4s, v9.16b, v11.4b[0]
+	WORD $0x4f8be145 // sdot v5.4s, v10.16b, v11.4b[0]
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F11
+	WORD $0x6e281d6b // eor v11.16b, v11.16b, v8.16b
+	WORD $0x4f8be126 // sdot v6.4s, v9.16b, v11.4b[0]
+	WORD $0x4f8be147 // sdot v7.4s, v10.16b, v11.4b[0]
+	ADD $4, R9
+	CMP R10, R9
+	BLT label53
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label51
+label52:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	FMOVQ F5, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F6, 0(R2)
+	FMOVQ F7, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $4, R2
+	MOVD R2, 8(RSP)
+	JMP label49
+label50:
+label54:
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label55
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R2
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R2
+	MOVD TileArgs_Initial+0(R0), R4
+	FMOVQ 0(R4), F0
+	FMOVQ 16(R4), F1
+	FMOVQ 0(R4), F2
+	FMOVQ 16(R4), F3
+	MOVD TileArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F4
+	MOVD TileArgs_TapOffsets+0(R0), R5
+	MOVD TileArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label57
+label56:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD TileArgs_Depth+0(R0), R9
+	ADD R9, R8
+label58:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R9
+	ADD R9, R1
+	FMOVQ 0(R4), F5
+	FMOVQ 16(R4), F6
+	ADD $32, R4
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F7
+	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
+	WORD $0x4f87e0a0 // sdot v0.4s, v5.16b, v7.4b[0]
+	WORD $0x4f87e0c1 // sdot v1.4s, v6.16b, v7.4b[0]
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F7
+	WORD $0x6e241ce7 // eor v7.16b, v7.16b, v4.16b
+	WORD $0x4f87e0a2 // sdot v2.4s, v5.16b, v7.4b[0]
+	WORD $0x4f87e0c3 // sdot v3.4s, v6.16b, v7.4b[0]
+	ADD $4, R7
+	CMP R8, R7
+	BLT label58
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label56
+label57:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	FMOVQ F3, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $2, R2
+	MOVD R2, 8(RSP)
+	JMP label54
+label55:
+label59:
+	MOVD 8(RSP), R2
+	ADD $0, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label60
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R2
+	MOVD TileArgs_A+0(R0), R3
+	ADD R3, R2
+	MOVD TileArgs_Initial+0(R0), R3
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	MOVD TileArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F2
+	MOVD TileArgs_TapOffsets+0(R0), R4
+	MOVD TileArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label62
+label61:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD TileArgs_Depth+0(R0), R8
+	ADD R8, R7
+label63:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R8
+	ADD R8, R1
+	FMOVQ 0(R3), F3
+	FMOVQ 16(R3), F4
+	ADD $32, R3
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F5
+	WORD $0x6e221ca5 // eor v5.16b, v5.16b, v2.16b
+	WORD $0x4f85e060 // sdot v0.4s, v3.16b, v5.4b[0]
+	WORD $0x4f85e081 // sdot v1.4s, v4.16b, v5.4b[0]
+	ADD $4, R6
+	CMP R7, R6
+	BLT label63
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label61
+label62:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	FMOVQ F1, 16(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD R2, 8(RSP)
+	JMP label59
+label60:
+label43:
+	MOVD TileArgs_Cols+0(R0), R2
+	CMP $4, R2
+	BNE label64
+	MOVD $0, R2
+	MOVD R2, 8(RSP)
+label65:
+	MOVD 8(RSP), R2
+	ADD $5, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label66
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R6
+	MOVD TileArgs_A+0(R0), R7
+	ADD R7, R6
+	MOVD 32(R2), R7
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R7
+	MOVD 40(R2), R2
+	MOVD TileArgs_A+0(R0), R8
+	ADD R8, R2
+	MOVD TileArgs_Initial+0(R0), R8
+	FMOVQ 0(R8), F0
+	FMOVQ 0(R8), F1
+	FMOVQ 0(R8), F2
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R8), F4
+	FMOVQ 0(R8), F5
+	MOVD TileArgs_B+0(R0), R8
+	MOVD $constant0<>+0(SB), R9
+	FMOVQ 0(R9), F6
+	MOVD TileArgs_TapOffsets+0(R0), R9
+	MOVD TileArgs_Taps+0(R0), R10
+	CMP $0, R10
+	BLE label68
+label67:
+	MOVD 0(R9), R11
+	MOVD R11, R12
+	MOVD TileArgs_Depth+0(R0), R13
+	ADD R13, R12
+label69:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R13
+	ADD R13, R1
+	FMOVQ 0(R8), F7
+	ADD $16, R8
+	ADD R11<<0, R3, R13
+	FMOVS 0(R13), F8
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4f88e0e0 // sdot v0.4s, v7.16b, v8.4b[0]
+	ADD R11<<0, R4, R13
+	FMOVS 0(R13), F8
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4f88e0e1 // sdot v1.4s, v7.16b, v8.4b[0]
+	ADD R11<<0, R5, R13
+	FMOVS 0(R13), F8
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4f88e0e2 // sdot v2.4s, v7.16b, v8.4b[0]
+	ADD R11<<0, R6, R13
+	FMOVS 0(R13), F8
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4f88e0e3 // sdot v3.4s, v7.16b, v8.4b[0]
+	ADD R11<<0, R7, R13
+	FMOVS 0(R13), F8
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4f88e0e4 // sdot v4.4s, v7.16b, v8.4b[0]
+	ADD R11<<0, R2, R13
+	FMOVS 0(R13), F8
+	WORD $0x6e261d08 // eor v8.16b, v8.16b, v6.16b
+	WORD $0x4f88e0e5 // sdot v5.4s, v7.16b, v8.4b[0]
+	ADD $4, R11
+	CMP R12, R11
+	BLT label69
+	ADD $8, R9
+	SUBS $1, R10
+	BNE label67
+label68:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F4, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F5, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $6, R2
+	MOVD R2, 8(RSP)
+	JMP label65
+label66:
+label70:
+	MOVD 8(RSP), R2
+	ADD $3, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label71
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R4
+	MOVD TileArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD 16(R2), R5
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R5
+	MOVD 24(R2), R2
+	MOVD TileArgs_A+0(R0), R6
+	ADD R6, R2
+	MOVD TileArgs_Initial+0(R0), R6
+	FMOVQ 0(R6), F0
+	FMOVQ 0(R6), F1
+	FMOVQ 0(R6), F2
+	FMOVQ 0(R6), F3
+	MOVD TileArgs_B+0(R0), R6
+	MOVD $constant0<>+0(SB), R7
+	FMOVQ 0(R7), F4
+	MOVD TileArgs_TapOffsets+0(R0), R7
+	MOVD TileArgs_Taps+0(R0), R8
+	CMP $0, R8
+	BLE label73
+label72:
+	MOVD 0(R7), R9
+	MOVD R9, R10
+	MOVD TileArgs_Depth+0(R0), R11
+	ADD R11, R10
+label74:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R6), F5
+	ADD $16, R6
+	ADD R9<<0, R3, R11
+	FMOVS 0(R11), F6
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4f86e0a0 // sdot v0.4s, v5.16b, v6.4b[0]
+	ADD R9<<0, R4, R11
+	FMOVS 0(R11), F6
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4f86e0a1 // sdot v1.4s, v5.16b, v6.4b[0]
+	ADD R9<<0, R5, R11
+	FMOVS 0(R11), F6
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4f86e0a2 // sdot v2.4s, v5.16b, v6.4b[0]
+	ADD R9<<0, R2, R11
+	FMOVS 0(R11), F6
+	WORD $0x6e241cc6 // eor v6.16b, v6.16b, v4.16b
+	WORD $0x4f86e0a3 // sdot v3.4s, v5.16b, v6.4b[0]
+	ADD $4, R9
+	CMP R10, R9
+	BLT label74
+	ADD $8, R7
+	SUBS $1, R8
+	BNE label72
+label73:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F2, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F3, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $4, R2
+	MOVD R2, 8(RSP)
+	JMP label70
+label71:
+label75:
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label76
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R3
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R3
+	MOVD 8(R2), R2
+	MOVD TileArgs_A+0(R0), R4
+	ADD R4, R2
+	MOVD TileArgs_Initial+0(R0), R4
+	FMOVQ 0(R4), F0
+	FMOVQ 0(R4), F1
+	MOVD TileArgs_B+0(R0), R4
+	MOVD $constant0<>+0(SB), R5
+	FMOVQ 0(R5), F2
+	MOVD TileArgs_TapOffsets+0(R0), R5
+	MOVD TileArgs_Taps+0(R0), R6
+	CMP $0, R6
+	BLE label78
+label77:
+	MOVD 0(R5), R7
+	MOVD R7, R8
+	MOVD TileArgs_Depth+0(R0), R9
+	ADD R9, R8
+label79:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R9
+	ADD R9, R1
+	FMOVQ 0(R4), F3
+	ADD $16, R4
+	ADD R7<<0, R3, R9
+	FMOVS 0(R9), F4
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4f84e060 // sdot v0.4s, v3.16b, v4.4b[0]
+	ADD R7<<0, R2, R9
+	FMOVS 0(R9), F4
+	WORD $0x6e221c84 // eor v4.16b, v4.16b, v2.16b
+	WORD $0x4f84e061 // sdot v1.4s, v3.16b, v4.4b[0]
+	ADD $4, R7
+	CMP R8, R7
+	BLT label79
+	ADD $8, R5
+	SUBS $1, R6
+	BNE label77
+label78:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	FMOVQ F1, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $2, R2
+	MOVD R2, 8(RSP)
+	JMP label75
+label76:
+label80:
+	MOVD 8(RSP), R2
+	ADD $0, R2
+	MOVD TileArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGE label81
+	MOVD 8(RSP), R2
+	LSL $3, R2
+	MOVD TileArgs_RowOffsets+0(R0), R3
+	ADD R3, R2
+	MOVD 0(R2), R2
+	MOVD TileArgs_A+0(R0), R3
+	ADD R3, R2
+	MOVD TileArgs_Initial+0(R0), R3
+	FMOVQ 0(R3), F0
+	MOVD TileArgs_B+0(R0), R3
+	MOVD $constant0<>+0(SB), R4
+	FMOVQ 0(R4), F1
+	MOVD TileArgs_TapOffsets+0(R0), R4
+	MOVD TileArgs_Taps+0(R0), R5
+	CMP $0, R5
+	BLE label83
+label82:
+	MOVD 0(R4), R6
+	MOVD R6, R7
+	MOVD TileArgs_Depth+0(R0), R8
+	ADD R8, R7
+label84:
+	PRFM 0(R1), PLDL2KEEP
+	MOVD TileArgs_AheadStep+0(R0), R8
+	ADD R8, R1
+	FMOVQ 0(R3), F2
+	ADD $16, R3
+	ADD R6<<0, R2, R8
+	FMOVS 0(R8), F3
+	WORD $0x6e211c63 // eor v3.16b, v3.16b, v1.16b
+	WORD $0x4f83e040 // sdot v0.4s, v2.16b, v3.4b[0]
+	ADD $4, R6
+	CMP R7, R6
+	BLT label84
+	ADD $8, R4
+	SUBS $1, R5
+	BNE label82
+label83:
+	MOVD 8(RSP), R2
+	MOVD TileArgs_SumsStride+0(R0), R3
+	MUL R3, R2
+	MOVD TileArgs_Sums+0(R0), R3
+	ADD R3, R2
+	FMOVQ F0, 0(R2)
+	MOVD TileArgs_SumsStride+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R2
+	ADD $1, R2
+	MOVD R2, 8(RSP)
+	JMP label80
+label81:
+label64:
+	RET
+	RET
+
+// func addRowTermsNEON(sums, terms, factors []int32, rows, stride, termsStride int)
+TEXT ·addRowTermsNEON(SB), NOSPLIT, $0-96
+	MOVD sums_base+0(FP), R0
+	MOVD terms_base+24(FP), R1
+	MOVD factors_base+48(FP), R2
+	MOVD stride+80(FP), R3
+	LSL $2, R3
+	MOVD termsStride+88(FP), R4
+	LSL $2, R4
+	MOVD rows+72(FP), R5
+	CMP $0, R5
+	BLE label2
+label1:
+	FMOVS 0(R1), F0
+	VDUP V0.S[0], V0.S4
+	MOVD factors_len+56(FP), R6
+	MOVD $0, R7
+	SUB $4, R6
+	CMP R6, R7
+	BGT label3
+label4:
+	ADD R7<<2, R0, R8
+	FMOVQ 0(R8), F1
+	ADD R7<<2, R2, R8
+	FMOVQ 0(R8), F2
+	WORD $0x4ea09c42 // mul v2.4s, v2.4s, v0.4s
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	ADD R7<<2, R0, R8
+	FMOVQ F1, 0(R8)
+	ADD $4, R7
+	CMP R6, R7
+	BLE label4
+label3:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE label1
+label2:
 	RET
 
 DATA constant0<>+0(SB)/8, $0x8080808080808080

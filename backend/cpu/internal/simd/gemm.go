@@ -63,11 +63,11 @@ func (h Half) Widen(y []float32, x []uint16) {
 }
 
 // GemmVectors returns the width, in vectors, of the widest panel that [Gemm] takes.
-func GemmVectors() int { return [...]int{Portable: 1, NEON: 4, AVX2: 2, AVX512: 4}[level] }
+func GemmVectors() int { return levels[level].vectors }
 
 // GemmAbreast returns how many panels [Gemm] can take at once for a single row.
 // On one of AVX2's, the row would have too few sums to hide their latency.
-func GemmAbreast() int { return [...]int{Portable: 1, NEON: 1, AVX2: 4, AVX512: 1}[level] }
+func GemmAbreast() int { return levels[level].abreast }
 
 // GemmRows returns how many rows [Gemm] computes at once on a panel so many vectors wide.
 func GemmRows(vectors int) int {
@@ -140,7 +140,7 @@ func gemmHalfGo(g *GemmArgs) {
 				}
 			}
 		}
-		gemmStore(g, r, sums)
+		gemmStore(g, r, sums[:])
 	}
 }
 
@@ -162,9 +162,9 @@ func gemmGo[T Float](g *GemmArgs) {
 				}
 			}
 		}
-		gemmStore(g, r, [4]T{s0, s1, s2, s3})
+		gemmStore(g, r, []T{s0, s1, s2, s3})
 		if r+1 < g.Rows {
-			gemmStore(g, r+1, [4]T{t0, t1, t2, t3})
+			gemmStore(g, r+1, []T{t0, t1, t2, t3})
 		}
 	}
 }
@@ -185,7 +185,7 @@ func gemmRun[T Float](g *GemmArgs, row, tap int) unsafe.Pointer {
 	return unsafe.Add(g.A, offset)
 }
 
-func gemmStore[T Float](g *GemmArgs, row int, sums [4]T) {
+func gemmStore[T Float](g *GemmArgs, row int, sums []T) {
 	c := unsafe.Slice((*T)(unsafe.Add(g.C, row*g.CStride)), g.Cols)
 	for j := range c {
 		v := sums[j]

@@ -14,18 +14,18 @@
 package simd
 
 import (
-	"os"
 	"slices"
 
-	"golang.org/x/sys/cpu"
+	"github.com/tenon/tenon/backend/cpu/internal/isa"
 )
 
 //go:generate go run -C gen . ..
 
-// Level is an instruction set that micro-kernels are written for.
+// Level is a kind of vector that all micro-kernels are written for.
+// The products that need further features are listed in package gemm.
 type Level uint8
 
-// The levels. AVX2 includes FMA and F16C; AVX512 includes F, BW, DQ and VL.
+// The levels.
 const (
 	Portable Level = iota
 	NEON
@@ -33,29 +33,52 @@ const (
 	AVX512
 )
 
-var levelNames = [...]string{"portable", "neon", "avx2", "avx512"}
+// levels describes each level, and the tile of its float product.
+var levels = [...]struct {
+	name      string
+	needs     isa.Features
+	lanes     int
+	log2Bytes uint
+	vectors   int // see GemmVectors
+	abreast   int // see GemmAbreast
+}{
+	Portable: {"portable", 0, 4, 4, 1, 1},
+	NEON:     {"neon", isa.NEON, 4, 4, 4, 1},
+	AVX2:     {"avx2", isa.AVX2, 8, 5, 2, 4},
+	AVX512:   {"avx512", isa.AVX2 | isa.AVX512, 16, 6, 4, 1},
+}
 
 // String returns the level's name, as TENON_SIMD spells it.
-func (l Level) String() string { return levelNames[l] }
+func (l Level) String() string { return levels[l].name }
 
 // Lanes returns the number of float32 values in one of the level's vectors.
-func (l Level) Lanes() int { return [...]int{4, 4, 8, 16}[l] }
+func (l Level) Lanes() int { return levels[l].lanes }
 
-func (l Level) log2Bytes() uint { return [...]uint{4, 4, 5, 6}[l] }
+func (l Level) log2Bytes() uint { return levels[l].log2Bytes }
+
+// LevelOf returns the highest level that the features suffice for.
+func LevelOf(features isa.Features) Level {
+	l := Level(len(levels) - 1)
+	for !features.Has(levels[l].needs) {
+		l--
+	}
+	return l
+}
 
 var level = slices.Max(Levels())
 
 // Current returns the level in use.
 func Current() Level { return level }
 
-// Levels returns the levels that this machine can run, lowest first. The
-// environment variable TENON_SIMD, if it names a level, is the highest allowed.
+// Levels returns the levels that this machine can run and TENON_SIMD allows, lowest first.
 func Levels() []Level {
-	levels := supportedLevels()
-	if limit := slices.Index(levelNames[:], os.Getenv("TENON_SIMD")); limit >= 0 {
-		return slices.DeleteFunc(levels, func(l Level) bool { return l > Level(limit) })
+	usable := []Level{Portable}
+	for l := Portable + 1; int(l) < len(levels) && (onAMD64 || onARM64); l++ {
+		if isa.Enable(levels[l].needs) {
+			usable = append(usable, l)
+		}
 	}
-	return levels
+	return usable
 }
 
 // Use switches to one of [Levels] and returns the level that was in use. It is
@@ -64,21 +87,5 @@ func Levels() []Level {
 func Use(l Level) Level {
 	previous := level
 	level = l
-	return previous
-}
-
-var useExtensions = true
-
-// HasVNNI reports whether AVX-512's dot products of bytes are in use.
-func HasVNNI() bool { return level == AVX512 && useExtensions && cpu.X86.HasAVX512VNNI }
-
-// HasNEONDot reports whether NEON's dot products of bytes are in use.
-func HasNEONDot() bool { return level == NEON && useExtensions && cpu.ARM64.HasASIMDDP }
-
-// UseExtensions allows or forbids what [HasVNNI] and [HasNEONDot] report, and
-// returns what held before. Like [Use], it is for tests.
-func UseExtensions(allow bool) bool {
-	previous := useExtensions
-	useExtensions = allow
 	return previous
 }

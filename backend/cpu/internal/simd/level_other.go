@@ -2,6 +2,4 @@
 
 package simd
 
-func supportedLevels() []Level { return []Level{Portable} }
-
 const onAMD64, onARM64 = false, false

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
@@ -27,10 +28,19 @@ const (
 // blockwise computes attention a block of keys at a time, and never holds all the scores.
 type blockwise struct {
 	backend.In3[operator.Attention, float32, float32, float32, float32]
+	choice gemm.Choice
+	unit   *gemm.Unit
 }
 
-func (blockwise) Bind(op operator.Attention, n *backend.Node) (backend.Step, error) {
-	return bindAttention(op, n, layoutOf(n.In[inQ], op.Heads), layoutOf(n.In[inK], op.KVHeads), layoutOf(n.In[inV], op.KVHeads)), nil
+func (k blockwise) Name() string { return k.unit.Label("blockwise") }
+
+func (k blockwise) Load(op operator.Attention, n *backend.Node) (backend.Binder[operator.Attention], error) {
+	k.unit = loadUnit(k.choice, n, n.In[inQ], op.Heads)
+	return k, nil
+}
+
+func (k blockwise) Bind(op operator.Attention, n *backend.Node) (backend.Step, error) {
+	return bindAttention(op, n, k.unit, layoutOf(n.In[inQ], op.Heads), layoutOf(n.In[inK], op.KVHeads), layoutOf(n.In[inV], op.KVHeads)), nil
 }
 
 // problem is attention on inputs of known dims.
@@ -42,7 +52,7 @@ type problem struct {
 	group        int // how many heads of q share one of k
 }
 
-func bindAttention(op operator.Attention, n *backend.Node, q, k, v layout) backend.Step {
+func bindAttention(op operator.Attention, n *backend.Node, unit *gemm.Unit, q, k, v layout) backend.Step {
 	p := &problem{
 		Attention: op, q: q, y: layoutOf(n.Out[outY], q.heads), group: q.heads / k.heads,
 		keys:   cacheOf(op, n, k, inK, inPastKey, outPresentKey),
@@ -58,7 +68,7 @@ func bindAttention(op operator.Attention, n *backend.Node, q, k, v layout) backe
 	if q.length*fewQueriesPerVector <= simd.Current().Lanes() {
 		return p.bindDecode(n)
 	}
-	return p.bindTiled(n)
+	return p.bindTiled(n, unitFor(unit, q, p.keys.length()))
 }
 
 // bindEmpty serves attention that has no product to compute.

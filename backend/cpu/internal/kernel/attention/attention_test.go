@@ -7,8 +7,9 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/backend/cpu"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm/gemmtest"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/attention"
-	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
@@ -105,7 +106,7 @@ func randomMask(random *rand.Rand, scores ...int) *tensor.Tensor {
 }
 
 func TestAttentionEqualsItsFormula(t *testing.T) {
-	simdtest.Levels(t, func(t *testing.T) {
+	gemmtest.Floats(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(1, 2))
 		for range testkit.Draws(120) {
 			op := operator.Attention{
@@ -184,7 +185,7 @@ func TestWriteCache(t *testing.T) {
 
 func TestWriteCacheDecomposes(t *testing.T) {
 	config := testkit.Config(t, true)
-	if err := config.Registrar.Deregister(cpu.Name, attention.Kernels()...); err != nil {
+	if err := config.Registrar.Deregister(cpu.Name, attention.Kernels(gemm.Choice{})...); err != nil {
 		t.Fatal(err)
 	}
 	in := values(testkit.Random(1, 2, 2, 2, 3), testkit.Random(2, 2, 2, 6), testkit.I64(2).Of(2, 1), testkit.I64(1).Of(5))

@@ -5,14 +5,15 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 )
 
-// Kernels returns the package's kernels.
-func Kernels() []backend.Kernel {
+// Kernels returns the package's kernels, whose products are by the given choice.
+func Kernels(products gemm.Choice) []backend.Kernel {
 	return slices.Concat(
-		backend.Forward(blockwise{}),
+		backend.Forward(blockwise{choice: products}),
 		backend.Backward(rowwiseBackward[float32]{}, rowwiseBackward[float64]{}),
-		backend.Forward(slicedBlockwise{}),
+		backend.Forward(slicedBlockwise{choice: products}),
 		backend.Forward(cacheWriter{}),
 		backend.Forward(rotary{}),
 		backend.Forward(recurrent{}),

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -49,9 +50,22 @@ func (op SlicedAttention) narrow(in []operator.Info) []operator.Info {
 
 type slicedBlockwise struct {
 	backend.In3[SlicedAttention, float32, float32, float32, float32]
+	choice gemm.Choice
+	unit   *gemm.Unit
 }
 
-func (slicedBlockwise) Bind(op SlicedAttention, n *backend.Node) (backend.Step, error) {
+func (k slicedBlockwise) Name() string { return k.unit.Label("slicedBlockwise") }
+
+func (k slicedBlockwise) Load(op SlicedAttention, n *backend.Node) (backend.Binder[SlicedAttention], error) {
+	q := n.In[inQ]
+	if q.Sized() && op.Columns[inQ].Count > 0 {
+		q = operator.Tensor(q.DType, q.Shape[0], q.Shape[1], tensor.Fixed(op.Columns[inQ].Count))
+	}
+	k.unit = loadUnit(k.choice, n, q, op.Heads)
+	return k, nil
+}
+
+func (k slicedBlockwise) Bind(op SlicedAttention, n *backend.Node) (backend.Step, error) {
 	var layouts [3]layout
 	for i, heads := range [...]int{op.Heads, op.KVHeads, op.KVHeads} {
 		layouts[i] = layoutOf(n.In[i], heads)
@@ -59,5 +73,5 @@ func (slicedBlockwise) Bind(op SlicedAttention, n *backend.Node) (backend.Step, 
 			layouts[i] = columnsOf(n.In[i].Dims(), heads, op.Columns[i])
 		}
 	}
-	return bindAttention(op.Attention, n, layouts[inQ], layouts[inK], layouts[inV]), nil
+	return bindAttention(op.Attention, n, k.unit, layouts[inQ], layouts[inK], layouts[inV]), nil
 }

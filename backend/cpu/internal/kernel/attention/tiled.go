@@ -5,13 +5,12 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
 const (
-	// maxTileWidth is the most queries in a tile at any level.
-	maxTileWidth = 64
 	// maxBlockKeys keeps a block's scores in the nearest cache. It is a whole number of micro-kernel rows.
 	maxBlockKeys = 72
 	// maxBand is the most tiles that take turns on a block of keys, which is then fetched once for them all.
@@ -23,11 +22,16 @@ const (
 type tiled struct {
 	*problem
 	vectors, tiles, bands int // that cover the queries of one head
+	tileWidth, blockKeys  int // the most queries in a tile, and keys in a block
 	memory                backend.WorkerScratch[float32]
+
+	unit             *gemm.Unit
+	room, transposed backend.WorkerScratch[float32]
 }
 
 // tile is the state of some queries. Its matrices have a column for each query.
 type tile struct {
+	worker       int
 	batch, head  int
 	first, count int // of the queries
 	next, step   int // the start and the length of the next block of keys
@@ -40,16 +44,22 @@ type tile struct {
 	all  reach // keys that matter to every query
 }
 
-func (p *problem) bindTiled(n *backend.Node) backend.Step {
-	t := &tiled{problem: p, vectors: ints.CeilDiv(p.q.length, simd.Current().Lanes())}
-	t.tiles = ints.CeilDiv(t.vectors, simd.GemmVectors())
+func (p *problem) bindTiled(n *backend.Node, unit *gemm.Unit) backend.Step {
+	lanes := simd.Current().Lanes()
+	t := &tiled{problem: p, vectors: ints.CeilDiv(p.q.length, lanes), tileWidth: simd.GemmVectors() * lanes, blockKeys: maxBlockKeys, unit: unit}
+	if unit != nil {
+		t.tileWidth, t.blockKeys = unitTileWidth, unitBlockKeys
+		longest := max(unitBlockKeys, p.q.size, p.y.size)
+		t.room, t.transposed = unit.NewRoom(n, longest, longest), backend.NewWorkerScratch[float32](n, unitBlockKeys*p.y.size)
+	}
+	t.tiles = ints.CeilDiv(t.vectors*lanes, t.tileWidth)
 	const tasksPerThread = 6
 	heads := p.q.batches * p.q.heads
 	t.bands = ints.CeilDiv(t.tiles, maxBand)
 	if n.Threads() > 1 {
 		t.bands = min(max(t.bands, ints.CeilDiv(tasksPerThread*n.Threads(), heads)), t.tiles)
 	}
-	t.memory = backend.NewWorkerScratch[float32](n, 2*maxBlockKeys*maxTileWidth+min(t.tiles, maxBand)*t.tileLen())
+	t.memory = backend.NewWorkerScratch[float32](n, 2*t.blockKeys*t.tileWidth+min(t.tiles, maxBand)*t.tileLen())
 
 	const operationsPerNanosecond = 50
 	operations := 2 * float64(p.q.length/t.bands) * float64(p.keys.length()) * float64(p.q.size+p.y.size)
@@ -64,7 +74,7 @@ func (t *tiled) run(f *backend.Frame, worker, lo, hi int) {
 		head, first := task/t.bands, task%t.bands*t.tiles/t.bands
 		tiles := band[:(task%t.bands+1)*t.tiles/t.bands-first]
 		for i := range tiles {
-			tiles[i].batch, tiles[i].head = head/t.q.heads, head%t.q.heads
+			tiles[i].worker, tiles[i].batch, tiles[i].head = worker, head/t.q.heads, head%t.q.heads
 			t.start(f, &tiles[i], first+i, t.memory.Of(f, worker))
 		}
 		for busy := true; busy && !f.Cancelled(); {
@@ -93,7 +103,7 @@ func (t *tiled) start(f *backend.Frame, s *tile, index int, memory []float32) {
 		part, memory = memory[:rows*s.width], memory[rows*s.width:]
 		return part
 	}
-	const blockLen = maxBlockKeys * maxTileWidth
+	blockLen := t.blockKeys * t.tileWidth
 	s.scores, s.mask, memory = memory[:blockLen], memory[blockLen:], memory[2*blockLen+index%maxBand*t.tileLen():]
 	s.peak, s.total, s.keep, s.queries, s.result = take(1), take(1), take(1), take(t.q.size), take(t.y.size)
 	copy(s.peak, lowest)
@@ -119,12 +129,15 @@ func (t *tiled) start(f *backend.Frame, s *tile, index int, memory []float32) {
 		clear(s.result)
 	}
 	// Even blocks spare a last one that is too short to pay for itself.
-	keys := s.some.hi - s.some.lo
-	s.next, s.step = s.some.lo, ints.CeilDiv(keys, 6*max(ints.CeilDiv(keys, maxBlockKeys), 1))*6
+	keys, multiple := s.some.hi-s.some.lo, 6
+	if t.unit != nil {
+		multiple = 32
+	}
+	s.next, s.step = s.some.lo, ints.RoundUp(ints.CeilDiv(keys, max(ints.CeilDiv(keys, t.blockKeys), 1)), multiple)
 }
 
 // tileLen returns the memory that a tile does not share with its band.
-func (t *tiled) tileLen() int { return maxTileWidth * (3 + t.q.size + t.y.size) }
+func (t *tiled) tileLen() int { return t.tileWidth * (3 + t.q.size + t.y.size) }
 
 // block adds the keys from lo to hi to a tile's result.
 func (t *tiled) block(f *backend.Frame, s *tile, lo, hi int) {
@@ -134,7 +147,7 @@ func (t *tiled) block(f *backend.Frame, s *tile, lo, hi int) {
 		Rows: hi - lo, Depth: t.q.size, Width: s.width,
 		A: keys, RowStride: stride, DepthStride: 1, B: s.queries, C: scores,
 	}
-	product.Run()
+	t.multiply(f, s.worker, &product)
 
 	t.capScores(scores)
 	if !s.all.plain || lo < s.all.lo || hi > s.all.hi {
@@ -150,7 +163,15 @@ func (t *tiled) block(f *backend.Frame, s *tile, lo, hi int) {
 	if lo > s.some.lo {
 		product.Keep = s.keep
 	}
-	product.Run()
+	t.multiply(f, s.worker, &product)
+}
+
+func (t *tiled) multiply(f *backend.Frame, worker int, product *simd.ColumnProduct) {
+	if t.unit == nil {
+		product.Run()
+	} else {
+		t.multiplyOnUnit(f, worker, product)
+	}
 }
 
 func (t *tiled) applyMask(f *backend.Frame, s *tile, scores []float32, lo, hi int) {
@@ -181,15 +202,14 @@ func (t *tiled) applyMask(f *backend.Frame, s *tile, scores []float32, lo, hi in
 
 // These rows are copied from, which is faster than filling.
 var (
-	hidden = slices.Repeat([]float32{minusInfinity}, maxTileWidth)
-	lowest = slices.Repeat([]float32{-math.MaxFloat32}, maxTileWidth)
+	hidden = slices.Repeat([]float32{minusInfinity}, unitTileWidth)
+	lowest = slices.Repeat([]float32{-math.MaxFloat32}, unitTileWidth)
 )
 
 func (t *tiled) finish(f *backend.Frame, s *tile) {
 	simd.MaxScalar(s.total, s.total, t.leastTotal())
 	simd.ScalarDiv(s.total, 1, s.total)
-	normalize := simd.ColumnProduct{Rows: t.y.size, Width: s.width, C: s.result, Keep: s.total}
-	normalize.Run()
+	simd.ScaleChannels(s.result, s.result, s.total)
 	simd.Transpose(t.y.from(backend.Out[float32](f, outY), s.batch, s.head, s.first), t.y.stride, s.result, s.width, t.y.size, s.count)
 	for i, factor := range s.total[:s.count] {
 		if t.clears(factor) {

@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/memo"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -18,13 +19,13 @@ type windowBlock struct {
 
 func (k windowBlock) Load(op WindowBlock, n *backend.Node) (_ backend.Binder[WindowBlock], err error) {
 	if n.In[expandWeight].Present() {
-		k.expand, err = loadFilter(op.Expand.Conv, n, expandWeight)
+		k.expand, err = loadFilter(op.Expand.Conv, n, expandWeight, nil)
 		if err != nil {
 			return nil, err
 		}
 	}
 	if n.In[projectWeight].Present() {
-		k.project, err = loadFilter(op.Project, n, projectWeight)
+		k.project, err = loadFilter(op.Project, n, projectWeight, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +44,7 @@ type pipeline struct {
 	channels int
 	repeats  int // the number of outputs that each input channel has; each gets its own copy in the ring
 	tiles    tiling
-	held     memo
+	held     memo.Memo
 
 	expanded, slid backend.WorkerScratch[float32]
 	ringRows       int
@@ -64,7 +65,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 			return nil
 		}, nil
 	}
-	p := &pipeline{slider: k.slider, project: k.project, channels: images[2].Dims()[1], held: newMemo(n)}
+	p := &pipeline{slider: k.slider, project: k.project, channels: images[2].Dims()[1], held: memo.New(n)}
 	p.rows, p.cols = geometryOf(p.spec, p.kernel, images[1], images[2]).Plane()
 	p.result = func(f *backend.Frame) []float32 { return backend.Out[float32](f, 0) }
 	p.repeats = p.channels / images[1].Dims()[1]
@@ -81,7 +82,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 			return nil, err
 		}
 	}
-	step, pixels := p.held.before(overTasks(p.tiles.tasks(batch), p.run)), batch*p.rows.Out*p.cols.Out
+	step, pixels := p.held.Before(overTasks(p.tiles.tasks(batch), p.run)), batch*p.rows.Out*p.cols.Out
 	switch {
 	case k.project != nil && p.tiles.parts > 1:
 		slid := backend.NewScratch[float32](n, pixels*p.channels)
@@ -137,7 +138,7 @@ func (p *pipeline) run(f *backend.Frame, worker, lo, hi int) {
 		}
 		var in ring
 		if p.expand != nil || p.repeats > 1 {
-			in = p.expandRows(f, worker, t, p.held.swap(f, worker, t.band) == t.band-1 && t.row > 0)
+			in = p.expandRows(f, worker, t, p.held.Swap(f, worker, t.band) == t.band-1 && t.row > 0)
 		} else if size := p.rows.In * p.cols.In * p.channels; size > 0 {
 			in = ring{data: backend.In[float32](f, 0)[t.image*size:][t.lo:size], rows: p.rows.In, stride: p.channels}
 		}

@@ -10,15 +10,16 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/rewrite"
 )
 
-// Kernels returns the kernels of convolutions.
-func Kernels() []backend.Kernel {
+// Kernels returns the kernels of convolutions, whose products are by the given choice.
+func Kernels(products gemm.Choice) []backend.Kernel {
 	return slices.Concat(
 		backend.Forward(planarConv[float32]{}, planarConv[float64]{}),
 		backend.Forward(planarTranspose[float32]{}, planarTranspose[float64]{}),
-		backend.Forward[DenseConv](winograd{}, denseGemm{}),
+		backend.Forward[DenseConv](winograd{choice: products}, denseGemm{choice: products}),
 		backend.Forward[WindowBlock](windowBlock{}),
 		backend.Forward(interleave{}),
 	)

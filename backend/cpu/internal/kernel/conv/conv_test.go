@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/tenon/tenon/backend/cpu/internal/gemm/gemmtest"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/testkit"
@@ -171,8 +172,13 @@ func (n network) layer(x *graph.Value) *graph.Value {
 }
 
 func TestRandomNetworksEqualTheirPlanarForms(t *testing.T) {
-	simdtest.Levels(t, func(t *testing.T) {
-		for seed := range uint64(testkit.Draws(250)) {
+	simdtest.Levels(t, randomNetworks(250))
+	gemmtest.OnAMXTwin(t, randomNetworks(40))
+}
+
+func randomNetworks(count int) func(t *testing.T) {
+	return func(t *testing.T) {
+		for seed := range uint64(testkit.Draws(count)) {
 			n := network{Rand: rand.New(rand.NewPCG(seed, 0))}
 			dims := []int{n.among(1, 1, 2), n.among(1, 3, 8, 20, 68), n.among(1, 5, 9, 14, 18), n.among(1, 2, 7, 10, 16, 29, 43)}
 			if seed%10 == 0 {
@@ -199,5 +205,5 @@ func TestRandomNetworksEqualTheirPlanarForms(t *testing.T) {
 				}, x)
 			})
 		}
-	})
+	}
 }

@@ -82,7 +82,7 @@ type filter struct {
 	activation      simd.Activation
 }
 
-func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
+func loadFilter(op operator.Conv, n *backend.Node, at int, unit *gemm.Unit) (*filter, error) {
 	w, err := takeWeights(n, at)
 	if err != nil {
 		return nil, err
@@ -94,6 +94,10 @@ func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
 	}
 	depth, outputs := w.inputs*w.taps, w.outputs/groups
 	format, home := w.narrowFormat(groups), n
+	rounds := format == 0 && unit.Rounds()
+	if rounds {
+		format = simd.BFloat16
+	}
 	if format != 0 {
 		home = new(backend.Node) // the wide form is garbage once it is narrowed
 	}
@@ -119,11 +123,19 @@ func loadFilter(op operator.Conv, n *backend.Node, at int) (*filter, error) {
 		if format != 0 {
 			b = narrowed(n, b, format)
 		}
-		f.groups[i] = b.WithPairs()
+		f.groups[i] = b.WithPairs().ConstantOn(unit)
 		n.Reserve(f.groups[i].ExtraBytes())
 	}
-	n.Unpacks(at, unpacker(f.groups, w.taps, format))
+	if !rounds {
+		n.Unpacks(at, unpacker(f.groups, w.taps, format))
+	}
 	return f, nil
+}
+
+// unitFor returns the filter's unit, if the node's result has enough pixels for it.
+func (f *filter) unitFor(n *backend.Node) *gemm.Unit {
+	b := &f.groups[0]
+	return b.Unit().For(n.Out[0].Len()/f.outputs, b.K, b.N)
 }
 
 // unpacker returns what writes a weight as the model has it, from the matrix of each group, which may be narrow.
@@ -187,13 +199,14 @@ func (f *filter) product(y []float32, a gemm.Rows[float32], residual []float32, 
 type target struct {
 	y, residual []float32 // from the first pixel and channel lo on
 	ahead       []float32 // what will be read next
+	room        []float32 // for the filter's unit, if that is to be used
 	stride      int
 	lo, hi      int
 }
 
 // multiply computes so many pixels from their windows.
 func (f *filter) multiply(a gemm.Rows[float32], pixels int, to target) {
-	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation, Ahead: to.ahead}
+	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation, Ahead: to.ahead, Room: to.room}
 	outputs, inputs := f.groups[0].N, f.inputs/len(f.groups)
 	for first := to.lo; first < to.hi; first += p.B.N {
 		group := first / outputs

@@ -3,6 +3,7 @@ package conv
 import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/memo"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -12,12 +13,20 @@ type flat struct {
 	tiles    tiling
 	shared   bool // the parts of a band are those of [filter.share]
 	residual int  // the input that it is
+	room     backend.WorkerScratch[float32]
 }
 
 func newFlat(n *backend.Node, w *filter, residual int) flat {
 	const fewPanels, leastRows = 4, 24
 	p := flat{filter: w, tiles: w.tiling(n.Threads(), 1, n.Out[0].Len()/w.outputs, 1), residual: residual}
 	t := &p.tiles
+	if unit := w.unitFor(n); unit != nil {
+		// Each task converts both its operands, so tasks are few and large.
+		plan := gemm.NewUnitPlan(n.Threads(), t.rows, w.groups[0].K, w.outputs)
+		t.bands, t.parts = plan.Grid()
+		p.room = unit.NewRoom(n, t.tallest(), w.groups[0].K)
+		return p
+	}
 	alike := t.parts%n.Threads() == 0 && t.channels%(t.parts*t.unit) == 0
 	if t.bands == 1 && t.parts > 1 && !alike && t.parts < fewPanels*n.Threads() && t.rows >= leastRows && len(w.groups) == 1 {
 		p.shared, t.parts = true, min(t.parts, n.Threads())
@@ -29,14 +38,16 @@ func newFlat(n *backend.Node, w *filter, residual int) flat {
 type windows func(f *backend.Frame, worker int, t tile, fresh bool) (a gemm.Rows[float32], ahead []float32)
 
 func (p flat) bind(n *backend.Node, windowsOf windows) backend.Step {
-	held := newMemo(n)
-	return held.before(overTasks(p.tiles.tasks(1), func(f *backend.Frame, worker, lo, hi int) {
+	held := memo.New(n)
+	return held.Before(overTasks(p.tiles.tasks(1), func(f *backend.Frame, worker, lo, hi int) {
 		for task := lo; task < hi; task++ {
 			t := p.tiles.tile(task)
-			a, ahead := windowsOf(f, worker, t, held.swap(f, worker, t.band) != t.band)
+			a, ahead := windowsOf(f, worker, t, held.Swap(f, worker, t.band) != t.band)
 			y, residual := backend.Out[float32](f, 0)[t.row*p.outputs:], from(backend.In[float32](f, p.residual), t.row*p.outputs)
 			if !p.shared {
-				p.multiply(a, t.end-t.row, target{y: y[t.lo:], residual: from(residual, t.lo), ahead: ahead, stride: p.outputs, lo: t.lo, hi: t.hi})
+				p.multiply(a, t.end-t.row, target{
+					y: y[t.lo:], residual: from(residual, t.lo), ahead: ahead, room: p.room.Of(f, worker), stride: p.outputs, lo: t.lo, hi: t.hi,
+				})
 				continue
 			}
 			product := p.product(y, a, residual, t.end)

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/memo"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/window"
@@ -25,7 +26,7 @@ type tiler struct {
 	inputs, outputs, width int // the width is a panel's
 	down, across, tiles    int
 	block, blocks          int
-	held                   memo
+	held                   memo.Memo
 
 	// Both hold a matrix for each point, with a row for each tile of a block.
 	transformed, products    backend.WorkerScratch[float32]
@@ -52,13 +53,13 @@ type tileOperands struct {
 }
 
 func (t *tiler) bind(n *backend.Node, g window.Geometry, batch int) backend.Step {
-	t.width, t.held = gemm.PanelWidth[float32](t.outputs), newMemo(n)
+	t.width, t.held = gemm.PanelWidth[float32](t.outputs), memo.New(n)
 	t.vertical, t.horizontal = g.Plane()
 	if c := t.horizontal; c.In == 1 && c.Out == 1 && c.Kernel == 1 { // a column lies in memory as a row does
 		t.vertical, t.horizontal, t.rows, t.cols = c, t.vertical, t.cols, t.rows
 	}
 	t.reserve(n, batch)
-	return t.held.before(overTasks(t.blocks*t.panels(), t.run))
+	return t.held.Before(overTasks(t.blocks*t.panels(), t.run))
 }
 
 func (t *tiler) panels() int { return ints.CeilDiv(t.outputs, t.width) }
@@ -116,7 +117,7 @@ func (t *tiler) run(f *backend.Frame, worker, lo, hi int) {
 		block, channel := task/panels, task%panels*t.width
 		first, end := block*t.block, min((block+1)*t.block, t.tiles)
 		uneven := t.uneven.Of(f, worker)[:end-first]
-		for i, fresh := 0, t.held.swap(f, worker, block) != block; fresh && i < end-first; {
+		for i, fresh := 0, t.held.Swap(f, worker, block) != block; fresh && i < end-first; {
 			r := t.runAt(first, end, i, t.inputRun)
 			t.transformInput(transformed, halfway, o.x, r)
 			t.findUneven(uneven[i:][:r.count], t.energies.Of(f, worker), halfway, &o, r)

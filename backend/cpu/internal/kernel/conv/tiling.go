@@ -22,31 +22,6 @@ func overTasks(count int, body backend.Body) backend.Step {
 	}
 }
 
-// memo tells a worker what its scratch memory holds from its last task of a step.
-type memo struct {
-	held    backend.WorkerScratch[int]
-	workers int
-}
-
-func newMemo(n *backend.Node) memo { return memo{backend.NewWorkerScratch[int](n, 1), n.Threads()} }
-
-// before returns a step that makes every worker forget, and then runs step.
-func (m memo) before(step backend.Step) backend.Step {
-	return func(f *backend.Frame) error {
-		for worker := range m.workers {
-			m.held.Of(f, worker)[0] = -2
-		}
-		return step(f)
-	}
-}
-
-// swap notes what the worker is about to hold, and returns what it held, which is below -1 at first.
-func (m memo) swap(f *backend.Frame, worker, next int) (previous int) {
-	held := &m.held.Of(f, worker)[0]
-	previous, *held = *held, next
-	return previous
-}
-
 // tiling cuts the rows of each image into even bands, and each band into parts of its channels.
 type tiling struct {
 	rows, bands     int

@@ -80,6 +80,7 @@ func fastestScheme(kernel, size [2]int, batch, inputs, outputs int, extra float6
 type winograd struct {
 	denseSig
 	scheme
+	choice     gemm.Choice
 	kernel     []int
 	inputs     int
 	weight     gemm.Packed[float32] // the rows of each point in turn, as a task reads them
@@ -94,6 +95,10 @@ func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv]
 	k.scheme, pays = chooseScheme(op, n.In[denseWeight], n.Out[0])
 	if !pays {
 		return nil, backend.Decline("a direct product is faster")
+	}
+	// Its own products stay on FMA: the transforms would magnify the error of rounded operands.
+	if unit := denseUnit(k.choice, op, n); unit.Rounds() && unit.Splits {
+		return nil, backend.Decline("the matrix unit is faster")
 	}
 	w, err := takeWeights(n, denseWeight)
 	if err != nil {

@@ -33,7 +33,7 @@ func (fcBackward[T]) Bind(op operator.FC, n *backend.Node) (backend.Step, error)
 		steps = append(steps, matrix.BindCopy(matrix.Out[T](fcResidual), dy, rows*width))
 	}
 	if n.Out[fcInput].Present() && rows*depth > 0 {
-		product := newBatched[T](n, geometry{batches: 1, m: rows, k: width, n: depth, transposeB: !op.TransposeW})
+		product := newBatched[T](n, nil, geometry{batches: 1, m: rows, k: width, n: depth, transposeB: !op.TransposeW})
 		steps = append(steps, product.step(func(f *backend.Frame) operands[T] {
 			return operands[T]{a: dy(f), b: w(f), y: backend.Out[T](f, fcInput)}
 		}))
@@ -95,7 +95,7 @@ func bindSummedProduct[T tensor.Float](n *backend.Node, y, a, b factor[T], scale
 	if len(batch) == 0 && a.transposed && !b.transposed && scale == 0 {
 		return matrix.Outer[T]{Groups: 1, M: rows, N: cols, Depth: a.dims[0], A: a.memory, B: matrix.Plain(b.memory, 1, cols), Result: y.memory}.Bind(n)
 	}
-	product := newBatched[T](n, newGeometry(operator.MatMul{TransposeA: a.transposed, TransposeB: b.transposed}, a.dims, b.dims))
+	product := newBatched[T](n, nil, newGeometry(operator.MatMul{TransposeA: a.transposed, TransposeB: b.transposed}, a.dims, b.dims))
 	product.scale = scale
 	// This walks the batch as if y were the left operand of a product.
 	walk, size, count := geometry{batches: 1}, rows*cols, 1

@@ -4,6 +4,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
@@ -29,7 +30,10 @@ type batched[T tensor.Float] struct {
 	activation simd.Activation
 
 	plan        gemm.Plan
-	width       int
+	width       int // of a panel
+	run         int // the columns that a worker packs at once
+	unit        *gemm.Unit
+	room        backend.WorkerScratch[float32]
 	panel, rows backend.WorkerScratch[T]
 	whole       *backend.Scratch[T] // all of B, if tasks share it
 }
@@ -40,15 +44,25 @@ type operands[T tensor.Float] struct{ a, b, y, bias, residual []T }
 // block is a part of one product's result.
 type block struct{ row, rows, col, cols int }
 
-func newBatched[T tensor.Float](n *backend.Node, g geometry) *batched[T] {
-	p := &batched[T]{geometry: g, plan: gemm.NewPlan[T](g.m, g.k, g.n), width: gemm.PanelWidth[T](g.n)}
+func newBatched[T tensor.Float](n *backend.Node, unit *gemm.Unit, g geometry) *batched[T] {
+	// What a task packs decides which numbers are left to FMA, so its columns may not depend on the threads.
+	const assumedThreads = 4
+	p := &batched[T]{geometry: g, width: gemm.PanelWidth[T](g.n), unit: unit.For(g.m, g.k, g.n)}
+	p.room = p.unit.NewRoom(n, g.m, g.k)
 	if g.batches == 1 && !g.transposeA && g.m >= minSharingRows && g.n > 1 {
 		whole := backend.NewScratch[T](n, gemm.PackedLen[T](g.k, g.n))
-		p.whole, p.plan = &whole, gemm.NewPlanFor[T](n.Threads(), g.m, g.k, g.n)
+		p.whole, p.plan = &whole, newPlan[T](p.unit, n.Threads(), g.m, g.k, g.n)
 		return p
 	}
 	depth := min(g.k, packedDepth)
-	p.panel = backend.NewWorkerScratch[T](n, depth*p.width)
+	p.plan, p.run = gemm.NewPlan[T](g.m, g.k, g.n), p.width
+	room := p.width
+	if p.unit != nil {
+		p.plan = gemm.NewUnitPlan(ints.CeilDiv(assumedThreads, g.batches), g.m, g.k, g.n)
+		p.run = p.block(0).cols
+		room = p.run + gemm.MaxPanelWidth
+	}
+	p.panel = backend.NewWorkerScratch[T](n, depth*room)
 	if g.transposeA {
 		_, rows, _, _ := p.plan.Block(0)
 		p.rows = backend.NewWorkerScratch[T](n, rows*depth)
@@ -74,7 +88,7 @@ func (p *batched[T]) step(memory func(f *backend.Frame) operands[T]) backend.Ste
 			if byDots && o.bias == nil && o.residual == nil && p.activation.Kind == operator.ActNone {
 				p.dots(pace.Of(f), &o, at)
 			} else {
-				p.multiply(pace.Of(f), &o, at, p.panel.Of(f, worker), p.rows.Of(f, worker))
+				p.multiply(f, worker, &o, at)
 			}
 			p.applyScale(o.y, at)
 		}
@@ -87,11 +101,11 @@ func (p *batched[T]) packedOnce(memory func(f *backend.Frame) operands[T]) backe
 	pack := backend.Split((p.n+p.width-1)/p.width, float64(p.k*p.width), func(f *backend.Frame, _, lo, hi int) {
 		gemm.PackedIn(p.whole.Of(f), p.k, p.n).PackPanels(memory(f).b, kStride, nStride, lo, hi)
 	})
-	return backend.Sequential(pack, eachTask(p.plan.Tasks(), func(f *backend.Frame, _, lo, hi int) {
+	return backend.Sequential(pack, eachTask(p.plan.Tasks(), func(f *backend.Frame, worker, lo, hi int) {
 		o := memory(f)
 		product := gemm.Product[T]{
-			M: p.m, A: gemm.Rows[T]{Data: o.a, Stride: p.k}, B: gemm.PackedIn(p.whole.Of(f), p.k, p.n), C: o.y, CStride: p.n,
-			Bias: o.bias, Residual: o.residual, ResidualStride: p.n, Activation: p.activation,
+			M: p.m, A: gemm.Rows[T]{Data: o.a, Stride: p.k}, B: gemm.PackedIn(p.whole.Of(f), p.k, p.n).On(p.unit), C: o.y, CStride: p.n,
+			Bias: o.bias, Residual: o.residual, ResidualStride: p.n, Activation: p.activation, Room: p.room.Of(f, worker),
 		}
 		for task := lo; task < hi; task++ {
 			product.RunTask(&p.plan, task)
@@ -120,9 +134,10 @@ func (p *batched[T]) dots(pacer pace.Pacer, o *operands[T], at block) {
 	}
 }
 
-func (p *batched[T]) multiply(pacer pace.Pacer, o *operands[T], at block, panel, rows []T) {
+func (p *batched[T]) multiply(f *backend.Frame, worker int, o *operands[T], at block) {
+	pacer, panel, rows := pace.Of(f), p.panel.Of(f, worker), p.rows.Of(f, worker)
 	kStride, nStride := p.bStrides()
-	product := gemm.Product[T]{M: at.rows, CStride: p.n, ResidualStride: p.n}
+	product := gemm.Product[T]{M: at.rows, CStride: p.n, ResidualStride: p.n, Room: p.room.Of(f, worker)}
 	for k := 0; k == 0 || k < p.k; k += packedDepth {
 		depth := min(packedDepth, p.k-k)
 		product.A, product.Accumulate = p.left(o.a, at, k, depth, rows), k > 0
@@ -130,17 +145,17 @@ func (p *batched[T]) multiply(pacer pace.Pacer, o *operands[T], at block, panel,
 		if isLast {
 			product.Activation = p.activation
 		}
-		for col := at.col; col < at.col+at.cols; col += p.width {
-			cols, b := min(p.width, p.n-col), o.b[min(k*kStride+col*nStride, len(o.b)):]
+		for col := at.col; col < at.col+at.cols; col += p.run {
+			cols, b := min(p.run, p.n-col), o.b[min(k*kStride+col*nStride, len(o.b)):]
 			inPlace := false
-			if !p.transposeB && (at.rows <= maxInPlaceRows || p.n == p.width) {
+			if !p.transposeB && (at.rows <= maxInPlaceRows || p.n == p.width || p.unit != nil) {
 				product.B, inPlace = gemm.InPlace(b, depth, cols, p.n)
 			}
 			if !inPlace {
 				product.B = gemm.PackedIn(panel, depth, cols)
 				product.B.Pack(b, kStride, nStride)
 			}
-			product.C = o.y[at.row*p.n+col:]
+			product.B, product.C = product.B.On(p.unit), o.y[at.row*p.n+col:]
 			if isLast && o.bias != nil {
 				product.Bias = o.bias[col:]
 			}
@@ -148,7 +163,7 @@ func (p *batched[T]) multiply(pacer pace.Pacer, o *operands[T], at block, panel,
 				product.Residual = o.residual[at.row*p.n+col:]
 			}
 			product.Run()
-			pacer.Spend((at.rows + 32) * depth)
+			pacer.Spend((at.rows + 32) * depth * p.run / p.width)
 		}
 	}
 }

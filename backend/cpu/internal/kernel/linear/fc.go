@@ -22,9 +22,13 @@ const (
 // fc computes in T with weights stored as W, which is T or 16 bits wide.
 type fc[T tensor.Float, W tensor.Elem] struct {
 	backend.Sig[operator.FC, func(T, W, T, T) T]
+	choice  gemm.Choice
+	unit    *gemm.Unit
 	weights *gemm.Packed[T] // nil unless they are constant
 	bias    []T             // likewise
 }
+
+func (k fc[T, W]) Name() string { return k.unit.Label("fc") }
 
 // halfOf returns the 16-bit format that W is, if it is one.
 func halfOf[W tensor.Elem]() simd.Half {
@@ -44,27 +48,16 @@ func weightShape(op operator.FC, w operator.Info) (k, n, kStride, nStride int) {
 }
 
 func (k fc[T, W]) Load(op operator.FC, n *backend.Node) (backend.Binder[operator.FC], error) {
-	w := n.In[fcWeight].Const
-	if w == nil {
+	k.unit = k.choice.UnitOf(n)
+	if n.In[fcWeight].Sized() {
+		depth, width, _, _ := weightShape(op, n.In[fcWeight])
+		k.unit = k.unit.For(gemm.RowsOf(n.Out[0], width), depth, width)
+	}
+	if n.In[fcWeight].Const == nil {
 		return k, nil
 	}
-	depth, width, kStride, nStride := weightShape(op, n.In[fcWeight])
-	var packed gemm.Packed[T]
-	size := gemm.PackedLen[T](depth, width)
-	pack := func(lo, hi int) { packed.PackPanels(view[T](w), kStride, nStride, lo, hi) }
-	if format := halfOf[W](); format != 0 {
-		packed = any(gemm.PackedHalfIn(backend.NewWeights[uint16](n, size), format, depth, width)).(gemm.Packed[T])
-		pack = func(lo, hi int) { packed.PackHalfPanels(view[uint16](w), kStride, nStride, lo, hi) }
-	} else {
-		packed = gemm.PackedIn(backend.NewWeights[T](n, size), depth, width)
-	}
-	// Few parts, since a wide one reads long runs of the source.
-	const minPart = 1 << 15
-	parts := min(n.Threads(), size/minPart+1)
-	n.Parallel(parts, func(lo, hi int) { pack(lo*packed.Panels()/parts, hi*packed.Panels()/parts) })
+	packed := packWeights[T](op, n, halfOf[W](), k.unit.Rounds()).ConstantOn(k.unit)
 	k.weights = &packed
-	n.Release(fcWeight)
-	n.Unpacks(fcWeight, func(into []byte) { packed.Unpack(into, kStride, nStride) })
 	if bias := n.In[fcBias].Const; bias != nil {
 		k.bias = backend.NewWeights[T](n, bias.Len())
 		copy(k.bias, view[T](bias))
@@ -73,22 +66,61 @@ func (k fc[T, W]) Load(op operator.FC, n *backend.Node) (backend.Binder[operator
 	return k, nil
 }
 
+// packWeights packs and releases a constant weight, whose format is 0 unless it is 16 bits wide. It may round one that is not to bfloat16.
+func packWeights[T tensor.Float](op operator.FC, n *backend.Node, format simd.Half, rounds bool) gemm.Packed[T] {
+	w := n.In[fcWeight].Const
+	depth, width, kStride, nStride := weightShape(op, n.In[fcWeight])
+	var packed gemm.Packed[T]
+	var halves []uint16
+	if format == 0 && rounds {
+		format, halves = simd.BFloat16, make([]uint16, w.Len())
+		simd.ToBFloat16(halves, view[float32](w))
+	} else {
+		halves = view[uint16](w)
+		n.Unpacks(fcWeight, func(into []byte) { packed.Unpack(into, kStride, nStride) })
+	}
+	size := gemm.PackedLen[T](depth, width)
+	pack := func(lo, hi int) { packed.PackPanels(view[T](w), kStride, nStride, lo, hi) }
+	if format != 0 {
+		packed = any(gemm.PackedHalfIn(backend.NewWeights[uint16](n, size), format, depth, width)).(gemm.Packed[T])
+		pack = func(lo, hi int) { packed.PackHalfPanels(halves, kStride, nStride, lo, hi) }
+	} else {
+		packed = gemm.PackedIn(backend.NewWeights[T](n, size), depth, width)
+	}
+	// Few parts, since a wide one reads long runs of the source.
+	const minPart = 1 << 15
+	parts := min(n.Threads(), size/minPart+1)
+	n.Parallel(parts, func(lo, hi int) { pack(lo*packed.Panels()/parts, hi*packed.Panels()/parts) })
+	n.Release(fcWeight)
+	return packed
+}
+
 func (k fc[T, W]) Bind(op operator.FC, n *backend.Node) (backend.Step, error) {
 	if k.weights == nil {
 		return k.bindUnpacked(op, n), nil
 	}
 	l := &layer[T]{weights: k.weights, bias: k.bias, rows: n.Out[0].Len() / k.weights.N, activation: simd.Activation(op.Activation)}
-	if parts := l.depthParts(); parts > 1 {
+	depth, width := l.weights.K, l.weights.N
+	unit := k.unit.For(l.rows, depth, width)
+	if parts := l.depthParts(); parts > 1 && unit == nil {
 		return l.bindByDepth(n, parts), nil
 	}
-	plan := gemm.NewPlanFor[T](n.Threads(), l.rows, l.weights.K, l.weights.N)
-	return eachTask(plan.Tasks(), func(f *backend.Frame, _, lo, hi int) {
+	plan, room := newPlan[T](unit, n.Threads(), l.rows, depth, width), unit.NewRoom(n, l.rows, depth)
+	return eachTask(plan.Tasks(), func(f *backend.Frame, worker, lo, hi int) {
 		var p gemm.Product[T]
 		l.describe(&p, f)
+		p.Room = room.Of(f, worker)
 		for task := lo; task < hi; task++ {
 			p.RunTask(&plan, task)
 		}
 	}), nil
+}
+
+func newPlan[T tensor.Float](unit *gemm.Unit, threads, m, k, n int) gemm.Plan {
+	if unit != nil {
+		return gemm.NewUnitPlan(threads, m, k, n)
+	}
+	return gemm.NewPlanFor[T](threads, m, k, n)
 }
 
 // layer is an FC with packed weights and a known number of rows.
@@ -124,7 +156,7 @@ func eachTask(count int, body backend.Body) backend.Step {
 // bindUnpacked serves weights that are known only when the step runs.
 func (k fc[T, W]) bindUnpacked(op operator.FC, n *backend.Node) backend.Step {
 	depth, width, _, _ := weightShape(op, n.In[fcWeight])
-	product := newBatched[T](n, geometry{batches: 1, m: n.Out[0].Len() / width, k: depth, n: width, transposeB: op.TransposeW})
+	product := newBatched[T](n, k.unit, geometry{batches: 1, m: n.Out[0].Len() / width, k: depth, n: width, transposeB: op.TransposeW})
 	product.activation = simd.Activation(op.Activation)
 	format, widened := halfOf[W](), backend.Scratch[T]{}
 	if format != 0 {

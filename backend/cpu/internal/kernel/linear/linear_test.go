@@ -5,7 +5,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm/gemmtest"
 	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -75,7 +75,7 @@ func wholeNumbers(seed uint64, dims []int) *tensor.Tensor {
 }
 
 func TestFloatMatMulEqualsTheIntegerOne(t *testing.T) {
-	simdtest.Levels(t, func(t *testing.T) {
+	gemmtest.Floats(t, func(t *testing.T) {
 		for _, s := range [][3]int{{1, 100, 70}, {70, 100, 1}, {5, 9, 64}, {13, 520, 70}, {300, 17, 130}} {
 			for variant := range 4 {
 				op := operator.MatMul{TransposeA: variant&1 != 0, TransposeB: variant&2 != 0}
@@ -100,7 +100,7 @@ func TestFloatMatMulEqualsTheIntegerOne(t *testing.T) {
 }
 
 func TestPackedFCEqualsTheUnpackedOne(t *testing.T) {
-	simdtest.Levels(t, func(t *testing.T) {
+	gemmtest.Floats(t, func(t *testing.T) {
 		var cases []testkit.Case
 		for _, s := range [][3]int{{1, 2051, 190}, {3, 1100, 64}, {100, 300, 260}} {
 			for _, dtype := range []tensor.DType{tensor.Float32, tensor.Float16} {

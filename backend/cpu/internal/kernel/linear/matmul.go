@@ -2,16 +2,30 @@ package linear
 
 import (
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 type matMul[T tensor.Float] struct {
 	backend.In2[operator.MatMul, T, T, T]
+	choice gemm.Choice
+	unit   *gemm.Unit
+}
+
+func (k matMul[T]) Name() string { return k.unit.Label("matMul") }
+
+func (k matMul[T]) Load(op operator.MatMul, n *backend.Node) (backend.Binder[operator.MatMul], error) {
+	k.unit = k.choice.UnitOf(n)
+	if k.unit != nil && n.In[0].Sized() && n.In[1].Sized() {
+		g := newGeometry(op, n.In[0].Dims(), n.In[1].Dims())
+		k.unit = k.unit.For(g.m, g.k, g.n)
+	}
+	return k, nil
 }
 
 func (k matMul[T]) Bind(op operator.MatMul, n *backend.Node) (backend.Step, error) {
-	product := newBatched[T](n, newGeometry(op, n.In[0].Dims(), n.In[1].Dims()))
+	product := newBatched[T](n, k.unit, newGeometry(op, n.In[0].Dims(), n.In[1].Dims()))
 	product.scale = op.Scale
 	return product.step(func(f *backend.Frame) (o operands[T]) {
 		o.a, o.b, o.y = k.Args(f)

@@ -95,7 +95,17 @@ func absorbTerm(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
 
 type blockLayer struct {
 	backend.Sig[BlockLayer, func(float32, uint8, float32, uint8, float32, float32) float32]
+	choice  gemm.Choice
 	weights *blockWeights
+	bytes   *gemm.Kernel // for inputs that are rounded to int8
+	unit    *gemm.Unit   // for many rows of floats
+}
+
+func (k blockLayer) Name() string {
+	if k.unit != nil {
+		return k.unit.Label("blockLayer")
+	}
+	return k.bytes.Label("blockLayer")
 }
 
 func (k blockLayer) Load(op BlockLayer, n *backend.Node) (backend.Binder[BlockLayer], error) {
@@ -104,8 +114,18 @@ func (k blockLayer) Load(op BlockLayer, n *backend.Node) (backend.Binder[BlockLa
 	}
 	k.weights = packBlockWeights(op.Product, n)
 	n.Release(blockCodes, blockScales)
+	k.unit = k.choice.UnitOf(n).For(gemm.RowsOf(n.Out[0], op.Product.N), op.Product.K, min(op.Product.N, unitColumns))
+	if op.Product.AccuracyLevel == quant.AccuracyInt8 {
+		k.bytes = k.choice.Blocks()
+		if !k.unit.Rounds() || !k.unit.Splits {
+			k.unit = nil // bytes in vectors are as fast
+		}
+	}
 	return k, nil
 }
+
+// unitColumns are unpacked at once for a unit, which converts the rows anew for each run of them.
+const unitColumns = 128
 
 // taskRows is the most rows in a task of a BlockLayer, a multiple of every tile's height.
 const taskRows = 64
@@ -117,6 +137,7 @@ type boundBlocks struct {
 	quant.MatMulNBits
 	activation simd.Activation
 	rounds     bool // the input to int8
+	bytes      *gemm.Kernel
 
 	rows, depth     int // depth is K filled up to whole blocks
 	rowWords        int // of four bytes, in a tile
@@ -130,10 +151,12 @@ type boundBlocks struct {
 
 func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 	const runBytes, manyRows = 20 << 10, 16
-	if op.Product.AccuracyLevel != quant.AccuracyInt8 && n.Out[0].Len()/op.Product.N >= manyRows {
-		return k.bindUnpacking(op, n), nil
+	rows := n.Out[0].Len() / op.Product.N
+	unit := k.unit.For(rows, op.Product.K, min(op.Product.N, unitColumns))
+	if unit != nil || op.Product.AccuracyLevel != quant.AccuracyInt8 && rows >= manyRows {
+		return k.bindUnpacking(op, n, unit), nil
 	}
-	l := &boundBlocks{blockWeights: k.weights, MatMulNBits: op.Product, activation: simd.Activation(op.Activation)}
+	l := &boundBlocks{blockWeights: k.weights, bytes: k.bytes, MatMulNBits: op.Product, activation: simd.Activation(op.Activation)}
 	l.rounds = l.AccuracyLevel == quant.AccuracyInt8
 	l.rows, l.depth, l.tallest = n.Out[0].Len()/l.N, l.blocks*l.BlockSize, simd.BlockGemmRows(l.rounds)
 	l.rowWords = l.depth
@@ -155,10 +178,14 @@ func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 }
 
 // bindUnpacking turns a few panels at a time into floats, for a product that uses each weight many times.
-func (k blockLayer) bindUnpacking(op BlockLayer, n *backend.Node) backend.Step {
+func (k blockLayer) bindUnpacking(op BlockLayer, n *backend.Node, unit *gemm.Unit) backend.Step {
 	const mostRows = 256
 	w, depth, outputs, act := k.weights, op.Product.K, op.Product.N, simd.Activation(op.Activation)
 	rows, width := n.Out[0].Len()/outputs, simd.GemmVectors()*w.lanes
+	if unit != nil {
+		width = unitColumns
+	}
+	room := unit.NewRoom(n, rows, depth)
 	runs, blocks := ints.CeilDiv(outputs, width), ints.CeilDiv(rows, mostRows)
 	unpacked := backend.NewWorkerScratch[float32](n, w.blocks*op.Product.BlockSize*width)
 	body := func(f *backend.Frame, worker, lo, hi int) {
@@ -171,8 +198,8 @@ func (k blockLayer) bindUnpacking(op BlockLayer, n *backend.Node) backend.Step {
 			}
 			b, _ := gemm.InPlace(floats, depth, count, width) // its rows are whole vectors
 			p := gemm.Product[float32]{
-				M: (block+1)*rows/blocks - first, A: gemm.Rows[float32]{Data: backend.In[float32](f, blockInput)[first*depth:], Stride: depth}, B: b,
-				C: backend.Out[float32](f, 0)[first*outputs+column:], CStride: outputs, ResidualStride: outputs, Activation: act,
+				M: (block+1)*rows/blocks - first, A: gemm.Rows[float32]{Data: backend.In[float32](f, blockInput)[first*depth:], Stride: depth}, B: b.On(unit),
+				C: backend.Out[float32](f, 0)[first*outputs+column:], CStride: outputs, ResidualStride: outputs, Activation: act, Room: room.Of(f, worker),
 			}
 			if bias := backend.In[float32](f, blockBias); bias != nil {
 				p.Bias = bias[column:]
@@ -230,8 +257,10 @@ func (l *boundBlocks) multiply(f *backend.Frame, worker, lo, hi int) {
 			args.A, args.Rows = unsafe.Pointer(&l.tiles.Of(f)[first*l.rowWords]), l.height(first)
 			if l.rounds {
 				args.Terms = &l.terms.Of(f)[2*first*l.blocks]
+				l.bytes.Blocks(args)
+			} else {
+				simd.BlockGemm(&args)
 			}
-			simd.BlockGemm(&args)
 			l.store(f, product[:args.Rows*stride], first, column)
 		}
 	}

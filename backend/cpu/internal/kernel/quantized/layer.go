@@ -6,8 +6,10 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
+	"github.com/tenon/tenon/backend/cpu/internal/memo"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
@@ -79,6 +81,7 @@ func (op IntegerLayer) Operations(in, out []operator.Info) float64 {
 
 type integerLayer struct {
 	backend.Sig[IntegerLayer, func(uint8) backend.Any]
+	choice  gemm.Choice
 	weights *byteWeights
 	// These are spread over the columns of the weights.
 	offset             []int32
@@ -87,11 +90,18 @@ type integerLayer struct {
 	activation         simd.Activation
 }
 
+func (k integerLayer) Name() string {
+	if k.weights == nil {
+		return "integerLayer"
+	}
+	return k.weights.kernel.Label("integerLayer")
+}
+
 func (k integerLayer) Load(op IntegerLayer, n *backend.Node) (backend.Binder[IntegerLayer], error) {
 	if n.In[layerWeight].Const == nil {
 		return nil, backend.Decline("the weight is not constant")
 	}
-	w := packByteWeights(op, n)
+	w := packByteWeights(op, n, k.choice)
 	n.Release(layerWeight)
 	n.Reserve(4 * (len(op.WeightZero) + len(op.Offset) + len(op.Scale) + len(op.Bias) + len(op.Slope))) // the step keeps op
 	k.weights, k.offset = w, spread(n, w, op.Offset)
@@ -137,13 +147,17 @@ type boundLayer struct {
 	runScale       backend.Scratch[float32]
 	starts         backend.WorkerScratch[int]
 	sums, rowTerms backend.WorkerScratch[int32]
+	// packed holds a block's rows, if the kernel does not read them where they lie, and held says which.
+	packed backend.WorkerScratch[uint8]
+	held   memo.Memo
 }
 
 func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, error) {
 	const (
-		sumsBytes = 16 << 10 // of a block, which wait in L1 to be scaled
-		callWork  = 24 << 20 // multiplications in one call of assembly
-		taskWork  = 1 << 19
+		sumsBytes   = 16 << 10  // of a block, which wait in L1 to be scaled
+		packedBytes = 192 << 10 // of a block's rows, which stay in L2
+		callWork    = 24 << 20  // multiplications in one call of assembly
+		taskWork    = 1 << 19
 	)
 	w := k.weights
 	windows, err := newWindows(op, w, n)
@@ -152,8 +166,11 @@ func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, erro
 	}
 	l := &boundLayer{integerLayer: k, to: op.To, windows: windows}
 	rows, rowWork := l.windows.rows, w.width*w.runs*w.depth
-	tallest := max(min(sumsBytes/(4*w.width), callWork/rowWork), simd.ByteGemmRows)
-	l.blockRows = min(ints.RoundUp(ints.CeilDiv(rows, ints.CeilDiv(rows, tallest)), simd.ByteGemmRows), rows)
+	tallest, tile, packs := min(sumsBytes/(4*w.width), callWork/rowWork), w.kernel.MR, w.kernel.Packed > 0 && !w.depthwise
+	if packs {
+		tallest = min(tallest, packedBytes/(w.kernel.Packed*w.runs*w.depth))
+	}
+	l.blockRows = min(ints.RoundUp(ints.CeilDiv(rows, ints.CeilDiv(rows, max(tallest, tile))), tile), rows)
 	l.blocks = ints.CeilDiv(rows, l.blockRows)
 	l.runPanels = max(taskWork/(max(l.blockRows, 8)*rowWork), 1)
 	if w.ones != nil {
@@ -161,21 +178,26 @@ func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, erro
 	}
 	l.runs = ints.CeilDiv(len(w.panels), l.runPanels)
 	l.runPanels = ints.CeilDiv(len(w.panels), l.runs)
-	l.byPanel = w.outputs > rows
+	l.byPanel = w.outputs > rows && !packs
 
 	l.initial, l.runScale = backend.NewScratch[int32](n, len(k.scale)), backend.NewScratch[float32](n, len(k.scale))
-	l.starts, l.sums = backend.NewWorkerScratch[int](n, l.blockRows), backend.NewWorkerScratch[int32](n, l.blockRows*w.width)
+	tileRows := ints.RoundUp(l.blockRows, tile)
+	l.starts, l.sums = backend.NewWorkerScratch[int](n, l.blockRows), backend.NewWorkerScratch[int32](n, tileRows*w.width)
 	if w.ones != nil {
-		l.rowTerms = backend.NewWorkerScratch[int32](n, l.blockRows*w.lanes)
+		l.rowTerms = backend.NewWorkerScratch[int32](n, (tileRows+1)*w.lanes)
 	}
+	if packs {
+		l.packed = backend.NewWorkerScratch[uint8](n, w.kernel.RowsLen(l.blockRows, w.runs*w.depth))
+	}
+	l.held = memo.New(n)
 	n.InPlace(0, layerResidual)
 	tasks := backend.Body(l.runTasks)
-	return func(f *backend.Frame) error {
+	return l.held.Before(func(f *backend.Frame) error {
 		l.prepareColumns(f)
 		l.windows.stage(f)
 		f.Parallel(l.blocks*l.runs, 1, tasks)
 		return nil
-	}, nil
+	}), nil
 }
 
 func inputZero(f *backend.Frame) uint8 { return valueOr(backend.In[uint8](f, layerZero), 0, 0) }
@@ -204,54 +226,63 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 	starts := l.starts.Of(f, worker)[:min(l.blockRows, l.windows.rows-firstRow)]
 	l.windows.starts(starts, firstRow)
 	x, sums, initial := l.windows.data(f), l.sums.Of(f, worker), l.initial.Of(f)
-	args := simd.ByteArgs{
+	windows := simd.TileArgs{
 		RowOffsets: &starts[0], Rows: len(starts), TapOffsets: &l.windows.taps[0], Taps: len(l.windows.taps), Depth: w.depth,
-		Sums: &sums[0], SumsStride: 4 * w.width,
+		Sums: unsafe.Pointer(&sums[0]), SumsStride: 4 * w.width,
 	}
+	var args simd.TileArgs
+	var terms []int32
 	for i := firstPanel; i < min(firstPanel+l.runPanels, len(w.panels)); i++ {
 		p := &w.panels[i]
-		if a := &x[p.input]; a != args.A {
-			args.A = a
+		if a := &x[p.input]; a != windows.A {
+			windows.A = a
+			args = windows
+			if key := block*l.windows.channels + p.input; !w.depthwise {
+				w.kernel.PackRows(&args, l.packed.Of(f, worker), l.held.Swap(f, worker, key) != key)
+			}
 			if w.ones != nil {
-				args.RowTerms = l.sumRows(args, l.rowTerms.Of(f, worker), inputZero(f))
+				terms = l.sumRows(args, l.rowTerms.Of(f, worker), inputZero(f))
 			}
 		}
-		args.B, args.Cols, args.Initial = unsafe.Pointer(&w.dataOf(p)[0]), ints.RoundUp(p.outputs, w.lanes), &initial[p.column]
+		args.B, args.Cols, args.Initial = unsafe.Pointer(&w.dataOf(p)[0]), ints.RoundUp(p.outputs, w.lanes), unsafe.Pointer(&initial[p.column])
 		if w.depthwise {
-			simd.ByteDepthwise(&args)
+			w.kernel.Depthwise(args)
 		} else {
-			args.ColumnFactors = &w.negatedZeros[p.column]
 			args.Extras, args.ExtraPlaces, args.ExtraB = len(p.extraPlaces), unsafe.SliceData(p.extraPlaces), unsafe.SliceData(p.extra)
 			args.Octets = p.octets
 			l.aimPrefetch(&args, block)
-			simd.ByteGemm(&args)
+			w.kernel.Run(args)
+		}
+		if terms != nil {
+			simd.AddRowTerms(sums, terms, w.negatedZeros[p.column:][:args.Cols], args.Rows, w.width, w.lanes)
 		}
 		l.store(f, p, sums, firstRow, len(starts))
 	}
 }
 
-// sumRows sets terms to the sum of each row's inputs less their zero, which is their product with ones.
-func (l *boundLayer) sumRows(args simd.ByteArgs, terms []int32, zero uint8) *int32 {
+// sumRows returns, a vector apart in room, the sum of each row's inputs less their zero, which is their product with ones.
+func (l *boundLayer) sumRows(args simd.TileArgs, room []int32, zero uint8) []int32 {
 	w := l.weights
-	var initial [16]int32
+	initial, terms := room[:w.lanes], room[w.lanes:]
 	for i := range initial {
 		initial[i] = int32(w.taps*w.channels) * (w.center - int32(zero))
 	}
-	args.B, args.Cols, args.Initial, args.Extras = unsafe.Pointer(&w.ones[0]), w.lanes, &initial[0], 0
-	args.Sums, args.SumsStride, args.RowTerms, args.AheadStep = &terms[0], 4*w.lanes, nil, 0
-	simd.ByteGemm(&args)
-	return &terms[0]
+	args.B, args.Cols, args.Initial = unsafe.Pointer(&w.ones[0]), w.lanes, unsafe.Pointer(&initial[0])
+	args.Sums, args.SumsStride, args.Ahead = unsafe.Pointer(&terms[0]), 4*w.lanes, uintptr(args.B)
+	w.kernel.Run(args)
+	return terms
 }
 
 // aimPrefetch spreads the fetching of the next panel over the work on this one.
-func (l *boundLayer) aimPrefetch(args *simd.ByteArgs, block int) {
-	size, tiles := args.Cols*args.Taps*args.Depth, ints.CeilDiv(args.Rows, simd.ByteGemmRows)
+func (l *boundLayer) aimPrefetch(args *simd.TileArgs, block int) {
+	w := l.weights
+	size, tiles := args.Cols*w.runs*w.depth, ints.CeilDiv(args.Rows, w.kernel.MR)
 	args.Ahead = uintptr(args.B) + uintptr(size)
 	if l.byPanel && l.runPanels == 1 {
 		args.Ahead += uintptr(size * block / l.blocks)
 		tiles *= l.blocks
 	}
-	args.AheadStep = min(ints.CeilDiv(4*args.Cols, tiles), simd.CacheLine)
+	args.AheadStep = min(ints.CeilDiv(w.kernel.KR*args.Cols, tiles), w.kernel.KR/4*simd.CacheLine)
 }
 
 // store makes the result of a panel's sums.

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm/gemmtest"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
@@ -19,18 +18,14 @@ import (
 // draws makes random operands.
 type draws struct{ *rand.Rand }
 
-// everywhere runs test on so many seeds at each level, with and without its dot products.
+// everywhere runs test on so many seeds with each kernel of each level, and with the twin of each other kernel.
 func everywhere(t *testing.T, seeds int, test func(t *testing.T, d draws)) {
 	if testing.Short() {
 		seeds = min(seeds, 8)
 	}
-	simdtest.Levels(t, func(t *testing.T) {
-		for _, extensions := range []bool{false, true} {
-			before := simd.UseExtensions(extensions)
-			for seed := 0; seed < seeds && (!extensions || simd.HasVNNI() || simd.HasNEONDot()); seed++ {
-				t.Run(fmt.Sprint(extensions, seed), func(t *testing.T) { test(t, draws{rand.New(rand.NewPCG(7, uint64(seed)))}) })
-			}
-			simd.UseExtensions(before)
+	gemmtest.Choices(t, func(t *testing.T) {
+		for seed := range seeds {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) { test(t, draws{rand.New(rand.NewPCG(7, uint64(seed)))}) })
 		}
 	})
 }

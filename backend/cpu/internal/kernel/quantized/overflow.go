@@ -7,6 +7,24 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
+// hasLargePairs reports whether a sample of neighbouring weights has so many that could overflow 16 bits
+// that a kernel which saturates would spend more on extras than it gains.
+func (w *byteWeights) hasLargePairs(source weightSource, isMatrix bool) bool {
+	const samples, rare, prime = 4096, 256, 1000003
+	distance := w.taps // from one channel to the next
+	if isMatrix {
+		distance = w.outputs
+	}
+	large := 0
+	for i, at := 0, 0; i < samples && len(source.codes) > distance; i++ {
+		at = (at + prime) % (len(source.codes) - distance)
+		if !pairsFit([]uint8{source.codes[at] ^ source.flip, source.codes[at+distance] ^ source.flip}) {
+			large++
+		}
+	}
+	return large > samples/rare
+}
+
 // avoidOverflow moves weights to a panel's extras until no input can overflow the micro-kernel's sums of 16 bits.
 func (w *byteWeights) avoidOverflow(p *panel) {
 	data, stride := w.dataOf(p), 4*ints.RoundUp(p.outputs, w.lanes)
@@ -27,13 +45,13 @@ func (w *byteWeights) avoidOverflow(p *panel) {
 	}
 
 	large, few := w.largeOctets(quadsAt)
-	p.octets = few
 	if !few {
 		for k := 0; k < w.runs*w.depth; k += 4 {
 			splitLargePairs(k)
 		}
 		return
 	}
+	p.octets = 1
 	for _, k := range large {
 		splitLargePairs(k)
 		splitLargePairs(k + 4)
@@ -44,7 +62,7 @@ func (w *byteWeights) avoidOverflow(p *panel) {
 
 // largeOctets returns where the octets start that could overflow, if they are so few that octets still pay.
 func (w *byteWeights) largeOctets(quadsAt func(k int) []uint8) (large []int, few bool) {
-	if !simd.ByteGemmOctets() || w.depth%8 != 0 {
+	if !w.kernel.Octets || w.depth%8 != 0 {
 		return nil, false
 	}
 	most := w.runs * w.depth / 8 / 5 // an extra costs what four octets save

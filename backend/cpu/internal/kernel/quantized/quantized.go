@@ -9,18 +9,19 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/rewrite"
 )
 
-// Kernels returns the package's kernels.
-func Kernels() []backend.Kernel {
+// Kernels returns the package's kernels, whose products are by the given choice.
+func Kernels(products gemm.Choice) []backend.Kernel {
 	return slices.Concat(
 		backend.Forward(quantizeBytes[uint8]{}, quantizeBytes[int8]{}, quantizeAny[float32]{}, quantizeAny[float64]{}),
 		backend.Forward(dequantizeBytes[uint8]{}, dequantizeBytes[int8]{}, dequantizeAny[float32]{}),
 		backend.Forward(dynamicQuantize{}),
-		backend.Forward(integerLayer{}),
-		backend.Forward(blockLayer{}),
+		backend.Forward(integerLayer{choice: products}),
+		backend.Forward(blockLayer{choice: products}),
 		backend.Forward(lookup{}),
 		backend.Forward(byteAdd{}),
 		backend.Forward(flipSigns[int8, uint8]{}, flipSigns[uint8, int8]{}),

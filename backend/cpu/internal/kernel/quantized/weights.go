@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator/window"
@@ -15,6 +16,7 @@ import (
 
 // byteWeights is the weight of an IntegerLayer, as int8 in the form that the micro-kernels take.
 type byteWeights struct {
+	kernel         *gemm.Kernel
 	outputs        int
 	taps, channels int // what one output reads
 	depthwise      bool
@@ -24,7 +26,7 @@ type byteWeights struct {
 	lanes, width int // of a vector and of the widest panel
 	panels       []panel
 	data         []uint8
-	center       int32   // what the micro-kernel subtracts from each input
+	center       int32   // what the kernel subtracts from each input
 	ones         []uint8 // a panel that sums a row, or nil if no zero needs that
 
 	// These have an element for each column. Columns are outputs, with each panel filled up to whole vectors.
@@ -40,7 +42,7 @@ type panel struct {
 	// Weights whose sums of products could pass 16 bits keep only part of their value in the data, and the rest here.
 	extraPlaces []simd.QuadPlace
 	extra       []uint8
-	octets      bool // see [simd.ByteGemmOctets]
+	octets      int // see [simd.TileArgs.Octets]
 }
 
 // spread returns a list, unless it is nil, by column instead of by output.
@@ -62,10 +64,10 @@ type weightSource struct {
 	flip  uint8 // makes a code an int8
 }
 
-func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
+func packByteWeights(op IntegerLayer, n *backend.Node, choice gemm.Choice) *byteWeights {
 	t := n.In[layerWeight].Const
 	dims, groups, merged := t.Dims(), 1, 1
-	w := &byteWeights{outputs: dims[1], channels: dims[0], taps: 1, lanes: simd.Current().Lanes()}
+	w := &byteWeights{outputs: dims[1], channels: dims[0], taps: 1}
 	source := weightSource{codes: t.Bytes()}
 	if op.Conv != nil {
 		groups, w.outputs, w.channels, w.taps = cmp.Or(op.Conv.Group, 1), dims[0], dims[1], t.Len()/dims[0]/dims[1]
@@ -82,18 +84,28 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 	for i, zero := range op.WeightZero {
 		negated[i] = int32(source.flip) - zero
 	}
+	if w.depthwise {
+		w.kernel, w.lanes = choice.Depthwise(), simd.Current().Lanes()
+	} else {
+		w.kernel = choice.Bytes(w.hasLargePairs(source, op.Conv == nil))
+		w.lanes = w.kernel.Lanes
+	}
 	w.cutPanels(groups)
 	n.Reserve(cap(w.panels) * int(unsafe.Sizeof(panel{})))
 	w.sums, w.negatedZeros = spread(n, w, make([]int32, w.outputs)), spread(n, w, negated)
-	w.data = backend.NewWeights[uint8](n, len(w.sums)*w.runs*w.depth)
+	w.data = backend.NewWeights[uint8](n, len(w.sums)*w.runs*w.depth+w.kernel.Overrun())
 	if w.depthwise {
 		w.packDepthwise(source)
 		return w
 	}
-	w.center = simd.ByteGemmCenter()
+	w.center = w.kernel.Center
 	n.Parallel(len(w.panels), func(lo, hi int) {
-		// Each of these inputs is 1 to the micro-kernel, so their product with a panel sums its columns.
-		ones := slices.Repeat([]uint8{uint8(1 + w.center)}, w.runs*w.depth)
+		// Each of these inputs is 1 to the kernel, so their product with a panel sums its columns.
+		ones, sums := slices.Repeat([]uint8{uint8(1 + w.center)}, w.runs*w.depth), make([]int32, w.kernel.MR*w.width)
+		args := simd.TileArgs{
+			A: &ones[0], RowOffsets: new(0), Rows: 1, TapOffsets: new(0), Taps: 1, Depth: len(ones), Sums: unsafe.Pointer(&sums[0]), SumsStride: 4 * w.width,
+		}
+		w.kernel.PackRows(&args, simd.Aligned[uint8](w.kernel.RowsLen(1, len(ones))), true)
 		columns := simd.Aligned[uint8](w.width * w.runs * w.depth)
 		for i := lo; i < hi; i++ {
 			p := &w.panels[i]
@@ -102,12 +114,10 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 			} else {
 				w.packFilters(p, source, columns)
 			}
-			args := simd.ByteArgs{
-				A: &ones[0], RowOffsets: new(0), Rows: 1, TapOffsets: new(0), Taps: 1, Depth: len(ones),
-				B: unsafe.Pointer(&w.dataOf(p)[0]), Cols: ints.RoundUp(p.outputs, w.lanes), Initial: &w.sums[p.column], Sums: &w.sums[p.column],
-			}
-			simd.ByteGemm(&args)
-			if simd.ByteGemmPairs() {
+			args.B, args.Cols, args.Initial = unsafe.Pointer(&w.dataOf(p)[0]), ints.RoundUp(p.outputs, w.lanes), unsafe.Pointer(&w.sums[p.column])
+			w.kernel.Run(args)
+			copy(w.sums[p.column:], sums[:args.Cols])
+			if w.kernel.Saturates {
 				w.avoidOverflow(p)
 			}
 		}
@@ -118,7 +128,7 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 	flip, isMatrix := source.flip, op.Conv == nil
 	n.Unpacks(layerWeight, func(into []byte) { w.unpack(into, flip, isMatrix) })
 	if slices.ContainsFunc(negated, func(zero int32) bool { return zero != 0 }) {
-		w.ones = backend.NewWeights[uint8](n, w.runs*w.depth*w.lanes)
+		w.ones = backend.NewWeights[uint8](n, w.runs*w.depth*w.lanes+w.kernel.Overrun())
 		for i := range w.ones {
 			if k := i/(4*w.lanes)*4 + i%4; k%w.depth < merged*w.channels {
 				w.ones[i] = 1
@@ -130,7 +140,7 @@ func packByteWeights(op IntegerLayer, n *backend.Node) *byteWeights {
 
 // cutPanels shares the outputs of each group evenly among as few panels as can hold them.
 func (w *byteWeights) cutPanels(groups int) {
-	widest := simd.ByteGemmVectors()
+	widest := w.kernel.NR / w.lanes
 	if w.depthwise {
 		groups, widest = 1, 128/w.lanes
 	}

@@ -1,6 +1,7 @@
 package recurrent
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tenon/tenon/backend"
@@ -42,13 +43,16 @@ type layer[T simd.Float] struct {
 	memories backend.Scratch[T]   // [directions batch hidden]: c of an LSTM, or the reset states of a GRU
 	rounded  backend.Scratch[T]   // x and then h, if they are quantised
 	progress backend.Scratch[int] // the phase that lockstep has reached
+	room     backend.WorkerScratch[float32]
 }
 
-func newLayer[T simd.Float](c cell, n *backend.Node, w, r []T) *layer[T] {
+func newLayer[T simd.Float](c cell, n *backend.Node, w, r []T, unit *gemm.Unit) *layer[T] {
 	l := &layer[T]{cell: c, directions: c.Direction.Count()}
 	l.steps, l.batch, l.features = n.In[inX].Around(1)
 	l.w, l.r = bindWeights(n, inW, c.gates, w), bindWeights(n, inR, c.gates, r)
 	l.hidden = l.r.hidden
+	l.w.unit, l.r.unit = unit.For(l.steps*l.batch, l.features, l.hidden), unit.For(l.batch, l.hidden, l.hidden)
+	l.room = cmp.Or(l.w.unit, l.r.unit).NewRoom(n, max(l.batch, projectedRows), max(l.features, l.hidden))
 	l.width = gemm.PanelWidth[T](l.hidden)
 	l.panels = (l.hidden + l.width - 1) / l.width
 	l.padded = l.panels * l.width
@@ -162,10 +166,10 @@ func (l *layer[T]) state(f *backend.Frame, step int) []T {
 }
 
 // runSequences takes some directions and blocks of rows through all steps.
-func (l *layer[T]) runSequences(f *backend.Frame, _, lo, hi int) {
+func (l *layer[T]) runSequences(f *backend.Frame, worker, lo, hi int) {
 	var t tile[T]
 	for sequence := lo; sequence < hi; sequence++ {
-		t.place(l, f, sequence, 0, l.panels)
+		t.place(l, f, worker, sequence, 0, l.panels)
 		for phase := 0; phase < l.steps*l.phases() && !f.Cancelled(); phase++ {
 			t.advance(phase)
 		}
@@ -173,12 +177,12 @@ func (l *layer[T]) runSequences(f *backend.Frame, _, lo, hi int) {
 }
 
 // runPhase takes some panels through one phase.
-func (l *layer[T]) runPhase(f *backend.Frame, _, lo, hi int) {
+func (l *layer[T]) runPhase(f *backend.Frame, worker, lo, hi int) {
 	var t tile[T]
 	for lo < hi {
 		sequence, first := lo/l.panels, lo%l.panels
 		count := min(hi-lo, l.panels-first)
-		t.place(l, f, sequence, first, first+count)
+		t.place(l, f, worker, sequence, first, first+count)
 		t.advance(l.progress.Of(f)[0])
 		lo += count
 	}

@@ -10,15 +10,16 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
 
-// Kernels returns the package's kernels.
-func Kernels() []backend.Kernel {
+// Kernels returns the package's kernels, whose products are by the given choice.
+func Kernels(products gemm.Choice) []backend.Kernel {
 	layers := []operator.Operator{operator.RNN{}, operator.GRU{}, operator.LSTM{}}
 	return slices.Concat(
-		backend.Shared{recurrent[float32]{}, recurrent[float64]{}}.Forward(layers...),
+		backend.Shared{recurrent[float32]{choice: products}, recurrent[float64]{}}.Forward(layers...),
 		floats.GradientOf[signature[float32], signature[float64]](bindBackward[float32], bindBackward[float64]).Backward(layers...),
 	)
 }
@@ -91,15 +92,24 @@ type signature[T simd.Float] func(x, w, r, bias T, lengths int32) T
 
 type recurrent[T simd.Float] struct {
 	backend.Sig[operator.Operator, signature[T]]
-	w, r []T // packed, if they are constant
+	w, r   []T // packed, if they are constant
+	choice gemm.Choice
+	unit   *gemm.Unit
 }
+
+func (k recurrent[T]) Name() string { return k.unit.Label("recurrent") }
 
 func (k recurrent[T]) Load(op operator.Operator, n *backend.Node) (backend.Binder[operator.Operator], error) {
 	gates := cellOf(op).gates
 	k.w, k.r = packConstant[T](n, inW, gates), packConstant[T](n, inR, gates)
+	k.unit = k.choice.UnitOf(n)
+	if n.In[inW].Sized() && n.In[inR].Sized() {
+		w := weightsOf[T](n, inW, gates)
+		k.unit = k.unit.For(gemm.RowsOf(n.In[inX], w.depth), max(w.depth, w.hidden), w.hidden)
+	}
 	return k, nil
 }
 
 func (k recurrent[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
-	return newLayer(cellOf(op), n, k.w, k.r).run, nil
+	return newLayer(cellOf(op), n, k.w, k.r, k.unit).run, nil
 }

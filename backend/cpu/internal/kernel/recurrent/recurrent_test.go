@@ -5,7 +5,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm/gemmtest"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
@@ -134,7 +134,7 @@ func TestEqualsFormulaOnAnyNumberOfThreads(t *testing.T) {
 				in := d.inputs(gates, dtype)
 				want, _ := tensor.Cast(tensor.Of(d.formula(op, gates, in), d.steps, d.directions, d.batch, d.hidden), dtype)
 				t.Run(fmt.Sprint(operator.Name(op), d, dtype), func(t *testing.T) {
-					simdtest.Levels(t, func(t *testing.T) {
+					gemmtest.Floats(t, func(t *testing.T) {
 						alone := run(t, op, in, 1)
 						if diff := testkit.Diff(alone, want, 1e-5); diff != "" {
 							t.Error(diff)

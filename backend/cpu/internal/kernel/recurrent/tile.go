@@ -12,13 +12,13 @@ import (
 // tile is one thread's share of a run: some rows and hidden units of one direction.
 type tile[T simd.Float] struct {
 	*layer[T]
-	f                *backend.Frame
-	pacer            pace.Pacer
-	direction        int
-	rowLo, rowHi     int
-	panelLo, panelHi int
-	unitLo, unitHi   int
-	activations      []operator.GateFunction
+	f                 *backend.Frame
+	pacer             pace.Pacer
+	worker, direction int
+	rowLo, rowHi      int
+	panelLo, panelHi  int
+	unitLo, unitHi    int
+	activations       []operator.GateFunction
 
 	// These are the direction's, and have all its rows and units.
 	bias, memory []T
@@ -26,10 +26,10 @@ type tile[T simd.Float] struct {
 	next         []T
 }
 
-func (t *tile[T]) place(l *layer[T], f *backend.Frame, sequence, panelLo, panelHi int) {
+func (t *tile[T]) place(l *layer[T], f *backend.Frame, worker, sequence, panelLo, panelHi int) {
 	direction, block := sequence/l.rowBlocks, sequence%l.rowBlocks
 	*t = tile[T]{
-		layer: l, f: f, pacer: pace.Of(f), direction: direction, activations: l.functions(direction),
+		layer: l, f: f, worker: worker, pacer: pace.Of(f), direction: direction, activations: l.functions(direction),
 		rowLo: block * l.batch / l.rowBlocks, rowHi: (block + 1) * l.batch / l.rowBlocks,
 		panelLo: panelLo, panelHi: panelHi, unitLo: panelLo * l.width, unitHi: min(panelHi*l.width, l.hidden),
 	}
@@ -117,7 +117,11 @@ func (t *tile[T]) project(sums []T, first, count int) {
 
 // multiply computes the tile's panels of a product, from its first row up to rowHi.
 func (t *tile[T]) multiply(p *gemm.Product[T], rowHi int) {
-	const productsPerNanosecond = 64
+	productsPerNanosecond := 64
+	if p.B.Unit() != nil {
+		productsPerNanosecond *= 8 // a guess that errs high, since each span converts the rows anew
+		p.Room = t.room.Of(t.f, t.worker)
+	}
 	for lo, hi := range t.pacer.Spans(t.panelHi-t.panelLo, (rowHi-t.rowLo)*p.B.K*t.width/productsPerNanosecond) {
 		p.RunBlock(t.rowLo, rowHi, t.panelLo+lo, t.panelLo+hi)
 	}

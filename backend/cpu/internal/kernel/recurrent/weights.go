@@ -15,6 +15,7 @@ type weights[T simd.Float] struct {
 	stride               int
 	constant             []T
 	scratch              backend.Scratch[T] // used if the input is no constant
+	unit                 *gemm.Unit
 }
 
 func weightsOf[T simd.Float](n *backend.Node, input, gates int) weights[T] {
@@ -77,5 +78,5 @@ func (w *weights[T]) panels(f *backend.Frame, i int) []T {
 }
 
 func (w *weights[T]) matrix(f *backend.Frame, i int) gemm.Packed[T] {
-	return gemm.PackedIn(w.panels(f, i), w.depth, w.hidden)
+	return gemm.PackedIn(w.panels(f, i), w.depth, w.hidden).On(w.unit)
 }

@@ -10,11 +10,17 @@ import (
 const chunk = 16
 
 var _ = describe("blockgemm", func(f *vec.File) {
-	for _, bits := range []int{4, 8} {
-		f.Kernel(fmt.Sprint("blockGemmBytes", bits, "(args *BlockArgs)"), withDot, func(k *vec.Kernel) {
-			p := blockPanels{Kernel: k, bits: bits}
-			p.emit(k.Registers()/4, p.byteBlock)
+	for _, d := range dots {
+		f.Product("ByteBlocks"+d.name, "BlockArgs", d.on, func(k *vec.Kernel) {
+			for _, bits := range []int{4, 8} {
+				k.If(k.Int(k.Arg("args").Field("BlockArgs_Bits")).Is(bits), func() {
+					p := blockPanels{Kernel: k, bits: bits, dot: d}
+					p.emit(k.Registers()/4, p.byteBlock)
+				})
+			}
 		})
+	}
+	for _, bits := range []int{4, 8} {
 		f.Kernel(fmt.Sprint("blockGemmFloats", bits, "(args *BlockArgs)"), vec.All, func(k *vec.Kernel) {
 			p := blockPanels{Kernel: k, bits: bits, floats: true}
 			p.emit(8, p.floatBlock)
@@ -32,6 +38,7 @@ type blockPanels struct {
 	*vec.Kernel
 	bits   int
 	floats bool
+	dot    dot // unless floats
 
 	args, a, terms, b, zeros vec.Int
 }
@@ -104,10 +111,10 @@ func (p *blockPanels) byteBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
 	}
 	dot := func(weights vec.Vec, quad int) {
 		for r, sum := range sums {
-			if at := p.a.At(4 * (quad*len(sums) + r)); p.Target == vec.AVX512VNNI {
+			if at := p.a.At(4 * (quad*len(sums) + r)); p.IsAVX512() && !p.dot.saturates {
 				p.Raw("VPDPBUSD.BCST %v, %v, %v", at, weights, sum)
 			} else {
-				dotQuads(p.Kernel, sum, weights, byteQuad(p.Kernel, at), false)
+				p.dot.add(p.Kernel, sum, weights, p.dot.load(p.Kernel, at), false)
 			}
 		}
 	}
@@ -120,7 +127,7 @@ func (p *blockPanels) byteBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
 				dot(p.And(p.ShiftRight(packed, 4), nibbles), 2*v+1)
 			case p.IsNEON():
 				dot(p.Xor(packed, p.Bits(0x80808080)), v)
-			case p.Target == vec.AVX512VNNI:
+			case !p.dot.saturates:
 				dot(packed, v)
 			default: // in two parts of at most 128, whose products cannot saturate
 				dot(p.And(packed, p.Bits(0x7f7f7f7f)), v)

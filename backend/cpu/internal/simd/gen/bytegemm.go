@@ -1,63 +1,63 @@
 package main
 
-import (
-	"fmt"
-
-	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
-)
+import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 var _ = describe("bytegemm", func(f *vec.File) {
-	wide := []vec.Target{vec.NEON, vec.NEONDot, vec.AVX512, vec.AVX512VNNI}
-	for i, on := range [][]vec.Target{withDot, withDot, wide, wide} {
-		f.Kernel(fmt.Sprint("byteGemm", i+1, "(args *ByteArgs)"), on, func(k *vec.Kernel) {
-			w := newByteWindows(k)
-			w.tiles([]int{6, 4, 2, 1}, func(rows []vec.Int) { w.product(rows, i+1, 1) })
+	for _, d := range dots {
+		f.Product("ByteTiles"+d.name, "TileArgs", d.on, func(k *vec.Kernel) {
+			w := newByteWindows(k, d)
+			if d.on == vec.AVX2 && d.saturates {
+				k.If(k.Int(w.field("Octets")).IsNot(0), func() { w.eachWidth([]int{3, 2, 1}, 2) })
+			}
+			w.eachWidth([]int{6, 4, 2, 1}, 1)
 		})
+		if d.addHalves != nil {
+			f.Product("ByteDepthwise"+d.name, "TileArgs", d.on, func(k *vec.Kernel) {
+				w := newByteWindows(k, d)
+				w.tiles([]int{6, 2, 1}, w.depthwise)
+			})
+		}
 	}
-	for vectors := 1; vectors <= 2; vectors++ {
-		f.Kernel(fmt.Sprint("byteGemmOctets", vectors, "(args *ByteArgs)"), []vec.Target{vec.AVX2}, func(k *vec.Kernel) {
-			w := newByteWindows(k)
-			w.tiles([]int{3, 2, 1}, func(rows []vec.Int) { w.product(rows, vectors, 2) })
+	f.Kernel("addRowTerms(sums, terms, factors []int32, rows, stride, termsStride int)", vec.All, func(k *vec.Kernel) {
+		sums, terms, factors := k.Arg("sums"), k.Arg("terms"), k.Arg("factors")
+		stride, termsStride := k.Times(k.Arg("stride"), 4), k.Times(k.Arg("termsStride"), 4)
+		k.Repeat(k.Arg("rows"), func() {
+			term := k.Broadcast(terms.At(0))
+			k.EachWhole(k.Len("factors"), 1, func(s vec.Span) { s.Store(sums, k.AddInt(s.Load(sums), k.MulInt(s.Load(factors), term))) })
+			k.Inc(sums, stride)
+			k.Inc(terms, termsStride)
 		})
-	}
-	f.Kernel("byteDepthwise(args *ByteArgs)", []vec.Target{vec.NEON, vec.AVX2, vec.AVX512, vec.AVX512VNNI}, func(k *vec.Kernel) {
-		w := newByteWindows(k)
-		w.tiles([]int{6, 2, 1}, w.depthwise)
 	})
 })
 
-// byteWindows emits the kernels that take a simd.ByteArgs.
+// byteWindows emits the kernels that read rows of bytes where they lie.
 type byteWindows struct {
-	*vec.Kernel
-	args, ahead vec.Int
-	row         vec.Mem // on the stack, to leave x86 a register for each row
+	tiler
+	dot dot
 }
 
-func newByteWindows(k *vec.Kernel) *byteWindows {
-	w := &byteWindows{Kernel: k, args: k.Arg("args"), row: k.Scratch(8)}
-	w.ahead = k.Int(w.field("Ahead"))
-	return w
-}
+func newByteWindows(k *vec.Kernel, d dot) *byteWindows { return &byteWindows{newTiler(k), d} }
 
-func (w *byteWindows) field(name string) vec.Mem { return w.args.Field("ByteArgs_" + name) }
+// eachWidth emits the product for each number of vectors that a panel may have, and returns from the kernel.
+func (w *byteWindows) eachWidth(heights []int, quads int) {
+	for vectors := w.Registers() / 8; vectors > 0; vectors-- {
+		w.If(w.Int(w.field("Cols")).Is(vectors*w.Lanes()), func() {
+			w.tiles(heights, func(rows []vec.Int) { w.product(rows, vectors, quads) })
+		})
+	}
+	w.Return()
+}
 
 // tiles runs body on the starts of all rows, as many at a time as the heights allow.
 func (w *byteWindows) tiles(heights []int, body func(rows []vec.Int)) {
-	w.StoreScalar(vec.Int64, w.row, w.Int(0))
-	for _, height := range heights {
-		top, end := w.NewLabel(), w.NewLabel()
-		w.Place(top)
-		w.JumpIf(w.Plus(w.row, height).Above(w.field("Rows")), end)
+	w.eachTile(heights, func(height int) {
 		starts := w.Plus(w.Times(w.row, 8), w.field("RowOffsets"))
 		rows := make([]vec.Int, height)
 		for r := range rows {
 			rows[r] = w.Plus(starts.At(8*r), w.field("A"))
 		}
 		body(rows)
-		w.StoreScalar(vec.Int64, w.row, w.Plus(w.row, height))
-		w.Jump(top)
-		w.Place(end)
-	}
+	})
 }
 
 // eachTap runs body on a copy of the offset of each tap.
@@ -69,20 +69,9 @@ func (w *byteWindows) eachTap(body func(offset vec.Int)) {
 	})
 }
 
-// sumsOfTile returns the address of the first row's sums.
-func (w *byteWindows) sumsOfTile() vec.Int {
-	return w.Plus(w.Times(w.row, w.field("SumsStride")), w.field("Sums"))
-}
-
 // product takes one quad of each row at a time, or two.
 func (w *byteWindows) product(rows []vec.Int, vectors, quads int) {
-	sums := make([][]vec.Vec, len(rows))
-	initial := w.Int(w.field("Initial"))
-	for r := range sums {
-		for v := range vectors {
-			sums[r] = append(sums[r], w.Load(initial.At(v*w.Bytes())))
-		}
-	}
+	sums := w.initialSums(len(rows), vectors)
 	b := w.Int(w.field("B"))
 	var flip vec.Vec
 	if w.IsNEON() {
@@ -91,12 +80,12 @@ func (w *byteWindows) product(rows []vec.Int, vectors, quads int) {
 	step := func(offset vec.Int) {
 		weights := w.nextWeights(b, vectors)
 		for r, row := range sums {
-			quad := byteQuad(w.Kernel, rows[r].At(0).Indexed(offset, 1))
+			quad := w.dot.load(w.Kernel, rows[r].At(0).Indexed(offset, 1))
 			if w.IsNEON() {
 				quad = w.Xor(quad, flip)
 			}
 			for v, sum := range row {
-				dotQuads(w.Kernel, sum, weights[v], quad, true)
+				w.dot.add(w.Kernel, sum, weights[v], quad, true)
 			}
 		}
 	}
@@ -107,13 +96,12 @@ func (w *byteWindows) product(rows []vec.Int, vectors, quads int) {
 	w.eachTap(func(offset vec.Int) {
 		end := w.Plus(offset, w.field("Depth"))
 		w.DoWhile(func() {
-			w.Prefetch(2, w.ahead.At(0))
-			w.Inc(w.ahead, w.field("AheadStep"))
+			w.prefetchLine()
 			wideStep(offset)
 			w.Inc(offset, 4*quads)
 		}, offset.Below(end))
 	})
-	if w.Target == vec.AVX2 || w.Target == vec.AVX512 {
+	if w.dot.saturates {
 		place := w.Int(w.field("ExtraPlaces"))
 		w.SetInt(b, w.field("ExtraB"))
 		w.Repeat(w.field("Extras"), func() {
@@ -123,34 +111,7 @@ func (w *byteWindows) product(rows []vec.Int, vectors, quads int) {
 			w.Inc(place, 16)
 		})
 	}
-
-	terms := w.Int(w.field("RowTerms"))
-	w.If(terms.IsNot(0), func() {
-		w.Inc(terms, w.Times(w.row, w.Bytes()))
-		factors := w.Int(w.field("ColumnFactors"))
-		for r, row := range sums {
-			term := w.Load(terms.At(r * w.Bytes()))
-			for v, sum := range row {
-				w.Set(sum, w.AddInt(sum, w.MulInt(w.Load(factors.At(v*w.Bytes())), term)))
-			}
-		}
-	})
-	out := w.sumsOfTile()
-	for _, row := range sums {
-		for v, sum := range row {
-			w.Store(out.At(v*w.Bytes()), sum)
-		}
-		w.Inc(out, w.field("SumsStride"))
-	}
-}
-
-func (w *byteWindows) nextWeights(b vec.Int, vectors int) []vec.Vec {
-	weights := make([]vec.Vec, vectors)
-	for v := range weights {
-		weights[v] = w.Load(b.At(v * w.Bytes()))
-	}
-	w.Inc(b, vectors*w.Bytes())
-	return weights
+	w.storeSums(sums)
 }
 
 // octetStep adds the products of two quads in 16 bits before it widens them, which saves one multiplication in four.
@@ -183,14 +144,7 @@ func (w *byteWindows) depthwise(rows []vec.Int) {
 			w.Inc(b, w.Bytes())
 			for r, sum := range sums {
 				// The upper half of each lane of x is 0, so products of halves add up to that of the lane.
-				switch x := w.Widen(vec.Uint8, rows[r].At(0).Indexed(offset, 1)); {
-				case w.IsNEON():
-					w.Word(0x4ea09400, "mla %v.4s, %v.4s, %v.4s", sum, x, weights)
-				case w.Target == vec.AVX512VNNI:
-					w.Raw("VPDPWSSD %v, %v, %v", weights, x, sum)
-				default:
-					w.Raw("VPADDD %v, %[2]v, %[2]v", w.X86("VPMADDWD", weights, x), sum)
-				}
+				w.dot.addHalves(w.Kernel, sum, weights, w.Widen(vec.Uint8, rows[r].At(0).Indexed(offset, 1)))
 			}
 		})
 		out := w.sumsOfTile()

@@ -1,46 +1,6 @@
 package main
 
-import (
-	"slices"
-
-	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
-)
-
-// withDot is the targets of kernels that multiply bytes.
-var withDot = []vec.Target{vec.NEON, vec.NEONDot, vec.AVX2, vec.AVX512, vec.AVX512VNNI}
-
-// byteQuad loads four bytes to be the last operand of dotQuads.
-func byteQuad(k *vec.Kernel, m vec.Mem) vec.Vec {
-	if k.Target == vec.NEONDot {
-		return k.Factor(m)
-	}
-	return k.Broadcast(m)
-}
-
-// dotQuads adds to each lane of sum the products of its four weights with the quad.
-// NEON takes both as signed. On x86 one is unsigned, and without VNNI a pair of
-// products must add up to an int16.
-func dotQuads(k *vec.Kernel, sum, weights, quad vec.Vec, signedWeights bool) {
-	signed, unsigned := quad, weights
-	if signedWeights {
-		signed, unsigned = weights, quad
-	}
-	switch k.Target {
-	case vec.AVX512VNNI:
-		k.Raw("VPDPBUSD %v, %v, %v", signed, unsigned, sum)
-	case vec.NEONDot:
-		k.Word(0x4f80e000, "sdot %v.4s, %v.16b, %v.4b[0]", sum, weights, quad)
-	case vec.NEON:
-		pairs := func(encoding uint32, text string) vec.Vec {
-			return k.NEON(0x4e602800, "saddlp %v.4s, %v.8h", k.NEON(encoding, text, weights, quad))
-		}
-		low, high := pairs(0x0e20c000, "smull %v.8h, %v.8b, %v.8b"), pairs(0x4e20c000, "smull2 %v.8h, %v.16b, %v.16b")
-		k.Set(sum, k.AddInt(sum, k.NEON(0x4ea0bc00, "addp %v.4s, %v.4s, %v.4s", low, high)))
-	default:
-		ones := k.Data(slices.Repeat([]uint32{0x00010001}, k.Lanes())...)
-		k.Raw("VPADDD %v, %[2]v, %[2]v", k.X86("VPMADDWD", ones, k.X86("VPMADDUBSW", signed, unsigned)), sum)
-	}
-}
+import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 // bound returns v within lo..hi, or lo if it is NaN.
 func bound(k *vec.Kernel, v, lo, hi vec.Vec) vec.Vec {

@@ -13,8 +13,8 @@
 // was made before. Nothing is spilled: a description that needs too many
 // registers is an error, and can park values in [Kernel.Scratch].
 //
-// What the layer lacks is written with [Kernel.X86], [Kernel.NEON], [Kernel.Raw]
-// and [Kernel.Word], under a test of the target.
+// What the layer lacks is written with [Kernel.X86], [Kernel.NEON], [Kernel.Raw],
+// [Kernel.Word] and [Kernel.Encoded], under a test of the target.
 package vec
 
 import (
@@ -25,16 +25,14 @@ import (
 	"strings"
 )
 
-// Target is an instruction set. Where several would do, the last one listed here runs.
+// Target is a kind of vector. Where several would do, the last one listed here runs.
 type Target int
 
 // The targets. A machine at the level AVX-512 also runs AVX2 kernels.
 const (
-	NEON    Target = iota
-	NEONDot        // with SDOT and UDOT
+	NEON Target = iota
 	AVX2
 	AVX512
-	AVX512VNNI
 )
 
 // Common lists of targets. The twin runs wherever no listed target does.
@@ -44,18 +42,16 @@ var (
 )
 
 var targets = [...]struct{ suffix, arch, condition string }{
-	NEON:       {"NEON", "arm64", "onARM64 && level == NEON"},
-	NEONDot:    {"NEONDot", "arm64", "onARM64 && HasNEONDot()"},
-	AVX2:       {"AVX2", "amd64", "onAMD64 && level >= AVX2"},
-	AVX512:     {"AVX512", "amd64", "onAMD64 && level == AVX512"},
-	AVX512VNNI: {"AVX512VNNI", "amd64", "onAMD64 && HasVNNI()"},
+	NEON:   {"NEON", "arm64", "onARM64 && level == NEON"},
+	AVX2:   {"AVX2", "amd64", "onAMD64 && level >= AVX2"},
+	AVX512: {"AVX512", "amd64", "onAMD64 && level == AVX512"},
 }
 
-// IsNEON reports whether the target is NEON or an extension of it.
-func (t Target) IsNEON() bool { return t < AVX2 }
+// IsNEON reports whether the target is NEON.
+func (t Target) IsNEON() bool { return t == NEON }
 
-// IsAVX512 reports whether the target is AVX-512 or an extension of it.
-func (t Target) IsAVX512() bool { return t >= AVX512 }
+// IsAVX512 reports whether the target is AVX-512.
+func (t Target) IsAVX512() bool { return t == AVX512 }
 
 // File collects the micro-kernels that are generated together.
 type File struct {
@@ -87,14 +83,31 @@ func (f *File) Kernel(declaration string, on []Target, describe func(k *Kernel))
 	}
 	fmt.Fprintf(&f.source, "default:\n%s\n}\n}\n", s.call("Go"))
 	for _, t := range on {
-		name := s.name + targets[t].suffix
-		fmt.Fprintf(&f.source, "\n//go:noescape\nfunc %s%s\n", name, s.rest)
-		k := &Kernel{Target: t, signature: s, assembly: f.assemblyFor(t)}
-		describe(k)
-		k.Return()
-		if err := k.write(name); err != nil {
-			f.errs = append(f.errs, fmt.Errorf("%s: %w", name, err))
-		}
+		f.assemble(s.name+targets[t].suffix, s, t, describe)
+	}
+}
+
+// Product adds a micro-kernel that a descriptor in package gemm chooses, since it may need more than its
+// target has. It is exported under the name, and takes its arguments by value, so that
+// they do not escape through the descriptor. The description finds their address in "args".
+func (f *File) Product(name, argsType string, on Target, describe func(k *Kernel)) {
+	s, err := parseSignature("run" + name + "(args *" + argsType + ")")
+	if err != nil {
+		f.errs = append(f.errs, err)
+		return
+	}
+	fmt.Fprintf(&f.source, "\n// %s is a micro-kernel for %s, as [%s] describes it.\n", name, targets[on].arch, argsType)
+	fmt.Fprintf(&f.source, "func %s(args %s) {\nif on%s {\n%s(&args)\n}\n}\n", name, argsType, strings.ToUpper(targets[on].arch), s.name)
+	f.assemble(s.name, s, on, describe)
+}
+
+func (f *File) assemble(name string, s signature, on Target, describe func(k *Kernel)) {
+	fmt.Fprintf(&f.source, "\n//go:noescape\nfunc %s%s\n", name, s.rest)
+	k := &Kernel{Target: on, signature: s, assembly: f.assemblyFor(on)}
+	describe(k)
+	k.Return()
+	if err := k.write(name); err != nil {
+		f.errs = append(f.errs, fmt.Errorf("%s: %w", name, err))
 	}
 }
 

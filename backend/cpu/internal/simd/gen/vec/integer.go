@@ -32,6 +32,16 @@ func (k *Kernel) SubInt(a, b Vec) Vec { return k.binaryInt("VPSUBD", 0x6ea08400,
 // MulInt returns a * b as int32.
 func (k *Kernel) MulInt(a, b Vec) Vec { return k.binaryInt("VPMULLD", 0x4ea09c00, "mul", "4s", a, b) }
 
+// MinUnsigned returns the smaller of a and b as uint32.
+func (k *Kernel) MinUnsigned(a, b Vec) Vec {
+	return k.binaryInt("VPMINUD", 0x6ea06c00, "umin", "4s", a, b)
+}
+
+// MaxUnsigned returns the larger of a and b as uint32.
+func (k *Kernel) MaxUnsigned(a, b Vec) Vec {
+	return k.binaryInt("VPMAXUD", 0x6ea06400, "umax", "4s", a, b)
+}
+
 // ShiftLeft shifts each 32-bit lane left by n bits.
 func (k *Kernel) ShiftLeft(a Vec, n int) Vec { return k.shift("VPSLLD", 0x4f005400, 32+n, "shl", a, n) }
 

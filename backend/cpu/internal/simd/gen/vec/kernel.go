@@ -23,11 +23,12 @@ type Kernel struct {
 type instruction struct {
 	format   string
 	operands []any
-	reuses   bool   // its result may take the register of an operand that dies here
-	isCopy   bool   // it is left out if its two operands share a register
-	word     uint32 // if not 0, a NEON encoding that lacks only its registers
-	label    Label  // the label that it defines
-	jump     Label  // the label that it may go to
+	reuses   bool      // its result may take the register of an operand that dies here
+	isCopy   bool      // it is left out if its two operands share a register
+	word     uint32    // if not 0, a NEON encoding that lacks only its registers
+	encoding *Encoding // if set, an x86 instruction that Go's assembler lacks
+	label    Label     // the label that it defines
+	jump     Label     // the label that it may go to
 }
 
 // Bytes returns the size of a vector.
@@ -163,6 +164,8 @@ func (k *Kernel) write(name string) error {
 		case in.label != 0:
 			fmt.Fprintf(out, "%v:\n", in.label)
 		case in.format == "", in.isCopy && registers[0].number == registers[1].number:
+		case in.encoding != nil:
+			fmt.Fprintf(out, "\t%s\n", in.encoded())
 		case in.word != 0:
 			names := make([]any, len(registers))
 			for i, r := range registers {

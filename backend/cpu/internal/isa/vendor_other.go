@@ -1,0 +1,5 @@
+//go:build purego || !amd64
+
+package isa
+
+func isAMD() bool { return false }
