@@ -170,6 +170,16 @@ func (g *Graph) Replace(old, v *Value, keep ...*Node) {
 	}
 }
 
+// SetInput makes v, which has the same type, input i of n in place of another, and removes the nodes that nothing needs any more.
+func (n *Node) SetInput(i int, v *Value) {
+	old := n.In[i]
+	n.disconnect(i)
+	n.connect(int32(i), v)
+	if old.Producer != nil {
+		old.Producer.Prune()
+	}
+}
+
 // SetOutput makes v output i, and removes the nodes that nothing needs any more.
 func (g *Graph) SetOutput(i int, v *Value) {
 	old := g.Outputs[i]

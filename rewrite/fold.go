@@ -72,13 +72,24 @@ func Foldable(n *graph.Node) bool {
 }
 
 func (p *pass) worthFolding(n *graph.Node) bool {
-	if _, late := n.Op.(operator.LateFolder); late && !p.foldLate {
+	if _, late := n.Op.(operator.LateFolder); (late || WidensWeight(n)) && !p.foldLate {
 		return false
 	}
 	if slices.ContainsFunc(n.Out, func(v *graph.Value) bool { return v.Kind != operator.KindTensor && v.Present() }) {
 		return false
 	}
 	return totalBytes(n.Out) <= foldGrowth*totalBytes(n.In)+foldAllowance
+}
+
+// WidensWeight reports whether n casts a constant matrix of 16-bit floats to float32.
+// Such a node is folded late, so that a product can take the narrow weight first.
+func WidensWeight(n *graph.Node) bool {
+	cast, ok := n.Op.(operator.Cast)
+	if !ok || cast.To != tensor.Float32 {
+		return false
+	}
+	w := n.In[0]
+	return w.Const != nil && w.Rank() == 2 && (w.DType == tensor.Float16 || w.DType == tensor.BFloat16)
 }
 
 func totalBytes(values []*graph.Value) (total float64) {

@@ -18,6 +18,7 @@ func blockWeightRules() []rewrite.Rule {
 				blockProduct(e, p)
 			}
 		}),
+		rewrite.On("block inputs", rewrite.Absorb, roundBlocksInKernel),
 		rewrite.On("MatMulNBits in floats", rewrite.Decompose, decomposeMatMulNBits),
 	}
 }
@@ -43,12 +44,7 @@ func blockProduct(e *rewrite.Editor, p weightProduct) {
 		return e.Fold(operator.Transpose{Perm: []int{1, 0}}, v)
 	}
 	pack := func(v *graph.Value, padded int) *graph.Value {
-		v = byColumn(v)
-		if v.Const == nil {
-			e.Failf("the weights could not be transposed")
-			return v
-		}
-		return e.Constant(packColumns(v.Const, padded))
+		return e.Constant(packColumns(v.Const, p.outputAxis, padded))
 	}
 	if zeros == nil && !codes.DType.IsSigned() {
 		zeros = e.Constant(tensor.New(codes.DType, scales.Dims()...))
@@ -60,20 +56,28 @@ func blockProduct(e *rewrite.Editor, p weightProduct) {
 	e.Replace(p.result, addTerms(e, y, p.residual))
 }
 
-// packColumns packs each row of a matrix of small integers into bytes, as
-// unsigned codes, and fills it up to at least the padded length.
-func packColumns(t *tensor.Tensor, padded int) *tensor.Tensor {
-	width, columns, length := t.DType().Bits(), t.Dims()[0], t.Dims()[1]
+// packColumns packs a matrix of small integers into a row of bytes for each place along
+// an axis, as unsigned codes, and fills each row up to at least the padded length.
+func packColumns(t *tensor.Tensor, axis, padded int) *tensor.Tensor {
+	width, columns, length := t.DType().Bits(), t.Dims()[axis], t.Dims()[1-axis]
+	columnStep, step := length, 1
+	if axis == 1 {
+		columnStep, step = 1, columns
+	}
 	var offset uint8
 	if t.DType().IsSigned() {
 		offset = 1 << (width - 1)
 	}
 	stride := (padded*width + 7) / 8
-	packed := make([]uint8, columns*stride)
+	codes, packed := t.Bytes(), make([]uint8, columns*stride)
 	for column := range columns {
 		out := packed[column*stride:][:stride]
-		for i, code := range t.Bytes()[column*length:][:length] {
-			out[i*width>>3] |= (code + offset) << (i * width & 7)
+		i := 0
+		for at := column * columnStep; width == 4 && i+1 < length; i, at = i+2, at+2*step {
+			out[i>>1] = (codes[at] + offset) | (codes[at+step]+offset)<<4
+		}
+		for ; i < length; i++ {
+			out[i*width>>3] |= (codes[column*columnStep+i*step] + offset) << (i * width & 7)
 		}
 	}
 	return tensor.Of(packed, columns, stride)

@@ -30,6 +30,9 @@ func fcRules() []rewrite.Rule {
 
 func matMulToFC(e *rewrite.Editor, n *graph.Node, op operator.MatMul) {
 	x, w := n.In[0], n.In[1]
+	if w.Producer != nil && rewrite.WidensWeight(w.Producer) && x.DType == w.DType {
+		w = w.Producer.In[0] // an FC widens it as it goes
+	}
 	if w.Const != nil && w.Rank() == 2 && w.DType.IsFloat() && !op.TransposeA && op.Scale == 0 {
 		e.Replace(n.Out[0], e.Apply(operator.FC{TransposeW: op.TransposeB}, x, w))
 	}

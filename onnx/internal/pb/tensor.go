@@ -134,6 +134,15 @@ func (t *Tensor) fileForm(size int) ([]byte, error) {
 func unpack(dst, packed []byte, dtype tensor.DType) {
 	bits, signed := dtype.Bits(), dtype.IsSigned()
 	spare := 8 - bits
+	if bits == 4 && len(dst) > 1 { // two at a time, since 4-bit weights come in hundreds of millions
+		var nibbles [16]byte
+		for i := range byte(16) {
+			unpack(nibbles[i:][:1], []byte{i}, dtype)
+		}
+		for ; len(dst) > 1; dst, packed = dst[2:], packed[1:] {
+			dst[0], dst[1] = nibbles[packed[0]&15], nibbles[packed[0]>>4]
+		}
+	}
 	for i := range dst {
 		top := packed[i*bits>>3] >> (i * bits & 7) << spare
 		if signed {
@@ -144,6 +153,15 @@ func unpack(dst, packed []byte, dtype tensor.DType) {
 	}
 }
 
+func pack(packed, src []byte, bits int) {
+	for ; bits == 4 && len(src) > 1; packed, src = packed[1:], src[2:] {
+		packed[0] = src[0]&15 | src[1]<<4
+	}
+	for i, x := range src {
+		packed[i*bits>>3] |= x & (1<<bits - 1) << (i * bits & 7)
+	}
+}
+
 // NewTensor returns the message for a value, sharing its memory where it can.
 func NewTensor(name string, value *tensor.Tensor) *Tensor {
 	t := &Tensor{Name: name, DType: value.DType(), Dims: value.Dims(), Raw: value.Bytes()}
@@ -151,9 +169,7 @@ func NewTensor(name string, value *tensor.Tensor) *Tensor {
 		t.Strings, _ = tensor.Data[string](value)
 	} else if bits := t.DType.Bits(); bits > 0 && bits < 8 {
 		t.Raw = make([]byte, fileSize(t.DType, value.Len()))
-		for i, x := range value.Bytes() {
-			t.Raw[i*bits>>3] |= x & (1<<bits - 1) << (i * bits & 7)
-		}
+		pack(t.Raw, value.Bytes(), bits)
 	}
 	return t
 }
