@@ -15,7 +15,7 @@ const module = "github.com/tenon/tenon"
 
 // layers lists the packages so that imports point down. A package is in the layer of its nearest listed parent.
 var layers = []string{
-	"api", "examples", "cmd", "cli", "bench", "tenonbeam", "serve", "train",
+	"api", "examples", "cmd", "cli", "bench", "tenonbeam", "serve", "train", "quantize",
 	"text/texttest", "text/embed", "text/classify", "text/internal",
 	"backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu",
 	"internal/e2e", "internal/batch", "internal/cases", "internal/codec", "internal/randgraph",

@@ -61,11 +61,7 @@ func nothingMeasured(skipped []string) error {
 
 // interleave gives the variants rounds, records each run, and closes them.
 func interleave(ctx context.Context, variants []*Variant, each time.Duration, progress func(rounds int), record func(variant int, whole time.Duration)) error {
-	defer func() {
-		for _, v := range variants {
-			v.Close()
-		}
-	}()
+	defer closeAll(variants)
 	for round := range rounds {
 		for at, v := range variants {
 			begin := time.Now()
@@ -82,6 +78,12 @@ func interleave(ctx context.Context, variants []*Variant, each time.Duration, pr
 		progress(round + 1)
 	}
 	return nil
+}
+
+func closeAll(variants []*Variant) {
+	for _, v := range variants {
+		v.Close()
+	}
 }
 
 // quantile returns the first, second or third quartile. It sorts the samples.

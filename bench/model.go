@@ -2,18 +2,20 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/quantize"
 	"github.com/tenon/tenon/tensor"
 )
 
 // Model is a model to measure.
 type Model struct {
 	Path string
+	// Others are further files that take the same inputs, such as quantised copies.
+	Others []string
 	// Inputs returns what to feed the model, given what it takes.
 	Inputs func([]tenon.Port) (tenon.Values, error)
 	// Steps asks for a row for each step of the main graph, after the row of the whole.
@@ -28,6 +30,7 @@ type modelTimes struct {
 }
 
 // Measure times the model on each backend, with its weights stored in each dtype: see [tenon.StoreWeights].
+// With int8 or int4 it is quantised, without calibration: see [quantize.Options].
 func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
 	options, _, err := options.settled()
 	if err != nil {
@@ -36,15 +39,25 @@ func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
 	var variants []*Variant
 	var reference []float64
 	var skipped []string
-	for _, dtype := range options.DTypes {
+	for _, file := range m.files(options.DTypes) {
+		err := file.quantize(ctx, options)
+		if errors.Is(err, quantize.ErrNoLayers) {
+			skipped = append(skipped, fmt.Sprintf("%s: %v", file.name(), err))
+			continue
+		}
+		if err != nil {
+			closeAll(variants)
+			return nil, err
+		}
 		for _, backend := range options.Backends {
-			v, result, err := m.prepare(ctx, dtype, backend, options)
+			v, result, err := m.prepare(ctx, file, backend, options)
 			if err != nil {
+				closeAll(variants)
 				return nil, err
 			}
 			if v.row.Steps[backend] == 0 && v.row.Steps != nil {
 				v.Close()
-				skipped = append(skipped, fmt.Sprintf("%s in %v on %s: the backend runs none of its steps (%s)", v.row.Case, dtype, backend, v.row.stepsText()))
+				skipped = append(skipped, fmt.Sprintf("%s in %v on %s: the backend runs none of its steps (%s)", v.row.Case, v.row.DType, backend, v.row.stepsText()))
 				continue
 			}
 			if variants == nil {
@@ -107,12 +120,14 @@ func (t *modelTimes) record(whole time.Duration, events []tenon.Event) {
 }
 
 // prepare opens the model and runs it once, and returns the elements of its outputs.
-func (m Model) prepare(ctx context.Context, dtype tensor.DType, backend string, options Options) (*Variant, []float64, error) {
-	name := strings.TrimSuffix(filepath.Join(filepath.Base(filepath.Dir(m.Path)), filepath.Base(m.Path)), string(filepath.Separator)+"model.onnx")
-	v := &Variant{row: Row{Case: name, DType: dtype.String(), Backend: backend, Default: true, Native: true, onDevice: options.hasDevice(backend)}}
+func (m Model) prepare(ctx context.Context, file modelFile, backend string, options Options) (*Variant, []float64, error) {
+	v := &Variant{row: Row{Case: file.name(), DType: file.dtype.String(), Backend: backend, Default: true, Native: true, onDevice: options.hasDevice(backend)}}
+	if len(m.Others) > 0 && file.dtype == tensor.Float32 {
+		v.row.DType = "file's"
+	}
 	open := func(observe func(tenon.Event)) (*tenon.Model, error) {
-		return tenon.Open(m.Path, tenon.With(options.Extensions...), tenon.Backends(backend),
-			tenon.Threads(options.Threads), tenon.StoreWeights(dtype), tenon.Precision(options.Precision), tenon.Observe(observe))
+		return file.open(tenon.With(options.Extensions...), tenon.Backends(backend), tenon.Threads(options.Threads),
+			tenon.Precision(options.Precision), tenon.Observe(observe))
 	}
 	model, err := open(v.observe)
 	if err != nil {

@@ -32,18 +32,20 @@ type benchFlags struct {
 func benchCommand(extensions []tenon.Extension) *cobra.Command {
 	f := benchFlags{options: bench.Options{Extensions: extensions}}
 	cmd := &cobra.Command{
-		Use:   "bench OPERATOR | MODEL [INPUT...]",
+		Use:   "bench OPERATOR | MODEL [MODEL.onnx...] [INPUT...]",
 		Short: "Compare kernels by dtype, backend and candidate",
 		Long: `Compare kernels by dtype, backend and candidate.
 
 An OPERATOR runs on random numbers of the given shapes, or else of typical ones.
 With int8 or uint8, an operator that has weights is quantised; with int4 or
 uint4, FC's weight alone is. A MODEL and its INPUTs are as for profile, and
---dtypes then says how its weights are stored.`,
+--dtypes then says how its weights are stored; with int8 or int4 it is quantised
+as by tenon quantize. Further .onnx files run beside it, on the same inputs.`,
 		Example: `  tenon bench FC --dtypes float64,float32,float16,bfloat16,int8
   tenon bench Conv --shapes 1x32x56x56,64x32x3x3 --attr strides=2,2 --format html --output conv.html
   tenon bench LayerNorm --backward
-  tenon bench minilm.onnx --dim batch=1,seq=128 --dtypes float32,float16 --steps`,
+  tenon bench minilm.onnx --dim batch=1,seq=128 --dtypes float32,float16,int8 --steps
+  tenon bench minilm.onnx minilm_int8.onnx tokens.json`,
 		Args: needs("operator or model"),
 		RunE: f.run,
 	}
@@ -150,21 +152,32 @@ func (f *benchFlags) measureModel(cmd *cobra.Command, workload cases.Workload, f
 	if len(f.shapes)+len(f.attributes)+len(f.options.Candidates) > 0 || f.options.Backward {
 		return nil, usagef("--shapes, --attr, --kernels and --backward are for an operator, but a model is given")
 	}
-	if _, err := os.Stat(f.output); err == nil {
-		// Only an open model knows its external data. If it does not open, measuring says why.
-		opened, err := tenon.Open(workload.Model, tenon.With(f.options.Extensions...))
-		read := sourcesOf(cmd, opened, append([]string{workload.Model}, files...)...)
-		if err == nil {
-			_ = opened.Close() // it has not run
-		}
-		if err := read.spare("output", f.output); err != nil {
+	paths := []string{workload.Model}
+	for len(files) > 0 && extension(files[0]) == "onnx" {
+		paths, files = append(paths, files[0]), files[1:]
+	}
+	for _, path := range paths {
+		if err := f.spare(cmd, path, files); err != nil {
 			return nil, err
 		}
 	}
-	model := bench.Model{Path: workload.Model, Steps: f.steps, Inputs: func(ports []tenon.Port) (tenon.Values, error) {
+	model := bench.Model{Path: paths[0], Others: paths[1:], Steps: f.steps, Inputs: func(ports []tenon.Port) (tenon.Values, error) {
 		return inputsOf(workload, ports, files)
 	}}
 	return model.Measure(cmd.Context(), f.options)
+}
+
+// spare refuses an --output that is the model, its external data or an input.
+func (f *benchFlags) spare(cmd *cobra.Command, model string, files []string) error {
+	if _, err := os.Stat(f.output); err != nil {
+		return nil
+	}
+	// Only an open model knows its external data. If it does not open, measuring says why.
+	opened, err := tenon.Open(model, tenon.With(f.options.Extensions...))
+	if err == nil {
+		defer opened.Close()
+	}
+	return sourcesOf(cmd, opened, append([]string{model}, files...)...).spare("output", f.output)
 }
 
 func parseShapes(text string) (inputs []bench.Input, err error) {

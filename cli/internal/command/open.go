@@ -20,6 +20,7 @@ type openFlags struct {
 	devices    deviceFlags
 	threads    int
 	precision  string
+	weights    tensor.DType
 }
 
 func (f *openFlags) register(cmd *cobra.Command, extensions []tenon.Extension) {
@@ -29,6 +30,8 @@ func (f *openFlags) register(cmd *cobra.Command, extensions []tenon.Extension) {
 	f.devices.register(cmd)
 	cmd.Flags().IntVar(&f.threads, "threads", 0, "the most threads that a run may use (default all)")
 	registerPrecision(cmd, &f.precision)
+	choice(cmd, "store-weights", "round float32 weights to this `DTYPE` at load (default: as the file has them)", func(dtype tensor.DType) { f.weights = dtype },
+		dtypesByName(tensor.Float32, tensor.Float16, tensor.BFloat16))
 	completeBackends(cmd, extensions)
 }
 
@@ -54,7 +57,8 @@ func (f *openFlags) options() ([]tenon.Option, error) {
 	if err != nil {
 		return nil, err
 	}
-	options, order := []tenon.Option{tenon.Threads(f.threads), tenon.Precision(precision)}, backendOrder(f.backends, f.extensions)
+	options := []tenon.Option{tenon.Threads(f.threads), tenon.Precision(precision), tenon.StoreWeights(f.weights)}
+	order := backendOrder(f.backends, f.extensions)
 	for _, place := range f.places {
 		backend, node, named := strings.Cut(place, "=")
 		if backend == "" || named && node == "" {

@@ -1,0 +1,159 @@
+package quantize
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/tensor"
+)
+
+// prepare leaves g and its bodies with plain layers whose weights are constants, and with no BatchNorm after a Conv.
+// It fuses nothing else, so that other runtimes still find the exporter's patterns.
+func (q *quantizer) prepare(ctx context.Context, g *graph.Graph) error {
+	for _, n := range g.Nodes() {
+		unfuse(g, n)
+	}
+	fixed := map[*graph.Value]bool{}
+	isFixed := func(v *graph.Value) bool { return v == nil || v.Const != nil || fixed[v] }
+	for _, n := range g.Nodes() {
+		_, quantized := n.Op.(operator.LateFolder)
+		for _, v := range n.Out {
+			fixed[v] = !quantized && n.Bodies == nil && !operator.IsRandom(n.Op) && all(n.In, isFixed)
+		}
+		for _, v := range parameters(n) {
+			if !fixed[v] || v.DType != tensor.Float32 || !v.Used() {
+				continue
+			}
+			if err := q.fold(ctx, g, v); err != nil {
+				return err
+			}
+		}
+		foldBatchNorm(g, n)
+		for _, body := range n.Bodies {
+			if err := q.prepare(ctx, body); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func all(values []*graph.Value, holds func(*graph.Value) bool) bool {
+	return !slices.ContainsFunc(values, func(v *graph.Value) bool { return !holds(v) })
+}
+
+// parameters returns the inputs of n that should be constants.
+func parameters(n *graph.Node) (values []*graph.Value) {
+	switch n.Op.(type) {
+	case operator.Conv, operator.BatchNorm:
+		return slices.Clone(n.In[1:])
+	}
+	inputs, kind := weightInputs(n)
+	if kind == other {
+		return nil // they are often slices of one shared weight, of which each would become a copy
+	}
+	for _, i := range inputs {
+		values = append(values, n.In[i])
+	}
+	return values
+}
+
+// unfuse decomposes an FC, or a Conv with a residual or an activation.
+func unfuse(g *graph.Graph, n *graph.Node) {
+	b := &graph.Builder{Graph: g, Name: n.Name}
+	var y *graph.Value
+	var activation operator.Activation
+	var terms []*graph.Value
+	switch op := n.Op.(type) {
+	case operator.FC:
+		x := n.In[operator.LayerInput]
+		if op.Flatten {
+			x = b.Apply(operator.Flatten{Axis: 1}, x)
+		}
+		y = b.Apply(operator.MatMul{TransposeB: op.TransposeW}, x, n.In[operator.LayerWeight])
+		activation, terms = op.Activation, n.In[operator.LayerBias:]
+	case operator.Conv:
+		activation, terms = op.Activation, []*graph.Value{n.Input(operator.LayerResidual)}
+		if activation.Operator() == nil && terms[0] == nil {
+			return
+		}
+		op.Activation = operator.Activation{}
+		y = b.Apply(op, n.In[operator.LayerInput], n.In[operator.LayerWeight], n.Input(operator.LayerBias))
+	default:
+		return
+	}
+	for _, term := range terms {
+		if term != nil {
+			y = b.Apply(operator.Add{}, y, term)
+		}
+	}
+	if op := activation.Operator(); op != nil {
+		y = b.Apply(op, y)
+	}
+	if b.Err() == nil {
+		g.Replace(n.Out[0], y)
+	}
+}
+
+// fold puts a constant in the place of v, which depends on no input.
+func (q *quantizer) fold(ctx context.Context, g *graph.Graph, v *graph.Value) error {
+	part := (&graph.Graph{Outputs: []*graph.Value{v}}).Clone()
+	model, err := tenon.OpenGraph(part, q.Open...)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	out, err := model.Run(ctx, nil)
+	if err != nil {
+		return err
+	}
+	g.Replace(v, graph.NewBuilder(g).Constant(out[model.Outputs()[0].Name].(*tensor.Tensor)))
+	return nil
+}
+
+// foldBatchNorm moves n, if it is a BatchNorm by constants, into the Conv before it.
+func foldBatchNorm(g *graph.Graph, n *graph.Node) {
+	norm, ok := n.Op.(operator.BatchNorm)
+	if !ok || norm.Training || slices.ContainsFunc(n.Out[1:], (*graph.Value).Used) {
+		return
+	}
+	conv, op, ok := rewrite.SolelyMadeBy[operator.Conv](n.In[0])
+	isFloat32 := func(v *graph.Value) bool { return v == nil || v.Const != nil && v.DType == tensor.Float32 }
+	if !ok || !all(slices.Concat(conv.In[1:], n.In[1:]), isFloat32) || conv.In[operator.LayerWeight].Len() == 0 {
+		return
+	}
+	numbers := func(input int) []float64 { return n.In[input].Const.Floats() }
+	scales, shifts := numbers(operator.BatchNormScale), numbers(operator.BatchNormBias)
+	means, variances := numbers(operator.BatchNormMean), numbers(operator.BatchNormVariance)
+	original := conv.In[operator.LayerWeight]
+	scaled, bias := original.Const.Clone(), biasOf(conv)
+	filters, _ := tensor.Data[float32](scaled)
+	size := len(filters) / len(bias)
+	for channel := range bias {
+		factor := scales[channel] / math.Sqrt(variances[channel]+float64(norm.Epsilon))
+		bias[channel] = float32((float64(bias[channel])-means[channel])*factor + shifts[channel])
+		for i := channel * size; i < (channel+1)*size; i++ {
+			filters[i] = float32(float64(filters[i]) * factor)
+		}
+	}
+	b := &graph.Builder{Graph: g, Name: conv.Name}
+	w := b.Constant(scaled)
+	w.Name = original.Name
+	g.Replace(n.Out[0], b.Apply(op, conv.In[0], w, b.Constant(tensor.Vector(bias...))))
+}
+
+// biasOf returns a copy of a Conv's bias, or zeros if it has none that is a constant.
+func biasOf(conv *graph.Node) []float32 {
+	bias := make([]float32, conv.In[operator.LayerWeight].Dims()[0])
+	if v := conv.Input(operator.LayerBias); v != nil && v.Const != nil {
+		for i, x := range v.Const.Floats() {
+			bias[i] = float32(x)
+		}
+	}
+	return bias
+}
