@@ -9,6 +9,7 @@ ONNX Runtime's int8 has a scale for each channel and 7-bit weights, and its int4
 import argparse
 import logging
 import resource
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -53,7 +54,7 @@ def run_in_ort(model: Path, feeds: list[Feed]) -> Outputs:
 def run_in_tenon(tenon: str, model: Path, sets: list[Path]) -> Outputs:
     outputs = []
     for folder in sets:
-        results = model.parent / folder.name
+        results = model.parent / f"results_{folder.name}"
         subprocess.run([tenon, "run", model, *numbered(folder, "input"), "--output", results], check=True, stdout=subprocess.DEVNULL)
         outputs.append(read(numbered(results, "output")))
     return outputs
@@ -102,9 +103,15 @@ def same_class(got: Outputs, want: Outputs) -> str:
     return f"{same.sum()}/{same.size}"
 
 
+def new_case(folder: Path, data_set: Path) -> Path:
+    """Makes a folder that bench/peer can time, and returns the place of its model."""
+    shutil.copytree(data_set, folder / data_set.name, dirs_exist_ok=True)
+    return folder / "model.onnx"
+
+
 def compare(tenon: str, case: Path, mode: str, folder: Path) -> list[str]:
     model, sets = case / "model.onnx", sorted(case.glob("test_data_set_*"))
-    ours, theirs = folder / "tenon.onnx", folder / "ort.onnx"
+    ours, theirs = (new_case(folder / f"{case.name}_{mode}_{side}", sets[0]) for side in ("tenon", "ort"))
     feeds = feeds_of(model, sets)
     want = run_in_ort(model, feeds)
     flags = {"dynamic": ["--to", "int8"], "static": ["--to", "int8", "--calibrate"], "int4": ["--to", "int4"]}[mode]
@@ -129,7 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="+", metavar="CASE:MODE")
     parser.add_argument("--tenon", default="tenon", help="the command")
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the models in DIR/CASE_MODE")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the quantised models in DIR, as cases")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     onnxruntime.set_default_logger_severity(3)
@@ -139,8 +146,7 @@ def main() -> None:
             case, _, mode = item.rpartition(":")
             if mode not in ("dynamic", "static", "int4"):
                 parser.error(f"{item} has the mode {mode!r}, want dynamic, static or int4")
-            folder = (options.keep or Path(temporary)) / f"{Path(case).name}_{mode}"
-            folder.mkdir(parents=True, exist_ok=True)
+            folder = options.keep or Path(temporary)
             print("|", " | ".join(compare(options.tenon, Path(case), mode, folder)), "|", flush=True)
 
 

@@ -2,64 +2,102 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 
 	"github.com/tenon/tenon/bench/peer/internal/rival"
 )
 
-// pair is a figure for Tenon and for ONNX Runtime.
-type pair [2]float64
+// figures has a figure for Tenon, and then one for each rival. It is 0 for a rival that did not run.
+type figures []float64
 
-func (p pair) ratio() float64 { return p[0] / p[1] }
+// ratio is Tenon's figure over the best rival's.
+func (f figures) ratio() float64 {
+	return f[0] / slices.Min(slices.DeleteFunc(slices.Clone(f[1:]), func(x float64) bool { return x == 0 }))
+}
 
 // result is what a race measured, in seconds and bytes.
 type result struct {
 	name             string
-	run, first, peak pair
-	ratio            float64 // the median over the rounds, which drifts less than that of run
+	run, first, peak figures
+	ratio            float64 // to the fastest rival: the median over the rounds, which drifts less than that of run
 }
 
-func (j job) race() (r result, err error) {
-	var rivals [2]*rival.Process
-	for side, name := range []string{runtimeTenon, runtimeORT} {
+// race leaves out, with a note, a rival that cannot run the model, unless none can.
+func (j job) race(rivals []string) (r result, err error) {
+	sides := 1 + len(rivals)
+	r.run, r.first, r.peak = make(figures, sides), make(figures, sides), make(figures, sides)
+	workers := make([]*rival.Process, sides)
+	var failures []error
+	for side, name := range append([]string{runtimeTenon}, rivals...) {
 		j.Runtime = name
-		rivals[side], err = start(j)
+		worker, err := start(j)
 		if err != nil {
 			return r, err
 		}
-		defer rivals[side].End()
-		r.first[side], err = rivals[side].Answer()
-		if err != nil {
+		defer worker.End()
+		r.first[side], err = worker.Answer()
+		switch {
+		case err == nil:
+			workers[side] = worker
+		case side == 0:
 			return r, err
+		default:
+			failures = append(failures, err)
 		}
 	}
-	var times [2][]float64
-	var ratios []float64
+	if len(failures) == len(rivals) {
+		return r, errors.Join(failures...)
+	}
+	for _, err := range failures {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", j.Model, err)
+	}
+	times := make([][]float64, sides)
 	for range j.Settings.Rounds {
-		var round pair
-		for side, worker := range rivals {
-			round[side], err = worker.Turn()
+		for side, worker := range workers {
+			if worker == nil {
+				continue
+			}
+			seconds, err := worker.Turn()
 			if err != nil {
 				return r, err
 			}
-			times[side] = append(times[side], round[side])
+			times[side] = append(times[side], seconds)
 		}
-		ratios = append(ratios, round.ratio())
 	}
-	for side, worker := range rivals {
-		r.run[side] = rival.Median(times[side])
+	for side, worker := range workers {
+		if worker == nil {
+			continue
+		}
+		ratios := make([]float64, j.Settings.Rounds)
+		for round := range ratios {
+			ratios[round] = times[0][round] / times[side][round]
+		}
+		if side > 0 {
+			r.ratio = max(r.ratio, rival.Median(ratios))
+		}
+		r.run[side] = rival.Median(slices.Clone(times[side]))
 		r.peak[side], err = worker.Peak()
 		if err != nil {
 			return r, err
 		}
 	}
-	r.ratio = rival.Median(ratios)
 	return r, nil
 }
 
 func start(j job) (*rival.Process, error) {
+	cmd, err := j.command()
+	if err != nil {
+		return nil, err
+	}
+	return rival.Start(j.Runtime, cmd)
+}
+
+// command returns the worker that does the job.
+func (j job) command() (*exec.Cmd, error) {
 	encoded, err := json.Marshal(j)
 	if err != nil {
 		return nil, err
@@ -70,5 +108,5 @@ func start(j job) (*rival.Process, error) {
 	}
 	cmd := exec.Command(self, workerArg, string(encoded))
 	cmd.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", j.Settings.Threads))
-	return rival.Start(j.Runtime, cmd)
+	return cmd, nil
 }

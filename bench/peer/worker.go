@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/bench/peer/internal/openvino"
 	"github.com/tenon/tenon/bench/peer/internal/ort"
 	"github.com/tenon/tenon/tensor"
 )
@@ -19,8 +20,9 @@ import (
 const (
 	workerArg = "--as-worker"
 
-	runtimeTenon = "Tenon"
-	runtimeORT   = "ONNX Runtime"
+	runtimeTenon    = "Tenon"
+	runtimeORT      = "ONNX Runtime"
+	runtimeOpenVINO = "OpenVINO"
 )
 
 // call runs a model on fixed inputs, into the outputs of its last run.
@@ -30,22 +32,23 @@ type call func() error
 type binder func(set int, inputs []*tensor.Tensor) (call, error)
 
 // work prints the seconds from opening the model to its first result, and then
-// the seconds per run of one turn for each line of input.
+// the seconds per run of one turn for each line of input. With no model, it prints the runtime's version.
 func work(encoded string) error {
 	var j job
 	if err := json.Unmarshal([]byte(encoded), &j); err != nil {
 		return err
 	}
-	sets, err := j.readInputs()
+	open, version, err := j.load()
 	if err != nil {
 		return err
 	}
-	open := j.openTenon
-	if j.Runtime == runtimeORT {
-		open = j.openORT
-		if _, err := ort.Load(j.Settings.Library); err != nil {
-			return err
-		}
+	if j.Model == "" {
+		fmt.Println(version)
+		return nil
+	}
+	sets, err := j.readInputs()
+	if err != nil {
+		return err
 	}
 	start := time.Now()
 	bind, err := open()
@@ -103,8 +106,33 @@ func turn(callers [][]call, length time.Duration) (float64, error) {
 	return time.Since(start).Seconds() / float64(runs.Load()), errors.Join(failures...)
 }
 
+// load starts the job's runtime, and returns the function that opens the model in it.
+func (j job) load() (open func() (binder, error), version string, err error) {
+	switch s := j.Settings; j.Runtime {
+	case runtimeORT:
+		version, err = ort.Load(s.Library)
+		return j.openORT, version, err
+	case runtimeOpenVINO:
+		// A stream serves one caller at a time, with its share of the threads.
+		runtime, err := openvino.Load(s.OpenVINO, openvino.Config{Threads: s.Threads, Streams: min(s.Callers, s.Threads), Precision: s.Precision})
+		if err != nil {
+			return nil, "", err
+		}
+		return func() (binder, error) { return j.openOpenVINO(runtime) }, runtime.Version, nil
+	}
+	return j.openTenon, "", nil
+}
+
+func (j job) openOpenVINO(runtime *openvino.Runtime) (binder, error) {
+	model, err := runtime.Open(j.Model)
+	return func(_ int, inputs []*tensor.Tensor) (call, error) {
+		request, err := model.Bind(j.Inputs, inputs)
+		return request.Run, err
+	}, err
+}
+
 func (j job) openTenon() (binder, error) {
-	model, err := tenon.Open(j.Model)
+	model, err := tenon.Open(j.Model, tenon.Precision(j.Settings.Precision))
 	return func(_ int, inputs []*tensor.Tensor) (call, error) {
 		in, out := tenon.Values{}, tenon.Values{}
 		for k, name := range j.Inputs {
