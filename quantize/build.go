@@ -22,7 +22,10 @@ func (q *quantizer) build(ctx context.Context, formats []format) (*graph.Graph, 
 	}
 	g := q.graph.Clone()
 	uses := usesOf(g)
-	e := &editor{quantizer: q, plan: planCodes(uses, formats), quantized: map[*graph.Value][]*graph.Value{}, coded: map[*graph.Value]*graph.Value{}}
+	e := &editor{
+		quantizer: q, plan: planCodes(uses, formats),
+		quantized: map[*graph.Value][]*graph.Value{}, coded: map[*graph.Value]*graph.Value{}, blocks: map[blockKey]*graph.Value{},
+	}
 	if err := e.codeBetween(g); err != nil {
 		return nil, err
 	}
@@ -60,6 +63,12 @@ type editor struct {
 	plan      codePlan
 	quantized map[*graph.Value][]*graph.Value // the results of each value's DynamicQuantizeLinear
 	coded     map[*graph.Value]*graph.Value   // each value after its QuantizeLinear and DequantizeLinear
+	blocks    map[blockKey]*graph.Value
+}
+
+type blockKey struct {
+	graph  *graph.Graph
+	weight *encoding
 }
 
 func (e *editor) rewrite(u use, l *layer, f format) error {
@@ -79,9 +88,7 @@ func (e *editor) rewrite(u use, l *layer, f format) error {
 	case f == asStatic:
 		y = e.static(n, l, codes, encoded)
 	case f == asBlocks4 || f == asBlocks8:
-		scales := e.named(l.weight.name+".scale", encoded.scales.Reshape(encoded.scales.Len()/l.weight.outputs, l.weight.outputs))
-		blocks := quant.DequantizeLinear{Granularity: quant.Granularity{Axis: 0, BlockSize: e.BlockSize}}
-		y = e.Apply(operator.MatMul{}, e.inBlocks(n.In[0], l.weight.depth), e.Apply(blocks, codes, scales))
+		y = e.Apply(operator.MatMul{}, e.inBlocks(n.In[0], l.weight.depth), e.blockWeight(l, codes, encoded))
 	default:
 		n.SetInput(u.input, e.Cast(codes, tensor.Float32))
 	}
@@ -104,6 +111,20 @@ func (e *editor) lookup(n *graph.Node, w *weight, codes *graph.Value, scales *te
 		return rows
 	}
 	return e.Apply(operator.Mul{}, rows, e.Apply(n.Op, e.named(w.name+".scale", scales.Reshape(w.outputs, 1)), n.In[1]))
+}
+
+// blockWeight returns a weight from its blocks. ONNX Runtime fails to load such a one if
+// two nodes dequantise its codes, or if they lie outside the node's body; a constant with no name lies inside.
+func (e *editor) blockWeight(l *layer, codes *graph.Value, encoded *encoding) *graph.Value {
+	key := blockKey{e.Graph, encoded}
+	if e.blocks[key] == nil {
+		scales := e.named(l.weight.name+".scale", encoded.scales.Reshape(encoded.scales.Len()/l.weight.outputs, l.weight.outputs))
+		if l.inBody {
+			codes.Name, scales.Name = "", ""
+		}
+		e.blocks[key] = e.Apply(quant.DequantizeLinear{Granularity: quant.Granularity{Axis: 0, BlockSize: e.BlockSize}}, codes, scales)
+	}
+	return e.blocks[key]
 }
 
 // inBlocks rounds each block of x to 8 bits, which costs little accuracy and lets the products be of integers.

@@ -55,7 +55,7 @@ func (q *quantizer) calibrate(ctx context.Context, formats []format) error {
 		}
 		l.inputMean = means[l].result()
 		if n := uses[i].node; l.kind == convolution {
-			l.weight.leastScales = leastScales(n, q.codings[n.In[0].Name])
+			l.weight.makeRoom(biasOf(n), q.codings[n.In[0].Name])
 		}
 	}
 	return nil

@@ -86,6 +86,7 @@ type quantizer struct {
 	Options
 	graph     *graph.Graph
 	layers    []*layer          // as usesOf orders them
+	folded    []*graph.Value    // the weights that were computed from others
 	codings   map[string]coding // of the calibrated values, by name
 	reference [][]tensor.Value  // what each of the original's outputs was
 }
@@ -124,7 +125,7 @@ func newQuantizer(ctx context.Context, m *onnx.Model, options Options) (*quantiz
 		if op, ok := u.node.Op.(operator.MatMul); ok && !op.TransposeB {
 			k.axis = 1
 		}
-		if weights[k] == nil || u.kind == convolution { // whose scales depend on its bias
+		if weights[k] == nil {
 			weights[k] = newWeight(cmp.Or(v.Name, u.node.Name+".weight"), v.Const, k.axis)
 		}
 		conv, _ := u.node.Op.(operator.Conv)

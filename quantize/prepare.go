@@ -1,6 +1,8 @@
 package quantize
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -53,10 +55,7 @@ func parameters(n *graph.Node) (values []*graph.Value) {
 	case operator.Conv, operator.BatchNorm:
 		return slices.Clone(n.In[1:])
 	}
-	inputs, kind := weightInputs(n)
-	if kind == other {
-		return nil // they are often slices of one shared weight, of which each would become a copy
-	}
+	inputs, _ := weightInputs(n)
 	for _, i := range inputs {
 		values = append(values, n.In[i])
 	}
@@ -112,7 +111,16 @@ func (q *quantizer) fold(ctx context.Context, g *graph.Graph, v *graph.Value) er
 	if err != nil {
 		return err
 	}
-	g.Replace(v, graph.NewBuilder(g).Constant(out[model.Outputs()[0].Name].(*tensor.Tensor)))
+	t := out[model.Outputs()[0].Name].(*tensor.Tensor)
+	// Exporters often reshape one weight for each of its readers, and it should still be stored once.
+	at := slices.IndexFunc(q.folded, func(w *graph.Value) bool {
+		return slices.Equal(w.Dims(), t.Dims()) && bytes.Equal(w.Const.Bytes(), t.Bytes())
+	})
+	if at < 0 {
+		at = len(q.folded)
+		q.folded = append(q.folded, &graph.Value{Name: cmp.Or(v.Name, v.Producer.Name), Info: operator.Constant(t)})
+	}
+	g.Replace(v, &graph.Value{Name: q.folded[at].Name, Info: q.folded[at].Info})
 	return nil
 }
 

@@ -248,6 +248,27 @@ func TestATinyFilterKeepsItsBias(t *testing.T) {
 	}
 }
 
+func TestASharedWeightIsStoredOnce(t *testing.T) {
+	n := build(t, testkit.Random(1, 2, 128), func(b *graph.Builder, x *graph.Value) *graph.Value {
+		w := b.Weight("w", graph.He(128), 128, 128)
+		for range 3 {
+			x = b.Apply(operator.MatMul{}, x, b.Apply(operator.Transpose{}, w))
+		}
+		return x
+	})
+	for _, o := range []quantize.Options{{To: tensor.Float16}, {To: tensor.Int8}, {To: tensor.Int8, Calibrate: true}, {To: tensor.Int4}} {
+		o.Samples = []tenon.Values{n.sample}
+		result, err := quantize.Model(t.Context(), n.model, o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		data, err := onnx.Export(result.Model, onnx.ExportOptions{})
+		if once := 128 * 128 * o.To.Bits() / 8; err != nil || len(data) >= 2*once {
+			t.Errorf("%v: got %d bytes and %v, want little more than the weight's %d", o.To, len(data), err, once)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	type options = quantize.Options
 	n := perceptron(t)

@@ -141,12 +141,13 @@ func (e *editor) static(n *graph.Node, l *layer, codes *graph.Value, encoded *en
 	return e.Apply(conv, x, dequantized(0, codes, scales), bias)
 }
 
-// leastScales returns the least scale of each of a Conv's filters at which its bias fits an int32, with room for the sums.
-func leastScales(conv *graph.Node, input coding) []float32 {
+// makeRoom keeps each filter's scale so large that a Conv's bias fits an int32, with room for the sums.
+func (w *weight) makeRoom(bias []float32, input coding) {
 	const largestBias, leastProduct = 1 << 29, 0x1p-100
-	scales := biasOf(conv)
-	for i, bias := range scales {
-		scales[i] = max(abs(bias)/largestBias, leastProduct) / input.scale
+	if w.leastScales == nil {
+		w.leastScales = make([]float32, w.outputs)
 	}
-	return scales
+	for i, term := range bias {
+		w.leastScales[i] = max(w.leastScales[i], max(abs(term)/largestBias, leastProduct)/input.scale)
+	}
 }
