@@ -123,6 +123,8 @@ func Grain(nanoseconds float64) int {
 
 // Split returns a step that is one parallel loop over items that each take
 // about the given number of nanoseconds.
+//
+//go:noinline
 func Split(count int, nanoseconds float64, body Body) Step {
 	grain := Grain(nanoseconds)
 	if count <= grain {

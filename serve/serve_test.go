@@ -167,9 +167,9 @@ func TestTheRootPackageLinksNoServer(t *testing.T) {
 }
 
 func TestWithTritonsClient(t *testing.T) {
-	python := os.Getenv("TENON_TRITON_PYTHON")
+	python := os.Getenv("TENON_CLIENTS_PYTHON")
 	if python == "" {
-		t.Skip("TENON_TRITON_PYTHON does not name a Python that has tritonclient, geventhttpclient and prometheus_client")
+		t.Skip("TENON_CLIENTS_PYTHON does not name a Python that has tritonclient, geventhttpclient and prometheus_client")
 	}
 	batched := patient
 	batched.Name = "table"

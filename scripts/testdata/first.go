@@ -1,4 +1,4 @@
-// First is the least program that opens and runs a model. The script check-install builds it outside the module.
+// First is the least program that opens and runs a model. The script check-install builds it outside the module, and check-program measures it.
 package main
 
 import (
