@@ -140,6 +140,8 @@ type boundLayer struct {
 
 	blockRows, blocks int
 	runPanels, runs   int
+	// stripWidth columns of sums are scaled together, so that the result is written in whole cache lines.
+	stripWidth int
 	// byPanel puts the tasks of a panel next to each other, so that threads share out the weights rather than the rows.
 	byPanel bool
 
@@ -157,6 +159,7 @@ func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, erro
 		sumsBytes   = 16 << 10  // of a block, which wait in L1 to be scaled
 		packedBytes = 192 << 10 // of a block's rows, which stay in L2
 		callWork    = 24 << 20  // multiplications in one call of assembly
+		deep        = 384       // bytes in a row, from which reusing the weights matters more than where the sums wait
 		taskWork    = 1 << 19
 	)
 	w := k.weights
@@ -166,7 +169,13 @@ func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, erro
 	}
 	l := &boundLayer{integerLayer: k, to: op.To, windows: windows}
 	rows, rowWork := l.windows.rows, w.width*w.runs*w.depth
-	tallest, tile, packs := min(sumsBytes/(4*w.width), callWork/rowWork), w.kernel.MR, w.kernel.Packed > 0 && !w.depthwise
+	stripPanels := max(simd.CacheLine/w.width, 1)
+	l.stripWidth = stripPanels * w.width
+	tallest, tile, packs := sumsBytes/(4*l.stripWidth), w.kernel.MR, w.kernel.Packed > 0 && !w.depthwise
+	if w.runs*w.depth >= deep {
+		tallest *= stripPanels
+	}
+	tallest = min(tallest, callWork/rowWork)
 	if packs {
 		tallest = min(tallest, packedBytes/(w.kernel.Packed*w.runs*w.depth))
 	}
@@ -178,11 +187,15 @@ func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, erro
 	}
 	l.runs = ints.CeilDiv(len(w.panels), l.runPanels)
 	l.runPanels = ints.CeilDiv(len(w.panels), l.runs)
+	if l.blocks*ints.CeilDiv(len(w.panels), stripPanels) >= 4*(n.Threads()-1) {
+		l.runPanels = ints.RoundUp(l.runPanels, stripPanels)
+		l.runs = ints.CeilDiv(len(w.panels), l.runPanels)
+	}
 	l.byPanel = w.outputs > rows && !packs
 
 	l.initial, l.runScale = backend.NewScratch[int32](n, len(k.scale)), backend.NewScratch[float32](n, len(k.scale))
 	tileRows := ints.RoundUp(l.blockRows, tile)
-	l.starts, l.sums = backend.NewWorkerScratch[int](n, l.blockRows), backend.NewWorkerScratch[int32](n, tileRows*w.width)
+	l.starts, l.sums = backend.NewWorkerScratch[int](n, l.blockRows), backend.NewWorkerScratch[int32](n, tileRows*l.stripWidth)
 	if w.ones != nil {
 		l.rowTerms = backend.NewWorkerScratch[int32](n, (tileRows+1)*w.lanes)
 	}
@@ -228,12 +241,18 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 	x, sums, initial := l.windows.data(f), l.sums.Of(f, worker), l.initial.Of(f)
 	windows := simd.TileArgs{
 		RowOffsets: &starts[0], Rows: len(starts), TapOffsets: &l.windows.taps[0], Taps: len(l.windows.taps), Depth: w.depth,
-		Sums: unsafe.Pointer(&sums[0]), SumsStride: 4 * w.width,
+		SumsStride: 4 * l.stripWidth,
 	}
 	var args simd.TileArgs
 	var terms []int32
-	for i := firstPanel; i < min(firstPanel+l.runPanels, len(w.panels)); i++ {
-		p := &w.panels[i]
+	panels := w.panels[firstPanel:min(firstPanel+l.runPanels, len(w.panels))]
+	strip := panel{output: panels[0].output, column: panels[0].column}
+	for i := range panels {
+		p := &panels[i]
+		if p.column != strip.column+strip.outputs || strip.outputs+w.width > l.stripWidth {
+			l.store(f, &strip, sums, firstRow, len(starts))
+			strip = panel{output: p.output, column: p.column}
+		}
 		if a := &x[p.input]; a != windows.A {
 			windows.A = a
 			args = windows
@@ -245,6 +264,7 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 			}
 		}
 		args.B, args.Cols, args.Initial = unsafe.Pointer(&w.dataOf(p)[0]), ints.RoundUp(p.outputs, w.lanes), unsafe.Pointer(&initial[p.column])
+		args.Sums = unsafe.Pointer(&sums[strip.outputs])
 		if w.depthwise {
 			w.kernel.Depthwise(args)
 		} else {
@@ -254,10 +274,11 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 			w.kernel.Run(args)
 		}
 		if terms != nil {
-			simd.AddRowTerms(sums, terms, w.negatedZeros[p.column:][:args.Cols], args.Rows, w.width, w.lanes)
+			simd.AddRowTerms(sums[strip.outputs:], terms, w.negatedZeros[p.column:][:args.Cols], args.Rows, l.stripWidth, w.lanes)
 		}
-		l.store(f, p, sums, firstRow, len(starts))
+		strip.outputs += p.outputs
 	}
+	l.store(f, &strip, sums, firstRow, len(starts))
 }
 
 // sumRows returns, a vector apart in room, the sum of each row's inputs less their zero, which is their product with ones.
@@ -285,19 +306,19 @@ func (l *boundLayer) aimPrefetch(args *simd.TileArgs, block int) {
 	args.AheadStep = min(ints.CeilDiv(w.kernel.KR*args.Cols, tiles), w.kernel.KR/4*simd.CacheLine)
 }
 
-// store makes the result of a panel's sums.
+// store makes the result of the sums of some neighbouring panels.
 func (l *boundLayer) store(f *backend.Frame, p *panel, sums []int32, firstRow, rows int) {
 	w, size := l.weights, l.to.Size()
 	at := firstRow*w.outputs + p.output
 	if l.to == tensor.Int32 {
 		y := backend.Out[int32](f, 0)[at:]
 		for r := range rows {
-			copy(y[r*w.outputs:][:p.outputs], sums[r*w.width:])
+			copy(y[r*w.outputs:][:p.outputs], sums[r*l.stripWidth:])
 		}
 		return
 	}
 	args := l.finish
-	args.Rows, args.Cols, args.Sums, args.SumsStride = rows, p.outputs, &sums[0], 4*w.width
+	args.Rows, args.Cols, args.Sums, args.SumsStride = rows, p.outputs, &sums[0], 4*l.stripWidth
 	args.Scale, args.Bias = &l.runScale.Of(f)[p.column], &l.bias[p.column]
 	args.Out, args.OutStride = unsafe.Pointer(&backend.Out[uint8](f, 0)[at*size]), w.outputs*size
 	if residual := backend.In[uint8](f, layerResidual); residual != nil {

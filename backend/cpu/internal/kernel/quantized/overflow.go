@@ -10,7 +10,7 @@ import (
 // hasLargePairs reports whether a sample of neighbouring weights has so many that could overflow 16 bits
 // that a kernel which saturates would spend more on extras than it gains.
 func (w *byteWeights) hasLargePairs(source weightSource, isMatrix bool) bool {
-	const samples, rare, prime = 4096, 256, 1000003
+	const samples, rare, prime = 4096, 128, 1000003
 	distance := w.taps // from one channel to the next
 	if isMatrix {
 		distance = w.outputs
