@@ -135,27 +135,51 @@ func addOrReplaceGo(scores, terms []float32, limit float32) {
 	}
 }
 
+// RowsAhead is memory to bring into cache. For each row that it reads, a micro-kernel asks for
+// a line at every multiple of spacing within so many bytes, and moves on by stride. The zero value is none.
+type RowsAhead struct {
+	start                  uintptr
+	stride, spacing, bytes int
+}
+
+// Ahead returns one of so many shares of count rows that start stride apart. The rows may pass the end of data.
+func Ahead(data []float32, count, size, stride, share, shares int) RowsAhead {
+	start, lines := uintptr(unsafe.Pointer(unsafe.SliceData(data))), (4*size+CacheLine-1)/CacheLine
+	if stride == size {
+		// Several strands side by side get more from memory than one does.
+		step := (CacheLine + shares - 1) / shares
+		return RowsAhead{start + uintptr(share*count*step), step, count * CacheLine, lines * count * CacheLine}
+	}
+	first, end := (share*lines+shares-1)/shares, ((share+1)*lines+shares-1)/shares
+	return RowsAhead{start + uintptr(first*CacheLine), 4 * stride, CacheLine, (end - first) * CacheLine}
+}
+
+func (a RowsAhead) from(row int) *RowsAhead {
+	a.start += uintptr(row * a.stride)
+	return &a
+}
+
 // DotRows sets y[r] to the dot product of x with the row at rows[r*stride].
-func DotRows(y, x, rows []float32, stride int) {
+func DotRows(y, x, rows []float32, stride int, ahead RowsAhead) {
 	for lo, hi := range rowSpans(len(y), len(x), rows, stride) {
-		dotRows(y[lo:hi], x, rows[lo*stride:], stride)
+		dotRows(y[lo:hi], x, rows[lo*stride:], stride, ahead.from(lo))
 	}
 }
 
-func dotRowsGo(y, x, rows []float32, stride int) {
+func dotRowsGo(y, x, rows []float32, stride int, _ *RowsAhead) {
 	for r := range y {
 		y[r] = dotGo(x, rows[r*stride:])
 	}
 }
 
 // WeighRows adds to y, for each r, weights[r] times the row at rows[r*stride].
-func WeighRows(y, weights, rows []float32, stride int) {
+func WeighRows(y, weights, rows []float32, stride int, ahead RowsAhead) {
 	for lo, hi := range rowSpans(len(weights), len(y), rows, stride) {
-		weighRows(y, weights[lo:hi], rows[lo*stride:], stride)
+		weighRows(y, weights[lo:hi], rows[lo*stride:], stride, ahead.from(lo))
 	}
 }
 
-func weighRowsGo(y, weights, rows []float32, stride int) {
+func weighRowsGo(y, weights, rows []float32, stride int, _ *RowsAhead) {
 	for r, weight := range weights {
 		for i, v := range rows[r*stride:][:len(y)] {
 			y[i] += weight * v

@@ -2423,63 +2423,255 @@ label2:
 	VZEROUPPER
 	RET
 
-// func dotRowsAVX512(y, x, rows []float32, stride int)
-TEXT ·dotRowsAVX512(SB), NOSPLIT, $0-80
+// func dotRowsAVX512(y, x, rows []float32, stride int, ahead *RowsAhead)
+TEXT ·dotRowsAVX512(SB), NOSPLIT, $16-88
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), BX
 	MOVQ rows_base+48(FP), CX
 	MOVQ stride+72(FP), DX
 	SHLQ $2, DX
-	MOVQ y_len+8(FP), SI
-	CMPQ SI, $0
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
+	MOVQ y_len+8(FP), DI
+	SUBQ $4, DI
+	SHLQ $2, DI
+	MOVQ y_base+0(FP), R8
+	ADDQ R8, DI
+	MOVQ DI, 0(SP)
+	CMPQ AX, 0(SP)
+	JGT label1
+label2:
+	MOVQ ahead+80(FP), DI
+	MOVQ SI, R8
+	MOVQ SI, R9
+	ADDQ RowsAhead_bytes+0(DI), R9
+	CMPQ R8, R9
+	JGE label3
+label4:
+	PREFETCHT1 0(R8)
+	ADDQ RowsAhead_spacing+0(DI), R8
+	CMPQ R8, R9
+	JLT label4
+label3:
+	ADDQ RowsAhead_stride+0(DI), SI
+	VPXORD Z0, Z0, Z0
+	MOVQ CX, DI
+	ADDQ DX, CX
+	MOVQ ahead+80(FP), R8
+	MOVQ SI, R9
+	MOVQ SI, R10
+	ADDQ RowsAhead_bytes+0(R8), R10
+	CMPQ R9, R10
+	JGE label5
+label6:
+	PREFETCHT1 0(R9)
+	ADDQ RowsAhead_spacing+0(R8), R9
+	CMPQ R9, R10
+	JLT label6
+label5:
+	ADDQ RowsAhead_stride+0(R8), SI
+	VPXORD Z1, Z1, Z1
+	MOVQ CX, R8
+	ADDQ DX, CX
+	MOVQ ahead+80(FP), R9
+	MOVQ SI, R10
+	MOVQ SI, R11
+	ADDQ RowsAhead_bytes+0(R9), R11
+	CMPQ R10, R11
+	JGE label7
+label8:
+	PREFETCHT1 0(R10)
+	ADDQ RowsAhead_spacing+0(R9), R10
+	CMPQ R10, R11
+	JLT label8
+label7:
+	ADDQ RowsAhead_stride+0(R9), SI
+	VPXORD Z2, Z2, Z2
+	MOVQ CX, R9
+	ADDQ DX, CX
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label9
+label10:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label10
+label9:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VPXORD Z3, Z3, Z3
+	MOVQ CX, R10
+	ADDQ DX, CX
+	MOVQ x_len+32(FP), R11
+	MOVQ $0, R12
+	MOVQ R11, R13
+	SUBQ $32, R13
+	CMPQ R12, R13
+	JGT label11
+label12:
+	VMOVUPS 0(BX)(R12*4), Z4
+	VMOVUPS 0(DI)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS 0(R8)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS 0(R9)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS 0(R10)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z3
+	VMOVUPS 64(BX)(R12*4), Z4
+	VMOVUPS 64(DI)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS 64(R8)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS 64(R9)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS 64(R10)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ $32, R12
+	CMPQ R12, R13
+	JLE label12
+label11:
+	MOVQ R11, R13
+	SUBQ $16, R13
+	CMPQ R12, R13
+	JGT label13
+label14:
+	VMOVUPS 0(BX)(R12*4), Z4
+	VMOVUPS 0(DI)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS 0(R8)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS 0(R9)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS 0(R10)(R12*4), Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ $16, R12
+	CMPQ R12, R13
+	JLE label14
+label13:
+	CMPQ R12, R11
+	JGE label15
+	SUBQ R12, R11
+	MOVQ $-1, R13
+	BZHIL R11, R13, R13
+	KMOVW R13, K1
+	VMOVUPS.Z 0(BX)(R12*4), K1, Z4
+	VMOVUPS.Z 0(DI)(R12*4), K1, Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS.Z 0(R8)(R12*4), K1, Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS.Z 0(R9)(R12*4), K1, Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS.Z 0(R10)(R12*4), K1, Z5
+	VFMADD231PS Z5, Z4, Z3
+label15:
+	VSHUFF32X4 $78, Z0, Z0, Z4
+	VADDPS Z4, Z0, Z0
+	VSHUFF32X4 $177, Z0, Z0, Z4
+	VADDPS Z4, Z0, Z0
+	VPERMILPS $78, Z0, Z4
+	VADDPS Z4, Z0, Z0
+	VPERMILPS $177, Z0, Z4
+	VADDPS Z4, Z0, Z0
+	VMOVSS X0, 0(AX)
+	VSHUFF32X4 $78, Z1, Z1, Z0
+	VADDPS Z0, Z1, Z0
+	VSHUFF32X4 $177, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $78, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $177, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVSS X0, 4(AX)
+	VSHUFF32X4 $78, Z2, Z2, Z0
+	VADDPS Z0, Z2, Z0
+	VSHUFF32X4 $177, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $78, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $177, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVSS X0, 8(AX)
+	VSHUFF32X4 $78, Z3, Z3, Z0
+	VADDPS Z0, Z3, Z0
+	VSHUFF32X4 $177, Z0, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $78, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VPERMILPS $177, Z0, Z1
+	VADDPS Z1, Z0, Z0
+	VMOVSS X0, 12(AX)
+	ADDQ $16, AX
+	CMPQ AX, 0(SP)
 	JLE label2
 label1:
+	MOVQ y_len+8(FP), DI
+	SUBQ $1, DI
+	SHLQ $2, DI
+	MOVQ y_base+0(FP), R8
+	ADDQ R8, DI
+	MOVQ DI, 0(SP)
+	CMPQ AX, 0(SP)
+	JGT label16
+label17:
+	MOVQ ahead+80(FP), DI
+	MOVQ SI, R8
+	MOVQ SI, R9
+	ADDQ RowsAhead_bytes+0(DI), R9
+	CMPQ R8, R9
+	JGE label18
+label19:
+	PREFETCHT1 0(R8)
+	ADDQ RowsAhead_spacing+0(DI), R8
+	CMPQ R8, R9
+	JLT label19
+label18:
+	ADDQ RowsAhead_stride+0(DI), SI
 	VPXORD Z0, Z0, Z0
-	MOVQ x_len+32(FP), DI
-	MOVQ $0, R8
-	MOVQ DI, R9
-	SUBQ $64, R9
-	CMPQ R8, R9
-	JGT label3
-label4:
-	VMOVUPS 0(BX)(R8*4), Z1
-	VMOVUPS 0(CX)(R8*4), Z2
+	MOVQ CX, DI
+	ADDQ DX, CX
+	MOVQ x_len+32(FP), R8
+	MOVQ $0, R9
+	MOVQ R8, R10
+	SUBQ $32, R10
+	CMPQ R9, R10
+	JGT label20
+label21:
+	VMOVUPS 0(BX)(R9*4), Z1
+	VMOVUPS 0(DI)(R9*4), Z2
 	VFMADD231PS Z2, Z1, Z0
-	VMOVUPS 64(BX)(R8*4), Z1
-	VMOVUPS 64(CX)(R8*4), Z2
+	VMOVUPS 64(BX)(R9*4), Z1
+	VMOVUPS 64(DI)(R9*4), Z2
 	VFMADD231PS Z2, Z1, Z0
-	VMOVUPS 128(BX)(R8*4), Z1
-	VMOVUPS 128(CX)(R8*4), Z2
+	ADDQ $32, R9
+	CMPQ R9, R10
+	JLE label21
+label20:
+	MOVQ R8, R10
+	SUBQ $16, R10
+	CMPQ R9, R10
+	JGT label22
+label23:
+	VMOVUPS 0(BX)(R9*4), Z1
+	VMOVUPS 0(DI)(R9*4), Z2
 	VFMADD231PS Z2, Z1, Z0
-	VMOVUPS 192(BX)(R8*4), Z1
-	VMOVUPS 192(CX)(R8*4), Z2
+	ADDQ $16, R9
+	CMPQ R9, R10
+	JLE label23
+label22:
+	CMPQ R9, R8
+	JGE label24
+	SUBQ R9, R8
+	MOVQ $-1, R10
+	BZHIL R8, R10, R10
+	KMOVW R10, K1
+	VMOVUPS.Z 0(BX)(R9*4), K1, Z1
+	VMOVUPS.Z 0(DI)(R9*4), K1, Z2
 	VFMADD231PS Z2, Z1, Z0
-	ADDQ $64, R8
-	CMPQ R8, R9
-	JLE label4
-label3:
-	MOVQ DI, R9
-	SUBQ $16, R9
-	CMPQ R8, R9
-	JGT label5
-label6:
-	VMOVUPS 0(BX)(R8*4), Z1
-	VMOVUPS 0(CX)(R8*4), Z2
-	VFMADD231PS Z2, Z1, Z0
-	ADDQ $16, R8
-	CMPQ R8, R9
-	JLE label6
-label5:
-	CMPQ R8, DI
-	JGE label7
-	SUBQ R8, DI
-	MOVQ $-1, R9
-	BZHIL DI, R9, R9
-	KMOVW R9, K1
-	VMOVUPS.Z 0(BX)(R8*4), K1, Z1
-	VMOVUPS.Z 0(CX)(R8*4), K1, Z2
-	VFMADD231PS Z2, Z1, Z0
-label7:
+label24:
 	VSHUFF32X4 $78, Z0, Z0, Z1
 	VADDPS Z1, Z0, Z0
 	VSHUFF32X4 $177, Z0, Z0, Z1
@@ -2490,71 +2682,255 @@ label7:
 	VADDPS Z1, Z0, Z0
 	VMOVSS X0, 0(AX)
 	ADDQ $4, AX
-	ADDQ DX, CX
-	DECQ SI
-	JNE label1
-label2:
+	CMPQ AX, 0(SP)
+	JLE label17
+label16:
 	VZEROUPPER
 	RET
 
-// func dotRowsAVX2(y, x, rows []float32, stride int)
-TEXT ·dotRowsAVX2(SB), NOSPLIT, $0-80
+// func dotRowsAVX2(y, x, rows []float32, stride int, ahead *RowsAhead)
+TEXT ·dotRowsAVX2(SB), NOSPLIT, $16-88
 	MOVQ y_base+0(FP), AX
 	MOVQ x_base+24(FP), BX
 	MOVQ rows_base+48(FP), CX
 	MOVQ stride+72(FP), DX
 	SHLQ $2, DX
-	MOVQ y_len+8(FP), SI
-	CMPQ SI, $0
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
+	MOVQ y_len+8(FP), DI
+	SUBQ $4, DI
+	SHLQ $2, DI
+	MOVQ y_base+0(FP), R8
+	ADDQ R8, DI
+	MOVQ DI, 0(SP)
+	CMPQ AX, 0(SP)
+	JGT label1
+label2:
+	MOVQ ahead+80(FP), DI
+	MOVQ SI, R8
+	MOVQ SI, R9
+	ADDQ RowsAhead_bytes+0(DI), R9
+	CMPQ R8, R9
+	JGE label3
+label4:
+	PREFETCHT1 0(R8)
+	ADDQ RowsAhead_spacing+0(DI), R8
+	CMPQ R8, R9
+	JLT label4
+label3:
+	ADDQ RowsAhead_stride+0(DI), SI
+	VXORPS Y0, Y0, Y0
+	MOVQ CX, DI
+	ADDQ DX, CX
+	MOVQ ahead+80(FP), R8
+	MOVQ SI, R9
+	MOVQ SI, R10
+	ADDQ RowsAhead_bytes+0(R8), R10
+	CMPQ R9, R10
+	JGE label5
+label6:
+	PREFETCHT1 0(R9)
+	ADDQ RowsAhead_spacing+0(R8), R9
+	CMPQ R9, R10
+	JLT label6
+label5:
+	ADDQ RowsAhead_stride+0(R8), SI
+	VXORPS Y1, Y1, Y1
+	MOVQ CX, R8
+	ADDQ DX, CX
+	MOVQ ahead+80(FP), R9
+	MOVQ SI, R10
+	MOVQ SI, R11
+	ADDQ RowsAhead_bytes+0(R9), R11
+	CMPQ R10, R11
+	JGE label7
+label8:
+	PREFETCHT1 0(R10)
+	ADDQ RowsAhead_spacing+0(R9), R10
+	CMPQ R10, R11
+	JLT label8
+label7:
+	ADDQ RowsAhead_stride+0(R9), SI
+	VXORPS Y2, Y2, Y2
+	MOVQ CX, R9
+	ADDQ DX, CX
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label9
+label10:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label10
+label9:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VXORPS Y3, Y3, Y3
+	MOVQ CX, R10
+	ADDQ DX, CX
+	MOVQ x_len+32(FP), R11
+	MOVQ $0, R12
+	MOVQ R11, R13
+	SUBQ $16, R13
+	CMPQ R12, R13
+	JGT label11
+label12:
+	VMOVUPS 0(BX)(R12*4), Y4
+	VMOVUPS 0(DI)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS 0(R8)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS 0(R9)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS 0(R10)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y3
+	VMOVUPS 32(BX)(R12*4), Y4
+	VMOVUPS 32(DI)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS 32(R8)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS 32(R9)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS 32(R10)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ $16, R12
+	CMPQ R12, R13
+	JLE label12
+label11:
+	MOVQ R11, R13
+	SUBQ $8, R13
+	CMPQ R12, R13
+	JGT label13
+label14:
+	VMOVUPS 0(BX)(R12*4), Y4
+	VMOVUPS 0(DI)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y0
+	VMOVUPS 0(R8)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y1
+	VMOVUPS 0(R9)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y2
+	VMOVUPS 0(R10)(R12*4), Y5
+	VFMADD231PS Y5, Y4, Y3
+	ADDQ $8, R12
+	CMPQ R12, R13
+	JLE label14
+label13:
+	CMPQ R12, R11
+	JGE label15
+	SUBQ R12, R11
+	MOVQ $8, R13
+	SUBQ R11, R13
+	LEAQ constant0<>+0(SB), R11
+	VMOVUPS 0(R11)(R13*4), Y4
+	VMASKMOVPS 0(BX)(R12*4), Y4, Y5
+	VMASKMOVPS 0(DI)(R12*4), Y4, Y6
+	VFMADD231PS Y6, Y5, Y0
+	VMASKMOVPS 0(R8)(R12*4), Y4, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMASKMOVPS 0(R9)(R12*4), Y4, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VMASKMOVPS 0(R10)(R12*4), Y4, Y4
+	VFMADD231PS Y4, Y5, Y3
+label15:
+	VPERM2F128 $1, Y0, Y0, Y4
+	VADDPS Y4, Y0, Y0
+	VPERMILPS $78, Y0, Y4
+	VADDPS Y4, Y0, Y0
+	VPERMILPS $177, Y0, Y4
+	VADDPS Y4, Y0, Y0
+	VMOVSS X0, 0(AX)
+	VPERM2F128 $1, Y1, Y1, Y0
+	VADDPS Y0, Y1, Y0
+	VPERMILPS $78, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VPERMILPS $177, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VMOVSS X0, 4(AX)
+	VPERM2F128 $1, Y2, Y2, Y0
+	VADDPS Y0, Y2, Y0
+	VPERMILPS $78, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VPERMILPS $177, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VMOVSS X0, 8(AX)
+	VPERM2F128 $1, Y3, Y3, Y0
+	VADDPS Y0, Y3, Y0
+	VPERMILPS $78, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VPERMILPS $177, Y0, Y1
+	VADDPS Y1, Y0, Y0
+	VMOVSS X0, 12(AX)
+	ADDQ $16, AX
+	CMPQ AX, 0(SP)
 	JLE label2
 label1:
+	MOVQ y_len+8(FP), DI
+	SUBQ $1, DI
+	SHLQ $2, DI
+	MOVQ y_base+0(FP), R8
+	ADDQ R8, DI
+	MOVQ DI, 0(SP)
+	CMPQ AX, 0(SP)
+	JGT label16
+label17:
+	MOVQ ahead+80(FP), DI
+	MOVQ SI, R8
+	MOVQ SI, R9
+	ADDQ RowsAhead_bytes+0(DI), R9
+	CMPQ R8, R9
+	JGE label18
+label19:
+	PREFETCHT1 0(R8)
+	ADDQ RowsAhead_spacing+0(DI), R8
+	CMPQ R8, R9
+	JLT label19
+label18:
+	ADDQ RowsAhead_stride+0(DI), SI
 	VXORPS Y0, Y0, Y0
-	MOVQ x_len+32(FP), DI
-	MOVQ $0, R8
-	MOVQ DI, R9
-	SUBQ $32, R9
-	CMPQ R8, R9
-	JGT label3
-label4:
-	VMOVUPS 0(BX)(R8*4), Y1
-	VMOVUPS 0(CX)(R8*4), Y2
+	MOVQ CX, DI
+	ADDQ DX, CX
+	MOVQ x_len+32(FP), R8
+	MOVQ $0, R9
+	MOVQ R8, R10
+	SUBQ $16, R10
+	CMPQ R9, R10
+	JGT label20
+label21:
+	VMOVUPS 0(BX)(R9*4), Y1
+	VMOVUPS 0(DI)(R9*4), Y2
 	VFMADD231PS Y2, Y1, Y0
-	VMOVUPS 32(BX)(R8*4), Y1
-	VMOVUPS 32(CX)(R8*4), Y2
+	VMOVUPS 32(BX)(R9*4), Y1
+	VMOVUPS 32(DI)(R9*4), Y2
 	VFMADD231PS Y2, Y1, Y0
-	VMOVUPS 64(BX)(R8*4), Y1
-	VMOVUPS 64(CX)(R8*4), Y2
+	ADDQ $16, R9
+	CMPQ R9, R10
+	JLE label21
+label20:
+	MOVQ R8, R10
+	SUBQ $8, R10
+	CMPQ R9, R10
+	JGT label22
+label23:
+	VMOVUPS 0(BX)(R9*4), Y1
+	VMOVUPS 0(DI)(R9*4), Y2
 	VFMADD231PS Y2, Y1, Y0
-	VMOVUPS 96(BX)(R8*4), Y1
-	VMOVUPS 96(CX)(R8*4), Y2
-	VFMADD231PS Y2, Y1, Y0
-	ADDQ $32, R8
-	CMPQ R8, R9
-	JLE label4
-label3:
-	MOVQ DI, R9
-	SUBQ $8, R9
-	CMPQ R8, R9
-	JGT label5
-label6:
-	VMOVUPS 0(BX)(R8*4), Y1
-	VMOVUPS 0(CX)(R8*4), Y2
-	VFMADD231PS Y2, Y1, Y0
-	ADDQ $8, R8
-	CMPQ R8, R9
-	JLE label6
-label5:
-	CMPQ R8, DI
-	JGE label7
-	SUBQ R8, DI
-	MOVQ $8, R9
-	SUBQ DI, R9
-	LEAQ constant0<>+0(SB), DI
-	VMOVUPS 0(DI)(R9*4), Y1
-	VMASKMOVPS 0(BX)(R8*4), Y1, Y2
-	VMASKMOVPS 0(CX)(R8*4), Y1, Y1
+	ADDQ $8, R9
+	CMPQ R9, R10
+	JLE label23
+label22:
+	CMPQ R9, R8
+	JGE label24
+	SUBQ R9, R8
+	MOVQ $8, R10
+	SUBQ R8, R10
+	LEAQ constant0<>+0(SB), R8
+	VMOVUPS 0(R8)(R10*4), Y1
+	VMASKMOVPS 0(BX)(R9*4), Y1, Y2
+	VMASKMOVPS 0(DI)(R9*4), Y1, Y1
 	VFMADD231PS Y1, Y2, Y0
-label7:
+label24:
 	VPERM2F128 $1, Y0, Y0, Y1
 	VADDPS Y1, Y0, Y0
 	VPERMILPS $78, Y0, Y1
@@ -2563,15 +2939,14 @@ label7:
 	VADDPS Y1, Y0, Y0
 	VMOVSS X0, 0(AX)
 	ADDQ $4, AX
-	ADDQ DX, CX
-	DECQ SI
-	JNE label1
-label2:
+	CMPQ AX, 0(SP)
+	JLE label17
+label16:
 	VZEROUPPER
 	RET
 
-// func weighRowsAVX512(y, weights, rows []float32, stride int)
-TEXT ·weighRowsAVX512(SB), NOSPLIT, $0-80
+// func weighRowsAVX512(y, weights, rows []float32, stride int, ahead *RowsAhead)
+TEXT ·weighRowsAVX512(SB), NOSPLIT, $0-88
 	MOVQ y_base+0(FP), AX
 	MOVQ rows_base+48(FP), BX
 	MOVQ y_len+8(FP), CX
@@ -2580,6 +2955,8 @@ TEXT ·weighRowsAVX512(SB), NOSPLIT, $0-80
 	CMPQ CX, $128
 	JLT label1
 label2:
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
 	VMOVUPS 0(AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
@@ -2588,32 +2965,45 @@ label2:
 	VMOVUPS 320(AX), Z5
 	VMOVUPS 384(AX), Z6
 	VMOVUPS 448(AX), Z7
-	MOVQ BX, SI
-	MOVQ weights_base+24(FP), DI
-	MOVQ weights_len+32(FP), R8
-	CMPQ R8, $0
+	MOVQ BX, DI
+	MOVQ weights_base+24(FP), R8
+	MOVQ weights_len+32(FP), R9
+	CMPQ R9, $0
 	JLE label4
 label3:
-	VBROADCASTSS 0(DI), Z8
-	VMOVUPS 0(SI), Z9
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label5
+label6:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label6
+label5:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VBROADCASTSS 0(R8), Z8
+	VMOVUPS 0(DI), Z9
 	VFMADD231PS Z8, Z9, Z0
-	VMOVUPS 64(SI), Z9
+	VMOVUPS 64(DI), Z9
 	VFMADD231PS Z8, Z9, Z1
-	VMOVUPS 128(SI), Z9
+	VMOVUPS 128(DI), Z9
 	VFMADD231PS Z8, Z9, Z2
-	VMOVUPS 192(SI), Z9
+	VMOVUPS 192(DI), Z9
 	VFMADD231PS Z8, Z9, Z3
-	VMOVUPS 256(SI), Z9
+	VMOVUPS 256(DI), Z9
 	VFMADD231PS Z8, Z9, Z4
-	VMOVUPS 320(SI), Z9
+	VMOVUPS 320(DI), Z9
 	VFMADD231PS Z8, Z9, Z5
-	VMOVUPS 384(SI), Z9
+	VMOVUPS 384(DI), Z9
 	VFMADD231PS Z8, Z9, Z6
-	VMOVUPS 448(SI), Z9
+	VMOVUPS 448(DI), Z9
 	VFMADD231PS Z8, Z9, Z7
-	ADDQ DX, SI
-	ADDQ $4, DI
-	DECQ R8
+	ADDQ DX, DI
+	ADDQ $4, R8
+	DECQ R9
 	JNE label3
 label4:
 	VMOVUPS Z0, 0(AX)
@@ -2624,6 +3014,9 @@ label4:
 	VMOVUPS Z5, 320(AX)
 	VMOVUPS Z6, 384(AX)
 	VMOVUPS Z7, 448(AX)
+	MOVQ ahead+80(FP), SI
+	MOVQ $0, DI
+	MOVQ DI, RowsAhead_bytes+0(SI)
 	ADDQ $512, AX
 	ADDQ $512, BX
 	SUBQ $128, CX
@@ -2631,122 +3024,194 @@ label4:
 	JGE label2
 label1:
 	CMPQ CX, $64
-	JLT label5
-label6:
+	JLT label7
+label8:
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
 	VMOVUPS 0(AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
 	VMOVUPS 192(AX), Z3
-	MOVQ BX, SI
-	MOVQ weights_base+24(FP), DI
-	MOVQ weights_len+32(FP), R8
-	CMPQ R8, $0
-	JLE label8
-label7:
-	VBROADCASTSS 0(DI), Z4
-	VMOVUPS 0(SI), Z5
+	MOVQ BX, DI
+	MOVQ weights_base+24(FP), R8
+	MOVQ weights_len+32(FP), R9
+	CMPQ R9, $0
+	JLE label10
+label9:
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label11
+label12:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label12
+label11:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VBROADCASTSS 0(R8), Z4
+	VMOVUPS 0(DI), Z5
 	VFMADD231PS Z4, Z5, Z0
-	VMOVUPS 64(SI), Z5
+	VMOVUPS 64(DI), Z5
 	VFMADD231PS Z4, Z5, Z1
-	VMOVUPS 128(SI), Z5
+	VMOVUPS 128(DI), Z5
 	VFMADD231PS Z4, Z5, Z2
-	VMOVUPS 192(SI), Z5
+	VMOVUPS 192(DI), Z5
 	VFMADD231PS Z4, Z5, Z3
-	ADDQ DX, SI
-	ADDQ $4, DI
-	DECQ R8
-	JNE label7
-label8:
+	ADDQ DX, DI
+	ADDQ $4, R8
+	DECQ R9
+	JNE label9
+label10:
 	VMOVUPS Z0, 0(AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
 	VMOVUPS Z3, 192(AX)
+	MOVQ ahead+80(FP), SI
+	MOVQ $0, DI
+	MOVQ DI, RowsAhead_bytes+0(SI)
 	ADDQ $256, AX
 	ADDQ $256, BX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE label6
-label5:
+	JGE label8
+label7:
 	CMPQ CX, $32
-	JLT label9
-label10:
+	JLT label13
+label14:
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
 	VMOVUPS 0(AX), Z0
 	VMOVUPS 64(AX), Z1
-	MOVQ BX, SI
-	MOVQ weights_base+24(FP), DI
-	MOVQ weights_len+32(FP), R8
-	CMPQ R8, $0
-	JLE label12
-label11:
-	VBROADCASTSS 0(DI), Z2
-	VMOVUPS 0(SI), Z3
+	MOVQ BX, DI
+	MOVQ weights_base+24(FP), R8
+	MOVQ weights_len+32(FP), R9
+	CMPQ R9, $0
+	JLE label16
+label15:
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label17
+label18:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label18
+label17:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VBROADCASTSS 0(R8), Z2
+	VMOVUPS 0(DI), Z3
 	VFMADD231PS Z2, Z3, Z0
-	VMOVUPS 64(SI), Z3
+	VMOVUPS 64(DI), Z3
 	VFMADD231PS Z2, Z3, Z1
-	ADDQ DX, SI
-	ADDQ $4, DI
-	DECQ R8
-	JNE label11
-label12:
+	ADDQ DX, DI
+	ADDQ $4, R8
+	DECQ R9
+	JNE label15
+label16:
 	VMOVUPS Z0, 0(AX)
 	VMOVUPS Z1, 64(AX)
+	MOVQ ahead+80(FP), SI
+	MOVQ $0, DI
+	MOVQ DI, RowsAhead_bytes+0(SI)
 	ADDQ $128, AX
 	ADDQ $128, BX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE label10
-label9:
+	JGE label14
+label13:
 	CMPQ CX, $16
-	JLT label13
-label14:
+	JLT label19
+label20:
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
 	VMOVUPS 0(AX), Z0
-	MOVQ BX, SI
-	MOVQ weights_base+24(FP), DI
-	MOVQ weights_len+32(FP), R8
-	CMPQ R8, $0
-	JLE label16
-label15:
-	VBROADCASTSS 0(DI), Z1
-	VMOVUPS 0(SI), Z2
+	MOVQ BX, DI
+	MOVQ weights_base+24(FP), R8
+	MOVQ weights_len+32(FP), R9
+	CMPQ R9, $0
+	JLE label22
+label21:
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label23
+label24:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label24
+label23:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VBROADCASTSS 0(R8), Z1
+	VMOVUPS 0(DI), Z2
 	VFMADD231PS Z1, Z2, Z0
-	ADDQ DX, SI
-	ADDQ $4, DI
-	DECQ R8
-	JNE label15
-label16:
+	ADDQ DX, DI
+	ADDQ $4, R8
+	DECQ R9
+	JNE label21
+label22:
 	VMOVUPS Z0, 0(AX)
+	MOVQ ahead+80(FP), SI
+	MOVQ $0, DI
+	MOVQ DI, RowsAhead_bytes+0(SI)
 	ADDQ $64, AX
 	ADDQ $64, BX
 	SUBQ $16, CX
 	CMPQ CX, $16
-	JGE label14
-label13:
+	JGE label20
+label19:
 	CMPQ CX, $0
-	JLE label17
+	JLE label25
 	MOVQ $-1, SI
 	BZHIL CX, SI, SI
 	KMOVW SI, K1
+	MOVQ ahead+80(FP), CX
+	MOVQ RowsAhead_start+0(CX), CX
 	VMOVUPS.Z 0(AX), K1, Z0
-	MOVQ weights_base+24(FP), CX
-	MOVQ weights_len+32(FP), SI
-	CMPQ SI, $0
-	JLE label19
-label18:
-	VBROADCASTSS 0(CX), Z1
+	MOVQ weights_base+24(FP), SI
+	MOVQ weights_len+32(FP), DI
+	CMPQ DI, $0
+	JLE label27
+label26:
+	MOVQ ahead+80(FP), R8
+	MOVQ CX, R9
+	MOVQ CX, R10
+	ADDQ RowsAhead_bytes+0(R8), R10
+	CMPQ R9, R10
+	JGE label28
+label29:
+	PREFETCHT1 0(R9)
+	ADDQ RowsAhead_spacing+0(R8), R9
+	CMPQ R9, R10
+	JLT label29
+label28:
+	ADDQ RowsAhead_stride+0(R8), CX
+	VBROADCASTSS 0(SI), Z1
 	VMOVUPS.Z 0(BX), K1, Z2
 	VFMADD231PS Z1, Z2, Z0
 	ADDQ DX, BX
-	ADDQ $4, CX
-	DECQ SI
-	JNE label18
-label19:
+	ADDQ $4, SI
+	DECQ DI
+	JNE label26
+label27:
 	VMOVUPS Z0, K1, 0(AX)
-label17:
+	MOVQ ahead+80(FP), AX
+	MOVQ $0, BX
+	MOVQ BX, RowsAhead_bytes+0(AX)
+label25:
 	VZEROUPPER
 	RET
 
-// func weighRowsAVX2(y, weights, rows []float32, stride int)
-TEXT ·weighRowsAVX2(SB), NOSPLIT, $0-80
+// func weighRowsAVX2(y, weights, rows []float32, stride int, ahead *RowsAhead)
+TEXT ·weighRowsAVX2(SB), NOSPLIT, $0-88
 	MOVQ y_base+0(FP), AX
 	MOVQ rows_base+48(FP), BX
 	MOVQ y_len+8(FP), CX
@@ -2755,6 +3220,8 @@ TEXT ·weighRowsAVX2(SB), NOSPLIT, $0-80
 	CMPQ CX, $64
 	JLT label1
 label2:
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
 	VMOVUPS 0(AX), Y0
 	VMOVUPS 32(AX), Y1
 	VMOVUPS 64(AX), Y2
@@ -2763,32 +3230,45 @@ label2:
 	VMOVUPS 160(AX), Y5
 	VMOVUPS 192(AX), Y6
 	VMOVUPS 224(AX), Y7
-	MOVQ BX, SI
-	MOVQ weights_base+24(FP), DI
-	MOVQ weights_len+32(FP), R8
-	CMPQ R8, $0
+	MOVQ BX, DI
+	MOVQ weights_base+24(FP), R8
+	MOVQ weights_len+32(FP), R9
+	CMPQ R9, $0
 	JLE label4
 label3:
-	VBROADCASTSS 0(DI), Y8
-	VMOVUPS 0(SI), Y9
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label5
+label6:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label6
+label5:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VBROADCASTSS 0(R8), Y8
+	VMOVUPS 0(DI), Y9
 	VFMADD231PS Y8, Y9, Y0
-	VMOVUPS 32(SI), Y9
+	VMOVUPS 32(DI), Y9
 	VFMADD231PS Y8, Y9, Y1
-	VMOVUPS 64(SI), Y9
+	VMOVUPS 64(DI), Y9
 	VFMADD231PS Y8, Y9, Y2
-	VMOVUPS 96(SI), Y9
+	VMOVUPS 96(DI), Y9
 	VFMADD231PS Y8, Y9, Y3
-	VMOVUPS 128(SI), Y9
+	VMOVUPS 128(DI), Y9
 	VFMADD231PS Y8, Y9, Y4
-	VMOVUPS 160(SI), Y9
+	VMOVUPS 160(DI), Y9
 	VFMADD231PS Y8, Y9, Y5
-	VMOVUPS 192(SI), Y9
+	VMOVUPS 192(DI), Y9
 	VFMADD231PS Y8, Y9, Y6
-	VMOVUPS 224(SI), Y9
+	VMOVUPS 224(DI), Y9
 	VFMADD231PS Y8, Y9, Y7
-	ADDQ DX, SI
-	ADDQ $4, DI
-	DECQ R8
+	ADDQ DX, DI
+	ADDQ $4, R8
+	DECQ R9
 	JNE label3
 label4:
 	VMOVUPS Y0, 0(AX)
@@ -2799,6 +3279,9 @@ label4:
 	VMOVUPS Y5, 160(AX)
 	VMOVUPS Y6, 192(AX)
 	VMOVUPS Y7, 224(AX)
+	MOVQ ahead+80(FP), SI
+	MOVQ $0, DI
+	MOVQ DI, RowsAhead_bytes+0(SI)
 	ADDQ $256, AX
 	ADDQ $256, BX
 	SUBQ $64, CX
@@ -2806,118 +3289,190 @@ label4:
 	JGE label2
 label1:
 	CMPQ CX, $32
-	JLT label5
-label6:
+	JLT label7
+label8:
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
 	VMOVUPS 0(AX), Y0
 	VMOVUPS 32(AX), Y1
 	VMOVUPS 64(AX), Y2
 	VMOVUPS 96(AX), Y3
-	MOVQ BX, SI
-	MOVQ weights_base+24(FP), DI
-	MOVQ weights_len+32(FP), R8
-	CMPQ R8, $0
-	JLE label8
-label7:
-	VBROADCASTSS 0(DI), Y4
-	VMOVUPS 0(SI), Y5
+	MOVQ BX, DI
+	MOVQ weights_base+24(FP), R8
+	MOVQ weights_len+32(FP), R9
+	CMPQ R9, $0
+	JLE label10
+label9:
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label11
+label12:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label12
+label11:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VBROADCASTSS 0(R8), Y4
+	VMOVUPS 0(DI), Y5
 	VFMADD231PS Y4, Y5, Y0
-	VMOVUPS 32(SI), Y5
+	VMOVUPS 32(DI), Y5
 	VFMADD231PS Y4, Y5, Y1
-	VMOVUPS 64(SI), Y5
+	VMOVUPS 64(DI), Y5
 	VFMADD231PS Y4, Y5, Y2
-	VMOVUPS 96(SI), Y5
+	VMOVUPS 96(DI), Y5
 	VFMADD231PS Y4, Y5, Y3
-	ADDQ DX, SI
-	ADDQ $4, DI
-	DECQ R8
-	JNE label7
-label8:
+	ADDQ DX, DI
+	ADDQ $4, R8
+	DECQ R9
+	JNE label9
+label10:
 	VMOVUPS Y0, 0(AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
 	VMOVUPS Y3, 96(AX)
+	MOVQ ahead+80(FP), SI
+	MOVQ $0, DI
+	MOVQ DI, RowsAhead_bytes+0(SI)
 	ADDQ $128, AX
 	ADDQ $128, BX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE label6
-label5:
+	JGE label8
+label7:
 	CMPQ CX, $16
-	JLT label9
-label10:
+	JLT label13
+label14:
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
 	VMOVUPS 0(AX), Y0
 	VMOVUPS 32(AX), Y1
-	MOVQ BX, SI
-	MOVQ weights_base+24(FP), DI
-	MOVQ weights_len+32(FP), R8
-	CMPQ R8, $0
-	JLE label12
-label11:
-	VBROADCASTSS 0(DI), Y2
-	VMOVUPS 0(SI), Y3
+	MOVQ BX, DI
+	MOVQ weights_base+24(FP), R8
+	MOVQ weights_len+32(FP), R9
+	CMPQ R9, $0
+	JLE label16
+label15:
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label17
+label18:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label18
+label17:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VBROADCASTSS 0(R8), Y2
+	VMOVUPS 0(DI), Y3
 	VFMADD231PS Y2, Y3, Y0
-	VMOVUPS 32(SI), Y3
+	VMOVUPS 32(DI), Y3
 	VFMADD231PS Y2, Y3, Y1
-	ADDQ DX, SI
-	ADDQ $4, DI
-	DECQ R8
-	JNE label11
-label12:
+	ADDQ DX, DI
+	ADDQ $4, R8
+	DECQ R9
+	JNE label15
+label16:
 	VMOVUPS Y0, 0(AX)
 	VMOVUPS Y1, 32(AX)
+	MOVQ ahead+80(FP), SI
+	MOVQ $0, DI
+	MOVQ DI, RowsAhead_bytes+0(SI)
 	ADDQ $64, AX
 	ADDQ $64, BX
 	SUBQ $16, CX
 	CMPQ CX, $16
-	JGE label10
-label9:
+	JGE label14
+label13:
 	CMPQ CX, $8
-	JLT label13
-label14:
+	JLT label19
+label20:
+	MOVQ ahead+80(FP), SI
+	MOVQ RowsAhead_start+0(SI), SI
 	VMOVUPS 0(AX), Y0
-	MOVQ BX, SI
-	MOVQ weights_base+24(FP), DI
-	MOVQ weights_len+32(FP), R8
-	CMPQ R8, $0
-	JLE label16
-label15:
-	VBROADCASTSS 0(DI), Y1
-	VMOVUPS 0(SI), Y2
+	MOVQ BX, DI
+	MOVQ weights_base+24(FP), R8
+	MOVQ weights_len+32(FP), R9
+	CMPQ R9, $0
+	JLE label22
+label21:
+	MOVQ ahead+80(FP), R10
+	MOVQ SI, R11
+	MOVQ SI, R12
+	ADDQ RowsAhead_bytes+0(R10), R12
+	CMPQ R11, R12
+	JGE label23
+label24:
+	PREFETCHT1 0(R11)
+	ADDQ RowsAhead_spacing+0(R10), R11
+	CMPQ R11, R12
+	JLT label24
+label23:
+	ADDQ RowsAhead_stride+0(R10), SI
+	VBROADCASTSS 0(R8), Y1
+	VMOVUPS 0(DI), Y2
 	VFMADD231PS Y1, Y2, Y0
-	ADDQ DX, SI
-	ADDQ $4, DI
-	DECQ R8
-	JNE label15
-label16:
+	ADDQ DX, DI
+	ADDQ $4, R8
+	DECQ R9
+	JNE label21
+label22:
 	VMOVUPS Y0, 0(AX)
+	MOVQ ahead+80(FP), SI
+	MOVQ $0, DI
+	MOVQ DI, RowsAhead_bytes+0(SI)
 	ADDQ $32, AX
 	ADDQ $32, BX
 	SUBQ $8, CX
 	CMPQ CX, $8
-	JGE label14
-label13:
+	JGE label20
+label19:
 	CMPQ CX, $0
-	JLE label17
+	JLE label25
 	MOVQ $8, SI
 	SUBQ CX, SI
 	LEAQ constant0<>+0(SB), CX
 	VMOVUPS 0(CX)(SI*4), Y0
+	MOVQ ahead+80(FP), CX
+	MOVQ RowsAhead_start+0(CX), CX
 	VMASKMOVPS 0(AX), Y0, Y1
-	MOVQ weights_base+24(FP), CX
-	MOVQ weights_len+32(FP), SI
-	CMPQ SI, $0
-	JLE label19
-label18:
-	VBROADCASTSS 0(CX), Y2
+	MOVQ weights_base+24(FP), SI
+	MOVQ weights_len+32(FP), DI
+	CMPQ DI, $0
+	JLE label27
+label26:
+	MOVQ ahead+80(FP), R8
+	MOVQ CX, R9
+	MOVQ CX, R10
+	ADDQ RowsAhead_bytes+0(R8), R10
+	CMPQ R9, R10
+	JGE label28
+label29:
+	PREFETCHT1 0(R9)
+	ADDQ RowsAhead_spacing+0(R8), R9
+	CMPQ R9, R10
+	JLT label29
+label28:
+	ADDQ RowsAhead_stride+0(R8), CX
+	VBROADCASTSS 0(SI), Y2
 	VMASKMOVPS 0(BX), Y0, Y3
 	VFMADD231PS Y2, Y3, Y1
 	ADDQ DX, BX
-	ADDQ $4, CX
-	DECQ SI
-	JNE label18
-label19:
+	ADDQ $4, SI
+	DECQ DI
+	JNE label26
+label27:
 	VMASKMOVPS Y1, Y0, 0(AX)
-label17:
+	MOVQ ahead+80(FP), AX
+	MOVQ $0, BX
+	MOVQ BX, RowsAhead_bytes+0(AX)
+label25:
 	VZEROUPPER
 	RET
 

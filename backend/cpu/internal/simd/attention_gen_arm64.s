@@ -1859,110 +1859,377 @@ label9:
 label2:
 	RET
 
-// func dotRowsNEON(y, x, rows []float32, stride int)
-TEXT ·dotRowsNEON(SB), NOSPLIT, $0-80
+// func dotRowsNEON(y, x, rows []float32, stride int, ahead *RowsAhead)
+TEXT ·dotRowsNEON(SB), NOSPLIT, $16-88
 	MOVD y_base+0(FP), R0
 	MOVD x_base+24(FP), R1
 	MOVD rows_base+48(FP), R2
 	MOVD stride+72(FP), R3
 	LSL $2, R3
-	MOVD y_len+8(FP), R4
-	CMP $0, R4
+	MOVD ahead+80(FP), R4
+	MOVD RowsAhead_start+0(R4), R4
+	MOVD y_len+8(FP), R5
+	SUB $4, R5
+	LSL $2, R5
+	MOVD y_base+0(FP), R6
+	ADD R6, R5
+	MOVD R5, 8(RSP)
+	MOVD 8(RSP), R5
+	CMP R5, R0
+	BGT label1
+label2:
+	MOVD ahead+80(FP), R5
+	MOVD R4, R6
+	MOVD R4, R7
+	MOVD RowsAhead_bytes+0(R5), R8
+	ADD R8, R7
+	CMP R7, R6
+	BGE label3
+label4:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R5), R8
+	ADD R8, R6
+	CMP R7, R6
+	BLT label4
+label3:
+	MOVD RowsAhead_stride+0(R5), R5
+	ADD R5, R4
+	VMOVI $0, V0.B16
+	MOVD R2, R5
+	ADD R3, R2
+	MOVD ahead+80(FP), R6
+	MOVD R4, R7
+	MOVD R4, R8
+	MOVD RowsAhead_bytes+0(R6), R9
+	ADD R9, R8
+	CMP R8, R7
+	BGE label5
+label6:
+	PRFM 0(R7), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R6), R9
+	ADD R9, R7
+	CMP R8, R7
+	BLT label6
+label5:
+	MOVD RowsAhead_stride+0(R6), R6
+	ADD R6, R4
+	VMOVI $0, V1.B16
+	MOVD R2, R6
+	ADD R3, R2
+	MOVD ahead+80(FP), R7
+	MOVD R4, R8
+	MOVD R4, R9
+	MOVD RowsAhead_bytes+0(R7), R10
+	ADD R10, R9
+	CMP R9, R8
+	BGE label7
+label8:
+	PRFM 0(R8), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R7), R10
+	ADD R10, R8
+	CMP R9, R8
+	BLT label8
+label7:
+	MOVD RowsAhead_stride+0(R7), R7
+	ADD R7, R4
+	VMOVI $0, V2.B16
+	MOVD R2, R7
+	ADD R3, R2
+	MOVD ahead+80(FP), R8
+	MOVD R4, R9
+	MOVD R4, R10
+	MOVD RowsAhead_bytes+0(R8), R11
+	ADD R11, R10
+	CMP R10, R9
+	BGE label9
+label10:
+	PRFM 0(R9), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R8), R11
+	ADD R11, R9
+	CMP R10, R9
+	BLT label10
+label9:
+	MOVD RowsAhead_stride+0(R8), R8
+	ADD R8, R4
+	VMOVI $0, V3.B16
+	MOVD R2, R8
+	ADD R3, R2
+	MOVD x_len+32(FP), R9
+	MOVD $0, R10
+	MOVD R9, R11
+	SUB $8, R11
+	CMP R11, R10
+	BGT label11
+label12:
+	ADD R10<<2, R1, R12
+	FMOVQ 0(R12), F4
+	ADD R10<<2, R5, R12
+	FMOVQ 0(R12), F5
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R10<<2, R6, R12
+	FMOVQ 0(R12), F5
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	ADD R10<<2, R7, R12
+	FMOVQ 0(R12), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	ADD R10<<2, R8, R12
+	FMOVQ 0(R12), F5
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD R10<<2, R1, R12
+	FMOVQ 16(R12), F4
+	ADD R10<<2, R5, R12
+	FMOVQ 16(R12), F5
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R10<<2, R6, R12
+	FMOVQ 16(R12), F5
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	ADD R10<<2, R7, R12
+	FMOVQ 16(R12), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	ADD R10<<2, R8, R12
+	FMOVQ 16(R12), F5
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $8, R10
+	CMP R11, R10
+	BLE label12
+label11:
+	MOVD R9, R11
+	SUB $4, R11
+	CMP R11, R10
+	BGT label13
+label14:
+	ADD R10<<2, R1, R12
+	FMOVQ 0(R12), F4
+	ADD R10<<2, R5, R12
+	FMOVQ 0(R12), F5
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R10<<2, R6, R12
+	FMOVQ 0(R12), F5
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	ADD R10<<2, R7, R12
+	FMOVQ 0(R12), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	ADD R10<<2, R8, R12
+	FMOVQ 0(R12), F5
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $4, R10
+	CMP R11, R10
+	BLE label14
+label13:
+	CMP R9, R10
+	BGE label15
+	SUB R10, R9
+	VMOVI $0, V4.B16
+	ADD R10<<2, R1, R11
+	MOVD $0(R11), R11
+	VLD1.P 4(R11), V4.S[0]
+	CMP $1, R9
+	BEQ label16
+	VLD1.P 4(R11), V4.S[1]
+	CMP $2, R9
+	BEQ label16
+	VLD1.P 4(R11), V4.S[2]
+	CMP $3, R9
+	BEQ label16
+	VLD1.P 4(R11), V4.S[3]
+label16:
+	VMOVI $0, V5.B16
+	ADD R10<<2, R5, R5
+	MOVD $0(R5), R5
+	VLD1.P 4(R5), V5.S[0]
+	CMP $1, R9
+	BEQ label17
+	VLD1.P 4(R5), V5.S[1]
+	CMP $2, R9
+	BEQ label17
+	VLD1.P 4(R5), V5.S[2]
+	CMP $3, R9
+	BEQ label17
+	VLD1.P 4(R5), V5.S[3]
+label17:
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	VMOVI $0, V5.B16
+	ADD R10<<2, R6, R6
+	MOVD $0(R6), R6
+	VLD1.P 4(R6), V5.S[0]
+	CMP $1, R9
+	BEQ label18
+	VLD1.P 4(R6), V5.S[1]
+	CMP $2, R9
+	BEQ label18
+	VLD1.P 4(R6), V5.S[2]
+	CMP $3, R9
+	BEQ label18
+	VLD1.P 4(R6), V5.S[3]
+label18:
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	VMOVI $0, V5.B16
+	ADD R10<<2, R7, R7
+	MOVD $0(R7), R7
+	VLD1.P 4(R7), V5.S[0]
+	CMP $1, R9
+	BEQ label19
+	VLD1.P 4(R7), V5.S[1]
+	CMP $2, R9
+	BEQ label19
+	VLD1.P 4(R7), V5.S[2]
+	CMP $3, R9
+	BEQ label19
+	VLD1.P 4(R7), V5.S[3]
+label19:
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	VMOVI $0, V5.B16
+	ADD R10<<2, R8, R8
+	MOVD $0(R8), R8
+	VLD1.P 4(R8), V5.S[0]
+	CMP $1, R9
+	BEQ label20
+	VLD1.P 4(R8), V5.S[1]
+	CMP $2, R9
+	BEQ label20
+	VLD1.P 4(R8), V5.S[2]
+	CMP $3, R9
+	BEQ label20
+	VLD1.P 4(R8), V5.S[3]
+label20:
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+label15:
+	WORD $0x6e004004 // ext v4.16b, v0.16b, v0.16b, #8
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4ea00804 // rev64 v4.4s, v0.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVS F0, 0(R0)
+	WORD $0x6e014020 // ext v0.16b, v1.16b, v1.16b, #8
+	WORD $0x4e20d420 // fadd v0.4s, v1.4s, v0.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 4(R0)
+	WORD $0x6e024040 // ext v0.16b, v2.16b, v2.16b, #8
+	WORD $0x4e20d440 // fadd v0.4s, v2.4s, v0.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 8(R0)
+	WORD $0x6e034060 // ext v0.16b, v3.16b, v3.16b, #8
+	WORD $0x4e20d460 // fadd v0.4s, v3.4s, v0.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVS F0, 12(R0)
+	ADD $16, R0
+	MOVD 8(RSP), R5
+	CMP R5, R0
 	BLE label2
 label1:
+	MOVD y_len+8(FP), R5
+	SUB $1, R5
+	LSL $2, R5
+	MOVD y_base+0(FP), R6
+	ADD R6, R5
+	MOVD R5, 8(RSP)
+	MOVD 8(RSP), R5
+	CMP R5, R0
+	BGT label21
+label22:
+	MOVD ahead+80(FP), R5
+	MOVD R4, R6
+	MOVD R4, R7
+	MOVD RowsAhead_bytes+0(R5), R8
+	ADD R8, R7
+	CMP R7, R6
+	BGE label23
+label24:
+	PRFM 0(R6), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R5), R8
+	ADD R8, R6
+	CMP R7, R6
+	BLT label24
+label23:
+	MOVD RowsAhead_stride+0(R5), R5
+	ADD R5, R4
 	VMOVI $0, V0.B16
-	MOVD x_len+32(FP), R5
-	MOVD $0, R6
-	MOVD R5, R7
-	SUB $16, R7
-	CMP R7, R6
-	BGT label3
-label4:
-	ADD R6<<2, R1, R8
-	FMOVQ 0(R8), F1
-	ADD R6<<2, R2, R8
-	FMOVQ 0(R8), F2
+	MOVD R2, R5
+	ADD R3, R2
+	MOVD x_len+32(FP), R6
+	MOVD $0, R7
+	MOVD R6, R8
+	SUB $8, R8
+	CMP R8, R7
+	BGT label25
+label26:
+	ADD R7<<2, R1, R9
+	FMOVQ 0(R9), F1
+	ADD R7<<2, R5, R9
+	FMOVQ 0(R9), F2
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD R6<<2, R1, R8
-	FMOVQ 16(R8), F1
-	ADD R6<<2, R2, R8
-	FMOVQ 16(R8), F2
+	ADD R7<<2, R1, R9
+	FMOVQ 16(R9), F1
+	ADD R7<<2, R5, R9
+	FMOVQ 16(R9), F2
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD R6<<2, R1, R8
-	FMOVQ 32(R8), F1
-	ADD R6<<2, R2, R8
-	FMOVQ 32(R8), F2
+	ADD $8, R7
+	CMP R8, R7
+	BLE label26
+label25:
+	MOVD R6, R8
+	SUB $4, R8
+	CMP R8, R7
+	BGT label27
+label28:
+	ADD R7<<2, R1, R9
+	FMOVQ 0(R9), F1
+	ADD R7<<2, R5, R9
+	FMOVQ 0(R9), F2
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD R6<<2, R1, R8
-	FMOVQ 48(R8), F1
-	ADD R6<<2, R2, R8
-	FMOVQ 48(R8), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $16, R6
-	CMP R7, R6
-	BLE label4
-label3:
-	MOVD R5, R7
-	SUB $4, R7
-	CMP R7, R6
-	BGT label5
-label6:
-	ADD R6<<2, R1, R8
-	FMOVQ 0(R8), F1
-	ADD R6<<2, R2, R8
-	FMOVQ 0(R8), F2
-	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $4, R6
-	CMP R7, R6
-	BLE label6
-label5:
-	CMP R5, R6
-	BGE label7
-	SUB R6, R5
+	ADD $4, R7
+	CMP R8, R7
+	BLE label28
+label27:
+	CMP R6, R7
+	BGE label29
+	SUB R7, R6
 	VMOVI $0, V1.B16
-	ADD R6<<2, R1, R7
-	MOVD $0(R7), R7
-	VLD1.P 4(R7), V1.S[0]
-	CMP $1, R5
-	BEQ label8
-	VLD1.P 4(R7), V1.S[1]
-	CMP $2, R5
-	BEQ label8
-	VLD1.P 4(R7), V1.S[2]
-	CMP $3, R5
-	BEQ label8
-	VLD1.P 4(R7), V1.S[3]
-label8:
+	ADD R7<<2, R1, R8
+	MOVD $0(R8), R8
+	VLD1.P 4(R8), V1.S[0]
+	CMP $1, R6
+	BEQ label30
+	VLD1.P 4(R8), V1.S[1]
+	CMP $2, R6
+	BEQ label30
+	VLD1.P 4(R8), V1.S[2]
+	CMP $3, R6
+	BEQ label30
+	VLD1.P 4(R8), V1.S[3]
+label30:
 	VMOVI $0, V2.B16
-	ADD R6<<2, R2, R6
-	MOVD $0(R6), R6
-	VLD1.P 4(R6), V2.S[0]
-	CMP $1, R5
-	BEQ label9
-	VLD1.P 4(R6), V2.S[1]
-	CMP $2, R5
-	BEQ label9
-	VLD1.P 4(R6), V2.S[2]
-	CMP $3, R5
-	BEQ label9
-	VLD1.P 4(R6), V2.S[3]
-label9:
+	ADD R7<<2, R5, R5
+	MOVD $0(R5), R5
+	VLD1.P 4(R5), V2.S[0]
+	CMP $1, R6
+	BEQ label31
+	VLD1.P 4(R5), V2.S[1]
+	CMP $2, R6
+	BEQ label31
+	VLD1.P 4(R5), V2.S[2]
+	CMP $3, R6
+	BEQ label31
+	VLD1.P 4(R5), V2.S[3]
+label31:
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-label7:
+label29:
 	WORD $0x6e004001 // ext v1.16b, v0.16b, v0.16b, #8
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
 	FMOVS F0, 0(R0)
 	ADD $4, R0
-	ADD R3, R2
-	SUBS $1, R4
-	BNE label1
-label2:
+	MOVD 8(RSP), R5
+	CMP R5, R0
+	BLE label22
+label21:
 	RET
 
-// func weighRowsNEON(y, weights, rows []float32, stride int)
-TEXT ·weighRowsNEON(SB), NOSPLIT, $0-80
+// func weighRowsNEON(y, weights, rows []float32, stride int, ahead *RowsAhead)
+TEXT ·weighRowsNEON(SB), NOSPLIT, $0-88
 	MOVD y_base+0(FP), R0
 	MOVD rows_base+48(FP), R1
 	MOVD y_len+8(FP), R2
@@ -1971,6 +2238,8 @@ TEXT ·weighRowsNEON(SB), NOSPLIT, $0-80
 	CMP $32, R2
 	BLT label1
 label2:
+	MOVD ahead+80(FP), R4
+	MOVD RowsAhead_start+0(R4), R4
 	FMOVQ 0(R0), F0
 	FMOVQ 16(R0), F1
 	FMOVQ 32(R0), F2
@@ -1979,32 +2248,48 @@ label2:
 	FMOVQ 80(R0), F5
 	FMOVQ 96(R0), F6
 	FMOVQ 112(R0), F7
-	MOVD R1, R4
-	MOVD weights_base+24(FP), R5
-	MOVD weights_len+32(FP), R6
-	CMP $0, R6
+	MOVD R1, R5
+	MOVD weights_base+24(FP), R6
+	MOVD weights_len+32(FP), R7
+	CMP $0, R7
 	BLE label4
 label3:
-	FMOVS 0(R5), F8
-	FMOVQ 0(R4), F9
+	MOVD ahead+80(FP), R8
+	MOVD R4, R9
+	MOVD R4, R10
+	MOVD RowsAhead_bytes+0(R8), R11
+	ADD R11, R10
+	CMP R10, R9
+	BGE label5
+label6:
+	PRFM 0(R9), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R8), R11
+	ADD R11, R9
+	CMP R10, R9
+	BLT label6
+label5:
+	MOVD RowsAhead_stride+0(R8), R8
+	ADD R8, R4
+	FMOVS 0(R6), F8
+	FMOVQ 0(R5), F9
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
-	FMOVQ 16(R4), F9
+	FMOVQ 16(R5), F9
 	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
-	FMOVQ 32(R4), F9
+	FMOVQ 32(R5), F9
 	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
-	FMOVQ 48(R4), F9
+	FMOVQ 48(R5), F9
 	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
-	FMOVQ 64(R4), F9
+	FMOVQ 64(R5), F9
 	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
-	FMOVQ 80(R4), F9
+	FMOVQ 80(R5), F9
 	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
-	FMOVQ 96(R4), F9
+	FMOVQ 96(R5), F9
 	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
-	FMOVQ 112(R4), F9
+	FMOVQ 112(R5), F9
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
-	ADD R3, R4
-	ADD $4, R5
-	SUBS $1, R6
+	ADD R3, R5
+	ADD $4, R6
+	SUBS $1, R7
 	BNE label3
 label4:
 	FMOVQ F0, 0(R0)
@@ -2015,6 +2300,9 @@ label4:
 	FMOVQ F5, 80(R0)
 	FMOVQ F6, 96(R0)
 	FMOVQ F7, 112(R0)
+	MOVD ahead+80(FP), R4
+	MOVD $0, R5
+	MOVD R5, RowsAhead_bytes+0(R4)
 	ADD $128, R0
 	ADD $128, R1
 	SUB $32, R2
@@ -2022,149 +2310,233 @@ label4:
 	BGE label2
 label1:
 	CMP $16, R2
-	BLT label5
-label6:
+	BLT label7
+label8:
+	MOVD ahead+80(FP), R4
+	MOVD RowsAhead_start+0(R4), R4
 	FMOVQ 0(R0), F0
 	FMOVQ 16(R0), F1
 	FMOVQ 32(R0), F2
 	FMOVQ 48(R0), F3
-	MOVD R1, R4
-	MOVD weights_base+24(FP), R5
-	MOVD weights_len+32(FP), R6
-	CMP $0, R6
-	BLE label8
-label7:
-	FMOVS 0(R5), F4
-	FMOVQ 0(R4), F5
+	MOVD R1, R5
+	MOVD weights_base+24(FP), R6
+	MOVD weights_len+32(FP), R7
+	CMP $0, R7
+	BLE label10
+label9:
+	MOVD ahead+80(FP), R8
+	MOVD R4, R9
+	MOVD R4, R10
+	MOVD RowsAhead_bytes+0(R8), R11
+	ADD R11, R10
+	CMP R10, R9
+	BGE label11
+label12:
+	PRFM 0(R9), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R8), R11
+	ADD R11, R9
+	CMP R10, R9
+	BLT label12
+label11:
+	MOVD RowsAhead_stride+0(R8), R8
+	ADD R8, R4
+	FMOVS 0(R6), F4
+	FMOVQ 0(R5), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
-	FMOVQ 16(R4), F5
+	FMOVQ 16(R5), F5
 	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
-	FMOVQ 32(R4), F5
+	FMOVQ 32(R5), F5
 	WORD $0x4f8410a2 // fmla v2.4s, v5.4s, v4.s[0]
-	FMOVQ 48(R4), F5
+	FMOVQ 48(R5), F5
 	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
-	ADD R3, R4
-	ADD $4, R5
-	SUBS $1, R6
-	BNE label7
-label8:
+	ADD R3, R5
+	ADD $4, R6
+	SUBS $1, R7
+	BNE label9
+label10:
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
 	FMOVQ F2, 32(R0)
 	FMOVQ F3, 48(R0)
+	MOVD ahead+80(FP), R4
+	MOVD $0, R5
+	MOVD R5, RowsAhead_bytes+0(R4)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R2
 	CMP $16, R2
-	BGE label6
-label5:
+	BGE label8
+label7:
 	CMP $8, R2
-	BLT label9
-label10:
+	BLT label13
+label14:
+	MOVD ahead+80(FP), R4
+	MOVD RowsAhead_start+0(R4), R4
 	FMOVQ 0(R0), F0
 	FMOVQ 16(R0), F1
-	MOVD R1, R4
-	MOVD weights_base+24(FP), R5
-	MOVD weights_len+32(FP), R6
-	CMP $0, R6
-	BLE label12
-label11:
-	FMOVS 0(R5), F2
-	FMOVQ 0(R4), F3
+	MOVD R1, R5
+	MOVD weights_base+24(FP), R6
+	MOVD weights_len+32(FP), R7
+	CMP $0, R7
+	BLE label16
+label15:
+	MOVD ahead+80(FP), R8
+	MOVD R4, R9
+	MOVD R4, R10
+	MOVD RowsAhead_bytes+0(R8), R11
+	ADD R11, R10
+	CMP R10, R9
+	BGE label17
+label18:
+	PRFM 0(R9), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R8), R11
+	ADD R11, R9
+	CMP R10, R9
+	BLT label18
+label17:
+	MOVD RowsAhead_stride+0(R8), R8
+	ADD R8, R4
+	FMOVS 0(R6), F2
+	FMOVQ 0(R5), F3
 	WORD $0x4f821060 // fmla v0.4s, v3.4s, v2.s[0]
-	FMOVQ 16(R4), F3
+	FMOVQ 16(R5), F3
 	WORD $0x4f821061 // fmla v1.4s, v3.4s, v2.s[0]
-	ADD R3, R4
-	ADD $4, R5
-	SUBS $1, R6
-	BNE label11
-label12:
+	ADD R3, R5
+	ADD $4, R6
+	SUBS $1, R7
+	BNE label15
+label16:
 	FMOVQ F0, 0(R0)
 	FMOVQ F1, 16(R0)
+	MOVD ahead+80(FP), R4
+	MOVD $0, R5
+	MOVD R5, RowsAhead_bytes+0(R4)
 	ADD $32, R0
 	ADD $32, R1
 	SUB $8, R2
 	CMP $8, R2
-	BGE label10
-label9:
+	BGE label14
+label13:
 	CMP $4, R2
-	BLT label13
-label14:
+	BLT label19
+label20:
+	MOVD ahead+80(FP), R4
+	MOVD RowsAhead_start+0(R4), R4
 	FMOVQ 0(R0), F0
-	MOVD R1, R4
-	MOVD weights_base+24(FP), R5
-	MOVD weights_len+32(FP), R6
-	CMP $0, R6
-	BLE label16
-label15:
-	FMOVS 0(R5), F1
-	FMOVQ 0(R4), F2
+	MOVD R1, R5
+	MOVD weights_base+24(FP), R6
+	MOVD weights_len+32(FP), R7
+	CMP $0, R7
+	BLE label22
+label21:
+	MOVD ahead+80(FP), R8
+	MOVD R4, R9
+	MOVD R4, R10
+	MOVD RowsAhead_bytes+0(R8), R11
+	ADD R11, R10
+	CMP R10, R9
+	BGE label23
+label24:
+	PRFM 0(R9), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R8), R11
+	ADD R11, R9
+	CMP R10, R9
+	BLT label24
+label23:
+	MOVD RowsAhead_stride+0(R8), R8
+	ADD R8, R4
+	FMOVS 0(R6), F1
+	FMOVQ 0(R5), F2
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
-	ADD R3, R4
-	ADD $4, R5
-	SUBS $1, R6
-	BNE label15
-label16:
+	ADD R3, R5
+	ADD $4, R6
+	SUBS $1, R7
+	BNE label21
+label22:
 	FMOVQ F0, 0(R0)
+	MOVD ahead+80(FP), R4
+	MOVD $0, R5
+	MOVD R5, RowsAhead_bytes+0(R4)
 	ADD $16, R0
 	ADD $16, R1
 	SUB $4, R2
 	CMP $4, R2
-	BGE label14
-label13:
-	CMP $0, R2
-	BLE label17
-	VMOVI $0, V0.B16
-	MOVD $0(R0), R4
-	VLD1.P 4(R4), V0.S[0]
-	CMP $1, R2
-	BEQ label18
-	VLD1.P 4(R4), V0.S[1]
-	CMP $2, R2
-	BEQ label18
-	VLD1.P 4(R4), V0.S[2]
-	CMP $3, R2
-	BEQ label18
-	VLD1.P 4(R4), V0.S[3]
-label18:
-	MOVD weights_base+24(FP), R4
-	MOVD weights_len+32(FP), R5
-	CMP $0, R5
-	BLE label20
+	BGE label20
 label19:
-	FMOVS 0(R4), F1
-	VMOVI $0, V2.B16
-	MOVD $0(R1), R6
-	VLD1.P 4(R6), V2.S[0]
+	CMP $0, R2
+	BLE label25
+	MOVD ahead+80(FP), R4
+	MOVD RowsAhead_start+0(R4), R4
+	VMOVI $0, V0.B16
+	MOVD $0(R0), R5
+	VLD1.P 4(R5), V0.S[0]
 	CMP $1, R2
-	BEQ label21
-	VLD1.P 4(R6), V2.S[1]
+	BEQ label26
+	VLD1.P 4(R5), V0.S[1]
 	CMP $2, R2
-	BEQ label21
-	VLD1.P 4(R6), V2.S[2]
+	BEQ label26
+	VLD1.P 4(R5), V0.S[2]
 	CMP $3, R2
-	BEQ label21
-	VLD1.P 4(R6), V2.S[3]
-label21:
+	BEQ label26
+	VLD1.P 4(R5), V0.S[3]
+label26:
+	MOVD weights_base+24(FP), R5
+	MOVD weights_len+32(FP), R6
+	CMP $0, R6
+	BLE label28
+label27:
+	MOVD ahead+80(FP), R7
+	MOVD R4, R8
+	MOVD R4, R9
+	MOVD RowsAhead_bytes+0(R7), R10
+	ADD R10, R9
+	CMP R9, R8
+	BGE label29
+label30:
+	PRFM 0(R8), PLDL2KEEP
+	MOVD RowsAhead_spacing+0(R7), R10
+	ADD R10, R8
+	CMP R9, R8
+	BLT label30
+label29:
+	MOVD RowsAhead_stride+0(R7), R7
+	ADD R7, R4
+	FMOVS 0(R5), F1
+	VMOVI $0, V2.B16
+	MOVD $0(R1), R7
+	VLD1.P 4(R7), V2.S[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 4(R7), V2.S[1]
+	CMP $2, R2
+	BEQ label31
+	VLD1.P 4(R7), V2.S[2]
+	CMP $3, R2
+	BEQ label31
+	VLD1.P 4(R7), V2.S[3]
+label31:
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R3, R1
-	ADD $4, R4
-	SUBS $1, R5
-	BNE label19
-label20:
+	ADD $4, R5
+	SUBS $1, R6
+	BNE label27
+label28:
 	MOVD $0(R0), R0
 	VST1.P V0.S[0], 4(R0)
 	CMP $1, R2
-	BEQ label22
+	BEQ label32
 	VST1.P V0.S[1], 4(R0)
 	CMP $2, R2
-	BEQ label22
+	BEQ label32
 	VST1.P V0.S[2], 4(R0)
 	CMP $3, R2
-	BEQ label22
+	BEQ label32
 	VST1.P V0.S[3], 4(R0)
-label22:
-label17:
+label32:
+	MOVD ahead+80(FP), R0
+	MOVD $0, R1
+	MOVD R1, RowsAhead_bytes+0(R0)
+label25:
 	RET
 
 // func rotateNEON(y, x, cos, sin []float32, count, half, distance int)

@@ -104,11 +104,11 @@ func TestRowsOfACache(t *testing.T) {
 				wantDots[i/size] += element * x[i%size]
 				wantSum[i%size] += element * weights[i/size]
 			}
-			simd.DotRows(dots, x, rows, stride)
+			simd.DotRows(dots, x, rows, stride, simd.RowsAhead{})
 			if !slices.Equal(dots, wantDots) {
 				t.Fatalf("DotRows of %d: got %v, want %v", size, dots, wantDots)
 			}
-			simd.WeighRows(x, weights, rows, stride)
+			simd.WeighRows(x, weights, rows, stride, simd.RowsAhead{})
 			if !slices.Equal(x, wantSum) {
 				t.Fatalf("WeighRows of %d: got %v, want %v", size, x, wantSum)
 			}

@@ -20,19 +20,30 @@ const (
 // to it. The chunks' results are then weighed together.
 type decode struct {
 	*problem
-	chunks int
+	chunks, tasks int
+	headsAdjoin   bool // the heads of a position lie together in most of the cache
 	// parts has, for each query and chunk, the weighted sum of values, the largest score and the sum of weights.
 	parts backend.Scratch[float32]
+	// These hold, for each query that shares a chunk, its weights and the first and the end of the keys that they are for.
+	weights backend.WorkerScratch[float32]
+	spans   backend.WorkerScratch[int]
 }
 
 func (p *problem) bindDecode(n *backend.Node) backend.Step {
 	d := &decode{problem: p, chunks: ints.CeilDiv(p.keys.length(), chunkKeys)}
+	d.tasks = p.q.batches * p.keys.fresh.heads * d.chunks
+	most := &p.keys.fresh
+	if p.keys.past.length > most.length {
+		most = &p.keys.past
+	}
+	d.headsAdjoin = most.headStride < most.stride
 	queries := p.q.batches * p.q.heads * p.q.length
 	d.parts = backend.NewScratch[float32](n, queries*d.chunks*(p.y.size+2))
+	d.weights, d.spans = backend.NewWorkerScratch[float32](n, p.group*p.q.length*chunkKeys), backend.NewWorkerScratch[int](n, 2*p.group*p.q.length)
 
 	elements := float64(min(p.keys.length(), chunkKeys) * (p.q.size + p.y.size))
 	survey := p.mask.bindSurvey()
-	attend := backend.Split(p.q.batches*p.keys.fresh.heads*d.chunks, elements*(0.4+0.05*float64(p.group*p.q.length)), d.attend)
+	attend := backend.Split(d.tasks, elements*(0.4+0.05*float64(p.group*p.q.length)), d.attend)
 	combine := backend.Split(queries, float64(20*d.chunks), d.combine)
 	return backend.Sequential(survey, attend, combine)
 }
@@ -46,32 +57,72 @@ func (d *decode) part(f *backend.Frame, at position, chunk int) (sum []float32, 
 	return part[:size], &part[size], &part[size+1]
 }
 
-func (d *decode) attend(f *backend.Frame, _, lo, hi int) {
+// chunkOf returns a task's chunk of one head of the cache. Tasks follow each other as their keys do in memory.
+func (d *decode) chunkOf(task int) (batch, head, chunk int) {
+	heads := d.keys.fresh.heads
+	if d.headsAdjoin {
+		return task / heads / d.chunks, task % heads, task / heads % d.chunks
+	}
+	return task / d.chunks / heads, task / d.chunks % heads, task % d.chunks
+}
+
+// after returns the rows that a task fetches for those that follow it. If the heads of a chunk are one piece of
+// memory that the second cache has room for, each task fetches an even part of the next chunk, which is faster than rows far apart.
+func (d *decode) after(f *backend.Frame, c *cache, task int) (rows []float32, stride int) {
+	heads, size := c.fresh.heads, c.fresh.size
+	if d.headsAdjoin && 4*chunkKeys*heads*size <= simd.Caches().L2/2 {
+		batch, head, chunk := d.chunkOf(min(task+heads, d.tasks-1))
+		rows, stride = c.rows(f, batch, 0, chunk*chunkKeys)
+		if stride == heads*size {
+			return rows[min(head*chunkKeys*size, len(rows)-1):], size
+		}
+	}
+	batch, head, chunk := d.chunkOf(min(task+1, d.tasks-1))
+	return c.rows(f, batch, head, chunk*chunkKeys)
+}
+
+// attend takes all queries through a chunk's keys and then through its values, of which only one fits the nearest cache.
+// Each query fetches its share of the next task's, so that memory is busy while they compute.
+func (d *decode) attend(f *backend.Frame, worker, lo, hi int) {
+	queries, weights, spans := d.group*d.q.length, d.weights.Of(f, worker), d.spans.Of(f, worker)
 	for task := lo; task < hi; task++ {
-		chunk, head, batch := task%d.chunks, task/d.chunks%d.keys.fresh.heads, task/d.chunks/d.keys.fresh.heads
+		batch, head, chunk := d.chunkOf(task)
 		first, end := chunk*chunkKeys, min((chunk+1)*chunkKeys, d.keys.length())
+		query := func(i int) position { return position{batch, head*d.group + i/d.q.length, i % d.q.length} }
+
 		d.keys.extend(f, batch, head, first, end)
+		next, stride := d.after(f, &d.keys, task)
+		for i := range queries {
+			spans[2*i], spans[2*i+1] = d.weigh(f, weights[i*chunkKeys:], query(i), chunk, simd.Ahead(next, chunkKeys, d.q.size, stride, i, queries))
+		}
+
 		d.values.extend(f, batch, head, first, end)
-		for i := range d.group * d.q.length {
-			d.attendChunk(f, position{batch, head*d.group + i/d.q.length, i % d.q.length}, chunk)
+		next, stride = d.after(f, &d.values, task)
+		for i := range queries {
+			sum, _, _ := d.part(f, query(i), chunk)
+			clear(sum)
+			from, to, ahead := spans[2*i], spans[2*i+1], simd.Ahead(next, chunkKeys, d.y.size, stride, i, queries)
+			for key := from; key < to; key = d.values.runEnd(key, to) {
+				rows, stride := d.values.rows(f, batch, head, key)
+				simd.WeighRows(sum, weights[i*chunkKeys:][key-from:d.values.runEnd(key, to)-from], rows, stride, ahead)
+			}
 		}
 	}
 }
 
-func (d *decode) attendChunk(f *backend.Frame, at position, chunk int) {
-	sum, peak, total := d.part(f, at, chunk)
-	clear(sum)
+// weigh gives a query's weights for the keys of a chunk that matter to it, which it returns, and notes their peak and total.
+func (d *decode) weigh(f *backend.Frame, weights []float32, at position, chunk int, ahead simd.RowsAhead) (lo, hi int) {
+	_, peak, total := d.part(f, at, chunk)
 	*peak, *total = -math.MaxFloat32, 0
 	r := d.reach(f, at.batch, at.head, at.query)
-	lo, hi := max(r.lo, chunk*chunkKeys), min(r.hi, (chunk+1)*chunkKeys)
+	lo, hi = max(r.lo, chunk*chunkKeys), min(r.hi, (chunk+1)*chunkKeys)
 	if lo >= hi {
-		return
+		return lo, hi
 	}
-	var memory [chunkKeys]float32
-	scores, q := memory[:hi-lo], d.q.row(backend.In[float32](f, inQ), at.batch, at.head, at.query)
+	scores, q := weights[:hi-lo], d.q.row(backend.In[float32](f, inQ), at.batch, at.head, at.query)
 	for key := lo; key < hi; key = d.keys.runEnd(key, hi) {
 		rows, stride := d.keys.rows(f, at.batch, at.head/d.group, key)
-		simd.DotRows(scores[key-lo:d.keys.runEnd(key, hi)-lo], q, rows, stride)
+		simd.DotRows(scores[key-lo:d.keys.runEnd(key, hi)-lo], q, rows, stride, ahead)
 	}
 	simd.MulScalar(scores, scores, d.Scale)
 	d.capScores(scores)
@@ -80,10 +131,7 @@ func (d *decode) attendChunk(f *backend.Frame, at position, chunk int) {
 	}
 	*peak = max(*peak, simd.ReduceMax(scores))
 	*total = simd.ExpSum(scores, scores, 1, *peak)
-	for key := lo; key < hi; key = d.keys.runEnd(key, hi) {
-		rows, stride := d.values.rows(f, at.batch, at.head/d.group, key)
-		simd.WeighRows(sum, scores[key-lo:d.keys.runEnd(key, hi)-lo], rows, stride)
-	}
+	return lo, hi
 }
 
 func (d *decode) combine(f *backend.Frame, _, lo, hi int) {

@@ -209,7 +209,12 @@ var (
 func (t *tiled) finish(f *backend.Frame, s *tile) {
 	simd.MaxScalar(s.total, s.total, t.leastTotal())
 	simd.ScalarDiv(s.total, 1, s.total)
-	simd.ScaleChannels(s.result, s.result, s.total)
+	if t.unit == nil {
+		normalize := simd.ColumnProduct{Rows: t.y.size, Width: s.width, C: s.result, Keep: s.total}
+		normalize.Run()
+	} else {
+		simd.ScaleChannels(s.result, s.result, s.total)
+	}
 	simd.Transpose(t.y.from(backend.Out[float32](f, outY), s.batch, s.head, s.first), t.y.stride, s.result, s.width, t.y.size, s.count)
 	for i, factor := range s.total[:s.count] {
 		if t.clears(factor) {

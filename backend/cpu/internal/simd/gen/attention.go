@@ -20,8 +20,8 @@ var _ = describe("attention", func(f *vec.File) {
 		f.Kernel(fmt.Sprintf("columnProduct%d(args *columnArgs)", i+1), on, func(k *vec.Kernel) { columnProduct(k, i+1) })
 	}
 	f.Kernel("expColumns(scores, peak, total, keep []float32, rows int)", vec.All, expColumns)
-	f.Kernel("dotRows(y, x, rows []float32, stride int)", vec.All, dotRows)
-	f.Kernel("weighRows(y, weights, rows []float32, stride int)", vec.All, weighRows)
+	f.Kernel("dotRows(y, x, rows []float32, stride int, ahead *RowsAhead)", vec.All, dotRows)
+	f.Kernel("weighRows(y, weights, rows []float32, stride int, ahead *RowsAhead)", vec.All, weighRows)
 	f.Kernel("rotate(y, x, cos, sin []float32, count, half, distance int)", vec.All, rotate)
 })
 
@@ -179,26 +179,58 @@ func expColumns(k *vec.Kernel) {
 	})
 }
 
+// rowPrefetcher returns what fetches the next row of the simd.RowsAhead in the argument ahead.
+func rowPrefetcher(k *vec.Kernel) func() {
+	row := k.Int(k.Arg("ahead").Field("RowsAhead_start"))
+	return func() {
+		ahead := k.Arg("ahead")
+		field := func(name string) vec.Mem { return ahead.Field("RowsAhead_" + name) }
+		line, end := k.Int(row), k.Plus(row, field("bytes"))
+		k.While(line.Below(end), func() {
+			k.Prefetch(2, line.At(0))
+			k.Inc(line, field("spacing"))
+		})
+		k.Inc(row, field("stride"))
+	}
+}
+
 func dotRows(k *vec.Kernel) {
 	y, x, row, stride := k.Arg("y"), k.Arg("x"), k.Arg("rows"), k.Times(k.Arg("stride"), 4)
-	k.Repeat(k.Len("y"), func() {
-		sum := k.Zero()
-		k.Each(k.Len("x"), 4, func(s vec.Span) { k.Accumulate(sum, s.Load(x), s.Load(row)) })
-		k.StoreFirst(y.At(0), k.Fold(sum, k.Add))
-		k.Inc(y, 4)
-		k.Inc(row, stride)
-	})
+	last, prefetch := k.Scratch(8), rowPrefetcher(k)
+	for _, count := range []int{4, 1} {
+		k.StoreScalar(vec.Int64, last, k.Plus(k.Times(k.Minus(k.Len("y"), count), 4), k.Arg("y")))
+		k.While(y.AtMost(last), func() {
+			sums, rows := make([]vec.Vec, count), make([]vec.Int, count)
+			for r := range rows {
+				prefetch()
+				sums[r], rows[r] = k.Zero(), k.Int(row)
+				k.Inc(row, stride)
+			}
+			k.Each(k.Len("x"), 2, func(s vec.Span) {
+				factors := s.Load(x)
+				for r, sum := range sums {
+					k.Accumulate(sum, factors, s.Load(rows[r]))
+				}
+			})
+			for r, sum := range sums {
+				k.StoreFirst(y.At(4*r), k.Fold(sum, k.Add))
+			}
+			k.Inc(y, 4*count)
+		})
+	}
 }
 
 func weighRows(k *vec.Kernel) {
 	y, rows, left, stride := k.Arg("y"), k.Arg("rows"), k.Len("y"), k.Times(k.Arg("stride"), 4)
 	strip := func(vectors int, tail *vec.Tail) {
+		prefetch := rowPrefetcher(k)
 		sums := make([]vec.Vec, vectors)
 		for v := range sums {
 			sums[v] = k.LoadTail(y.At(v*k.Bytes()), tail)
 		}
 		row, weight := k.Int(rows), k.Arg("weights")
 		k.Repeat(k.Len("weights"), func() {
+			prefetch()
 			factor := k.Factor(weight.At(0))
 			for v, sum := range sums {
 				k.Accumulate(sum, k.LoadTail(row.At(v*k.Bytes()), tail), factor)
@@ -209,6 +241,7 @@ func weighRows(k *vec.Kernel) {
 		for v, sum := range sums {
 			k.StoreTail(y.At(v*k.Bytes()), sum, tail)
 		}
+		k.StoreScalar(vec.Int64, k.Arg("ahead").Field("RowsAhead_bytes"), k.Int(0)) // the first strip has fetched them
 	}
 	for _, vectors := range []int{8, 4, 2, 1} {
 		k.While(left.AtLeast(vectors*k.Lanes()), func() {
