@@ -15,7 +15,6 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-
 func newScheduler(t *testing.T, g *graph.Graph) *scheduler.Scheduler {
 	t.Helper()
 	s, err := scheduler.New(g, testkit.Config(t, true))
