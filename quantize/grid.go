@@ -37,12 +37,13 @@ func (g *grid) scaleFor(weights []float32) float32 {
 		peak = -peak
 	}
 	best, least := float32(0), float32(math.Inf(1))
+	low, high := g.low, g.high
 	for _, span := range g.spans {
 		// With codes c and remainders r, a scale that is larger by sum(r*c)/sum(c*c) of itself fits best.
 		var rr, rc, cc float32
 		inverse := span / peak
 		for _, w := range weights {
-			c := float32(g.nearest(w * inverse))
+			c := float32(nearest(w*inverse, low, high))
 			r := w*inverse - c
 			rr += r * r
 			rc += r * c
@@ -57,14 +58,16 @@ func (g *grid) scaleFor(weights []float32) float32 {
 
 func (g *grid) round(codes []byte, weights []float32, scale float32) {
 	inverse := 1 / scale
+	low, high := g.low, g.high
+	codes = codes[:len(weights)]
 	for i, w := range weights {
-		codes[i] = byte(g.nearest(w * inverse))
+		codes[i] = byte(nearest(w*inverse, low, high))
 	}
 }
 
-func (g *grid) nearest(x float32) int32 {
+func nearest(x float32, low, high int32) int32 {
 	const whole = 3 << 22 // a float32 this large has no fraction
-	return min(max(int32(x+whole)-whole, g.low), g.high)
+	return min(max(int32(x+whole)-whole, low), high)
 }
 
 // peakOf returns the largest size among the numbers, or NaN if there is one.

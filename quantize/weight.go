@@ -51,6 +51,15 @@ func (w *weight) rows(spare []float32, first, count int) []float32 {
 
 // transpose writes the rows of src as columns of dst. Each stride is the distance between two rows.
 func transpose[T any](dst, src []T, rows, columns, dstStride, srcStride int) {
+	if rows < columns { // the short side goes inside, so that each long stride is taken once
+		for column := range columns {
+			line := dst[column*dstStride:][:rows]
+			for row := range line {
+				line[row] = src[row*srcStride+column]
+			}
+		}
+		return
+	}
 	for row := range rows {
 		for column, x := range src[row*srcStride:][:columns] {
 			dst[column*dstStride+row] = x
