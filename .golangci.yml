@@ -1,7 +1,9 @@
 version: "2"
 
 linters:
-  default: standard # errcheck, govet, ineffassign, staticcheck, unused
+  default: standard # errcheck, ineffassign, staticcheck, unused
+  disable:
+    - govet # CI runs go vet itself
   enable:
     - bodyclose
     - copyloopvar
