@@ -3,6 +3,7 @@ module github.com/tenon/tenon
 go 1.26.0
 
 require (
+	github.com/ardanlabs/jinja v1.8.0
 	github.com/dlclark/regexp2/v2 v2.18.0
 	github.com/ebitengine/purego v0.11.3
 	github.com/gofrs/flock v0.13.2

@@ -16,7 +16,7 @@ const module = "github.com/tenon/tenon"
 // layers lists the packages so that imports point down. A package is in the layer of its nearest listed parent.
 var layers = []string{
 	"api", "examples", "cmd", "cli", "bench", "tenonbeam", "serve", "train", "quantize",
-	"text/texttest", "text/embed", "text/classify", "text/internal",
+	"text/texttest", "text/embed", "text/classify", "text/generate", "text/internal",
 	"backend/backendtest", "backend/cuda", "backend/opencl", "backend/internal/gpu",
 	"internal/e2e", "internal/batch", "internal/cases", "internal/codec", "internal/randgraph",
 	"internal/testkit",
@@ -24,7 +24,7 @@ var layers = []string{
 	"internal/simdevice", "backend/cpu",
 	"scheduler", "onnx", "rewrite/gradient", "rewrite/standard", "rewrite",
 	"registrar", "backend", "graph", "internal/opcases", "internal/attribute", "operator",
-	"hub", "text/tokenizer", "imaging", "internal/valuediff", "internal/npy", "limits", "tensor",
+	"hub", "text/chat", "text/schema", "text/tokenizer", "imaging", "internal/valuediff", "internal/npy", "limits", "tensor",
 	"internal/memory", "internal/pool", "internal/atomicfile", "internal/near",
 }
 

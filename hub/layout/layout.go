@@ -17,6 +17,9 @@ import (
 // ModulesFile lists the steps of a sentence-transformers model.
 const ModulesFile = "modules.json"
 
+// GenAIFile has the settings of a decoder that onnxruntime-genai exported.
+const GenAIFile = "genai_config.json"
+
 // Module is one of those steps.
 type Module struct {
 	Type string `json:"type"` // its class in Python
@@ -64,6 +67,7 @@ func LengthFiles() []string {
 func Companions(modules []Module) []string {
 	names := []string{ModulesFile, "config_sentence_transformers.json"}
 	beside := []string{"config.json", "tokenizer.json", "tokenizer_config.json", "generation_config.json", "chat_template.jinja"}
+	beside = append(beside, "special_tokens_map.json", GenAIFile)
 	for _, name := range append(beside, LengthFiles()...) {
 		names = append(names, path.Join(Root(modules), name))
 	}
@@ -107,10 +111,15 @@ func fileOf(variant string) string {
 
 // ModelFile picks the ONNX file among the slash-separated names of a folder's files: model.onnx, or with
 // the variant "q4" model_q4.onnx or else q4.onnx. It looks in root's onnx/ and then in root.
+// Failing those it takes decoder_model_merged.onnx, or that variant of it, unless that is the half of an encoder-decoder.
 // The error is a [NoModelError], which calls the folder by its label.
 func ModelFile(label string, names []string, root, variant string) (string, error) {
 	folders := []string{path.Join(root, "onnx"), root}
-	for _, file := range []string{fileOf(variant), variant + ".onnx"} {
+	files := []string{fileOf(variant), variant + ".onnx"}
+	if !slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(path.Base(name), "encoder_model") }) {
+		files = append(files, strings.Replace(fileOf(variant), "model", "decoder_model_merged", 1))
+	}
+	for _, file := range files {
 		for _, folder := range folders {
 			if name := path.Join(folder, file); slices.Contains(names, name) {
 				return name, nil
@@ -132,6 +141,9 @@ func ModelFile(label string, names []string, root, variant string) (string, erro
 
 // FindModel is [ModelFile] for a folder that is at hand.
 func FindModel(label string, fsys fs.FS, root, variant string) (string, error) {
+	if name := genAIModel(fsys, root); name != "" && variant == "" {
+		return name, nil
+	}
 	var names []string
 	for _, folder := range []string{path.Join(root, "onnx"), root} {
 		entries, _ := fs.ReadDir(fsys, folder) // one that cannot be read has no model
@@ -140,4 +152,21 @@ func FindModel(label string, fsys fs.FS, root, variant string) (string, error) {
 		}
 	}
 	return ModelFile(label, names, root, variant)
+}
+
+// genAIModel returns the file that a [GenAIFile] names, or "" if the folder has none such.
+func genAIModel(fsys fs.FS, root string) string {
+	var config struct {
+		Model struct{ Decoder struct{ Filename string } }
+	}
+	data, _ := fs.ReadFile(fsys, path.Join(root, GenAIFile)) // opening the model reports what is wrong with it
+	_ = json.Unmarshal(data, &config)
+	name := path.Join(root, config.Model.Decoder.Filename)
+	if !IsLocal(name) {
+		return ""
+	}
+	if info, err := fs.Stat(fsys, name); err != nil || info.IsDir() {
+		return ""
+	}
+	return name
 }

@@ -1,6 +1,6 @@
 // Package texttest makes tiny models in the Hugging Face layout, for tests and examples.
 //
-// They share a tokenizer that lowers a text and puts [CLS] and [SEP] around it. Each token has a vector of two elements,
+// All but [Generator] share a tokenizer that lowers a text and puts [CLS] and [SEP] around it. Each token has a vector of two elements,
 // whatever its context:
 //
 //	[CLS] (0, 0)    cat (3, 0)    dog   (0, 4)    [UNK] (1, 1)

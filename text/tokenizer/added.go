@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"bytes"
 	"iter"
+	"sort"
 	"unicode"
 	"unicode/utf8"
 
@@ -81,7 +82,7 @@ func (a *addedTokens) newTrie(normalized bool) *trie.Trie {
 }
 
 // segments cuts text at the leftmost, longest tokens of a trie. It yields each part that is not empty with its id, or noToken.
-func (a *addedTokens) segments(text aligned.Text, tokens *trie.Trie, skipSpecial bool) iter.Seq2[aligned.Text, int32] {
+func (a *addedTokens) segments(text aligned.Text, tokens *trie.Trie, untrusted spans) iter.Seq2[aligned.Text, int32] {
 	return func(yield func(aligned.Text, int32) bool) {
 		b := text.Bytes
 		done := 0      // the end of the last segment
@@ -94,7 +95,7 @@ func (a *addedTokens) segments(text aligned.Text, tokens *trie.Trie, skipSpecial
 				continue
 			}
 			token := a.byID[id]
-			if token.Special && skipSpecial || token.SingleWord && touchesWord(b, start, end) {
+			if token.Special && untrusted.overlap(text.Source(start, end)) || token.SingleWord && touchesWord(b, start, end) {
 				continue
 			}
 			if token.LStrip {
@@ -116,6 +117,14 @@ func (a *addedTokens) segments(text aligned.Text, tokens *trie.Trie, skipSpecial
 			yield(text.Slice(done, len(b)), noToken)
 		}
 	}
+}
+
+// spans are in order, and none lies inside another.
+type spans []Span
+
+func (s spans) overlap(source aligned.Span) bool {
+	next := sort.Search(len(s), func(i int) bool { return s[i].End > int(source.Start) })
+	return next < len(s) && s[next].Start < int(source.End)
 }
 
 func touchesWord(text []byte, start, end int) bool {

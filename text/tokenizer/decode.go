@@ -1,6 +1,12 @@
 package tokenizer
 
-import "github.com/tenon/tenon/text/tokenizer/internal/decoder"
+import (
+	"encoding/hex"
+	"strings"
+
+	"github.com/tenon/tenon/text/tokenizer/internal/chars"
+	"github.com/tenon/tenon/text/tokenizer/internal/decoder"
+)
 
 // DecodeMode says what decoding does with special tokens.
 type DecodeMode int
@@ -20,6 +26,26 @@ func (t *Tokenizer) Decode(ids []int64, mode DecodeMode) string {
 		text = s.append(text, id)
 	}
 	return string(s.decoder.Flush(text))
+}
+
+// RawBytes returns the bytes of a token that is not whole characters, for which [Tokenizer.Decode] gives U+FFFD:
+// a byte-fallback token such as "<0xE4>", or one of a byte-level vocabulary. Any other comes back as it is spelled.
+func (t *Tokenizer) RawBytes(id int64) []byte {
+	token, _ := t.Token(id)
+	if digits, ok := strings.CutPrefix(token, "<0x"); ok && len(digits) == 3 && digits[2] == '>' {
+		if b, err := hex.DecodeString(digits[:2]); err == nil {
+			return b
+		}
+	}
+	var bytes []byte
+	for _, r := range token {
+		b, ok := chars.ToByte(r)
+		if !ok {
+			return []byte(token)
+		}
+		bytes = append(bytes, b)
+	}
+	return bytes
 }
 
 // Stream decodes ids as they come. What Next and then Flush return, joined, is what [Tokenizer.Decode] returns.

@@ -48,15 +48,26 @@ func (e Encoding) Truncated() bool { return e.Dropped > 0 }
 // Encode returns the tokens of a text. It fails if the options cannot be met, or if the text needs an unknown token
 // and the vocabulary has none.
 func (t *Tokenizer) Encode(text string, o Options) (Encoding, error) {
-	return t.encode([]string{text}, o)
+	return t.encode([]string{text}, nil, o)
 }
 
 // EncodePair returns the tokens of two texts as one input, such as a query and a passage for a reranker.
 func (t *Tokenizer) EncodePair(first, second string, o Options) (Encoding, error) {
-	return t.encode([]string{first, second}, o)
+	return t.encode([]string{first, second}, nil, o)
 }
 
-func (t *Tokenizer) encode(texts []string, o Options) (Encoding, error) {
+// EncodeUntrusted is [Tokenizer.Encode] for a text of which only parts are trusted. A special token that overlaps
+// one of the spans is read as ordinary characters. The spans must be in order, and none inside another.
+func (t *Tokenizer) EncodeUntrusted(text string, untrusted []Span, o Options) (Encoding, error) {
+	return t.encode([]string{text}, untrusted, o)
+}
+
+var everything = spans{{-1, maxText + 1}}
+
+func (t *Tokenizer) encode(texts []string, untrusted spans, o Options) (Encoding, error) {
+	if o.SplitSpecialTokens {
+		untrusted = everything
+	}
 	w := newWorkspace()
 	defer w.release()
 	var sequences [2][]token
@@ -64,7 +75,7 @@ func (t *Tokenizer) encode(texts []string, o Options) (Encoding, error) {
 		if len(text) > maxText {
 			return Encoding{}, fmt.Errorf("the text has %d bytes, want at most %d", len(text), maxText)
 		}
-		if err := t.tokenize(w, &w.sequences[i], text, o.SplitSpecialTokens); err != nil {
+		if err := t.tokenize(w, &w.sequences[i], text, untrusted); err != nil {
 			return Encoding{}, err
 		}
 		sequences[i] = w.sequences[i].tokens

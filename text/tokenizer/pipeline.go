@@ -48,16 +48,16 @@ func (w *workspace) release() {
 }
 
 // tokenize sets s to the tokens of text.
-func (t *Tokenizer) tokenize(w *workspace, s *sequence, text string, splitSpecial bool) error {
+func (t *Tokenizer) tokenize(w *workspace, s *sequence, text string, untrusted spans) error {
 	*s = sequence{tokens: s.tokens[:0]}
 	w.text.Set(text)
-	for raw, id := range t.added.segments(w.text, t.added.raw, splitSpecial) {
+	for raw, id := range t.added.segments(w.text, t.added.raw, untrusted) {
 		if id != noToken {
 			t.appendAdded(s, raw, id)
 			continue
 		}
 		normalized := t.normalizer.Apply(raw, &w.normalizer)
-		for segment, id := range t.added.segments(normalized, t.added.normalized, splitSpecial) {
+		for segment, id := range t.added.segments(normalized, t.added.normalized, untrusted) {
 			if id != noToken {
 				t.appendAdded(s, segment, id)
 			} else if err := t.appendWords(w, s, segment); err != nil {

@@ -47,10 +47,22 @@ type textJob struct {
 	columns []string // the names of the cells in a record's rows
 	// check refuses a text of the wrong number of parts.
 	check func(parts int) error
+	// generates says that an input may be a conversation, and takes so long that each result is written by itself.
+	generates bool
 	// process returns a record for each text.
 	process func(ctx context.Context, batch []textInput) ([]records.Record, error)
 	// reorder, unless it is nil, stands between the records and their writer. The function that it returns ends that.
 	reorder func(records.Writer) (records.Writer, func() error)
+}
+
+func (job textJob) accept(t textInput) error {
+	switch {
+	case t.Messages == nil:
+		return job.check(len(t.Parts))
+	case !job.generates:
+		return errors.New("got a conversation, want a string")
+	}
+	return nil
 }
 
 func oneText(parts int) error {
@@ -84,7 +96,7 @@ func (f *textsFlags) stream(cmd *cobra.Command, job textJob) error {
 		if job.reorder != nil {
 			w, finish = job.reorder(w)
 		}
-		err := f.eachBatch(cmd, job.check, note, func(batch []textInput) error { return job.run(cmd.Context(), batch, w, &counts) })
+		err := f.eachBatch(cmd, job, note, func(batch []textInput) error { return job.run(cmd.Context(), batch, w, &counts) })
 		if err != nil {
 			return err
 		}
@@ -98,7 +110,7 @@ func (f *textsFlags) stream(cmd *cobra.Command, job textJob) error {
 
 // modelFiles lists those at the depths where a folder has what is read.
 func modelFiles(folder string) (files []string) {
-	for _, pattern := range []string{"*config*.json", "modules.json", "tokenizer.json", "*.onnx*", "*/config.json", "*/*.onnx*"} {
+	for _, pattern := range []string{"*config*.json", "modules.json", "tokenizer.json", "*.jinja", "*.onnx*", "*/config.json", "*/*.onnx*"} {
 		names, _ := fs.Glob(os.DirFS(folder), pattern) // the patterns are valid
 		for _, name := range names {
 			files = append(files, filepath.Join(folder, name))
@@ -126,13 +138,13 @@ func (job textJob) run(ctx context.Context, batch []textInput, w records.Writer,
 
 // eachBatch gives use the texts that have been read, and does not wait for more: a program
 // that writes a line and then waits for its result gets it.
-func (f *textsFlags) eachBatch(cmd *cobra.Command, check func(int) error, note func(string), use func([]textInput) error) error {
+func (f *textsFlags) eachBatch(cmd *cobra.Command, job textJob, note func(string), use func([]textInput) error) error {
 	ctx, cancel := context.WithCancel(cmd.Context())
 	queue := make(chan textInput, max(128, 32*runtime.GOMAXPROCS(0)))
 	var readErr error
 	go func() {
 		defer close(queue)
-		readErr = f.feed(ctx, cmd, queue, check, note)
+		readErr = f.feed(ctx, cmd, queue, job.accept, note)
 	}()
 	defer func() {
 		cancel()
@@ -143,7 +155,7 @@ func (f *textsFlags) eachBatch(cmd *cobra.Command, check func(int) error, note f
 	defer show(-1)
 	for first := range queue {
 		batch := []textInput{first}
-		for range len(queue) {
+		for waiting := len(queue); waiting > 0 && !job.generates; waiting-- {
 			batch = append(batch, <-queue)
 		}
 		if err := use(batch); err != nil {
@@ -154,12 +166,12 @@ func (f *textsFlags) eachBatch(cmd *cobra.Command, check func(int) error, note f
 	return readErr
 }
 
-func (f *textsFlags) feed(ctx context.Context, cmd *cobra.Command, queue chan<- textInput, check func(int) error, note func(string)) error {
+func (f *textsFlags) feed(ctx context.Context, cmd *cobra.Command, queue chan<- textInput, check func(textInput) error, note func(string)) error {
 	for t, err := range f.in.read(ctx, cmd.InOrStdin(), f.sources, note) {
 		if err != nil {
 			return err
 		}
-		if err := check(len(t.Parts)); err != nil {
+		if err := check(t); err != nil {
 			return fmt.Errorf("%s: %w", t.Place, err)
 		}
 		select {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/text/chat"
 )
 
 func readJSONLines(file *bufio.Reader, options table.Options, emit func(Text) bool) error {
@@ -84,6 +85,13 @@ func textOf(value json.RawMessage, options table.Options) (t Text, err error) {
 	if err != nil {
 		return t, err
 	}
+	if len(parts) == 1 && parts[0][0] == '[' && value[0] == '{' {
+		value = parts[0]
+	}
+	if value[0] == '[' && bytes.HasPrefix(bytes.TrimSpace(value[1:]), []byte("{")) {
+		t.Messages, err = messagesOf(value)
+		return t, err
+	}
 	t.Parts = make([]string, len(parts))
 	for i, part := range parts {
 		if part[0] != '"' || json.Unmarshal(part, &t.Parts[i]) != nil {
@@ -91,6 +99,15 @@ func textOf(value json.RawMessage, options table.Options) (t Text, err error) {
 		}
 	}
 	return t, nil
+}
+
+func messagesOf(list json.RawMessage) (messages []chat.Message, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(list))
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&messages) != nil || slices.ContainsFunc(messages, func(m chat.Message) bool { return m.Role == "" }) {
+		return nil, fmt.Errorf(`got %.40s, want strings, or messages that have just the strings "role" and "content"`, list)
+	}
+	return messages, nil
 }
 
 func fieldsOf(object json.RawMessage, options table.Options) (parts, kept []json.RawMessage, err error) {

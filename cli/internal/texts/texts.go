@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/text/chat"
 )
 
 // usualName is the column or field that holds the text, unless another is named.
@@ -38,9 +39,10 @@ func FormatOf(path string) Format { return extensions[strings.ToLower(filepath.E
 
 // Text is a text or a pair of them, with what goes along to its result.
 type Text struct {
-	Parts []string
-	Kept  []json.RawMessage // a value for each of the options' Keep
-	Place string            // such as "line 3"
+	Parts    []string
+	Messages []chat.Message    // in place of Parts, for a conversation
+	Kept     []json.RawMessage // a value for each of the options' Keep
+	Place    string            // such as "line 3"
 }
 
 // Read yields the texts of a file in UTF-8, and stops after an error. The options' columns name the fields of JSON's objects too.

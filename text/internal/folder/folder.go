@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/hub/layout"
+	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/text/tokenizer"
 )
 
@@ -44,7 +45,11 @@ func Open(fsys fs.FS, name, variant string) (*Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f, f.Read(f.Beside("config.json"), &f.Config)
+	err = f.Read(f.Beside("config.json"), &f.Config)
+	if _, absent := fs.Stat(f, f.Beside(layout.GenAIFile)); absent == nil {
+		err = Optional(err)
+	}
+	return f, err
 }
 
 func (f *Folder) locate() (err error) {
@@ -131,6 +136,14 @@ func (f *Folder) OpenModel(options ...tenon.Option) (*tenon.Model, error) {
 		return tenon.OpenFS(f.parent, f.Path(f.model), options...)
 	}
 	return tenon.Open(f.Path(f.model), options...)
+}
+
+// Source returns the ONNX file, for those who look at it before it is opened.
+func (f *Folder) Source() onnx.Source {
+	if f.parent != nil {
+		return onnx.FS(f.parent, f.Path(f.model))
+	}
+	return onnx.File(f.Path(f.model))
 }
 
 // OpenTokenizer reads tokenizer.json.
