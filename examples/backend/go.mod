@@ -7,6 +7,7 @@ replace github.com/tenon/tenon => ../..
 require github.com/tenon/tenon v0.0.0-00010101000000-000000000000
 
 require (
+	github.com/ardanlabs/jinja v1.8.0 // indirect
 	github.com/dlclark/regexp2/v2 v2.18.0 // indirect
 	github.com/ebitengine/purego v0.11.3 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect

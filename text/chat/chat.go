@@ -36,7 +36,11 @@ func Parse(source string, variables map[string]any) (t *Template, err error) {
 	}
 	// Jinja reads all line ends alike, and drops the last.
 	source = strings.TrimSuffix(strings.ReplaceAll(source, "\r\n", "\n"), "\n")
-	compiled, err := jinja.Compile(instrument(source))
+	source, err = instrument(source)
+	if err != nil {
+		return nil, fmt.Errorf("chat template: %w", err)
+	}
+	compiled, err := jinja.Compile(source)
 	if err != nil {
 		return nil, fmt.Errorf("chat template: %w", err)
 	}

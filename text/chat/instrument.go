@@ -4,65 +4,101 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 const quoted = `"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'`
 
 var (
-	// tagPattern matches a raw block, a comment, an expression or a statement.
-	tagPattern = regexp.MustCompile(`(?s)\{%[-+]?\s*raw\s*-?%\}.*?\{%[-+]?\s*endraw\s*-?%\}|\{#.*?#\}` +
-		`|\{\{(?:` + quoted + `|[^"'])*?\}\}|\{%(?:` + quoted + `|[^"'])*?%\}`)
-	tagParts   = regexp.MustCompile(`(?s)^(\{[{%][-+]?)\s*(.*?)\s*(-?[}%]\})$`)
+	// tagPattern matches a comment, an expression or a statement.
+	tagPattern = regexp.MustCompile(`(?s)\{#.*?#\}|\{\{(?:` + quoted + `|[^"'])*?\}\}|\{%(?:` + quoted + `|[^"'])*?%\}`)
+	tagParts   = regexp.MustCompile(`(?s)^\{(.)([-+]?)\s*(.*?)\s*([-+]?).\}$`)
+	endOfRaw   = regexp.MustCompile(`\{%[-+]?\s*endraw\s*[-+]?%\}`)
 	keyword    = regexp.MustCompile(`^\w*`)
 	assignment = regexp.MustCompile(`(?s)^(set\s[^=|]*=)(.*)$`)
+	escaper    = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 )
 
-// block is a loop or a macro that has begun, whose body may run any number of times.
-type block struct {
-	piece   int    // the index of its opening tag
-	closer  string // of that tag, which says what becomes of the white space after it
-	literal int    // the bytes of plain text in its body
+// tag is a comment, an expression or a statement. The zero value stands for either end of the template.
+type tag struct {
+	kind        string // "#", "{" or "%"
+	left, right string // "-" strips the white space on that side, and "+" keeps it
+	body        string
 }
 
-// instrument adds calls of a meter to a template, since the engine has no limits of its own. What the template
-// renders stays the same. What is malformed is passed on, for the engine to report.
-func instrument(source string) string {
-	var pieces []string
-	open := []block{{}}
-	done := 0
-	for _, span := range tagPattern.FindAllStringIndex(source, -1) {
-		pieces = append(pieces, source[done:span[0]])
-		inner := &open[len(open)-1]
-		inner.literal += span[0] - done
-		done = span[1]
-		tag := source[span[0]:span[1]]
-		parts := tagParts.FindStringSubmatch(tag)
-		if parts == nil {
-			pieces = append(pieces, tag)
-			continue
+// instrument rewrites a template so that it calls a meter, since the engine has no limits of its own.
+//
+// Plain text becomes expressions. That meters it, and keeps it from the engine's own stripping of white space,
+// which reaches past a neighbouring tag.
+func instrument(source string) (string, error) {
+	var out strings.Builder
+	var last tag
+	for {
+		pattern := tagPattern
+		if last.is("raw") {
+			pattern = endOfRaw
 		}
-		opener, body, closer := parts[1], parts[2], parts[3]
-		switch word := keyword.FindString(body); {
-		case strings.HasPrefix(opener, "{{"):
-			tag = fmt.Sprintf("%s __write(%s) %s", opener, body, closer)
-		case word == "raw":
-			inner.literal += len(tag)
-		case word == "set":
-			tag = opener + " " + assignment.ReplaceAllString(body, "$1 __keep(($2))") + " " + closer
-		case word == "for" || word == "macro" || word == "call":
-			open = append(open, block{piece: len(pieces), closer: closer})
-			tag = fmt.Sprintf("%s %s %%}", opener, body)
-			if word != "for" {
-				tag += "{% set __ = __nest(1) %}"
-			}
-		case len(open) > 1 && (word == "endfor" || word == "endmacro" || word == "endcall"):
-			pieces[inner.piece] += fmt.Sprintf("{%% set __ = __step(%d) %s", inner.literal, inner.closer)
-			open = open[:len(open)-1]
-			if word != "endfor" {
-				tag = fmt.Sprintf("%s set __ = __nest(-1) %%}{%% %s %s", opener, body, closer)
-			}
+		text := source
+		var next tag
+		if span := pattern.FindStringIndex(source); span != nil {
+			parts := tagParts.FindStringSubmatch(source[span[0]:span[1]])
+			next = tag{kind: parts[1], left: parts[2], body: parts[3], right: parts[4]}
+			text, source = source[:span[0]], source[span[1]:]
 		}
-		pieces = append(pieces, tag)
+		if !last.is("raw") && (strings.Contains(text, "{{") || strings.Contains(text, "{%") || strings.Contains(text, "{#")) {
+			return "", fmt.Errorf("a tag in %.60q does not end", text)
+		}
+		if text := strip(last, text, next); text != "" {
+			fmt.Fprintf(&out, `{{ __write("%s") }}`, escaper.Replace(text))
+		}
+		if next.kind == "" {
+			return out.String(), nil
+		}
+		out.WriteString(next.metered())
+		last = next
 	}
-	return strings.Join(pieces, "") + source[done:]
+}
+
+func (t tag) is(statement string) bool { return t.kind == "%" && t.body == statement }
+
+func (t tag) isBlock() bool { return t.kind == "%" || t.kind == "#" }
+
+// strip drops white space between two tags as Jinja does under trim_blocks and lstrip_blocks, which transformers sets.
+func strip(before tag, text string, after tag) string {
+	switch unindented := strings.TrimRight(text, " \t"); {
+	case after.left == "-":
+		text = strings.TrimRightFunc(text, unicode.IsSpace)
+	case after.left == "" && after.isBlock() && (strings.HasSuffix(unindented, "\n") || unindented == "" && before.kind == ""):
+		text = unindented
+	}
+	switch {
+	case before.right == "-":
+		return strings.TrimLeftFunc(text, unicode.IsSpace)
+	case before.right == "" && before.isBlock() && !before.is("raw"):
+		return strings.TrimPrefix(text, "\n")
+	}
+	return text
+}
+
+func (t tag) metered() string {
+	switch t.kind {
+	case "#":
+		return ""
+	case "{":
+		return "{{ __write(" + t.body + ") }}"
+	}
+	statement := "{% " + t.body + " %}"
+	switch keyword.FindString(t.body) {
+	case "raw", "endraw":
+		return ""
+	case "set":
+		return "{% " + assignment.ReplaceAllString(t.body, "$1 __keep(($2))") + " %}"
+	case "for":
+		return statement + "{% set __ = __nest(0) %}"
+	case "macro", "call":
+		return statement + "{% set __ = __nest(1) %}"
+	case "endmacro", "endcall":
+		return "{% set __ = __nest(-1) %}" + statement
+	}
+	return statement
 }

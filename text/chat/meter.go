@@ -29,8 +29,7 @@ func newMeter(ctx context.Context) *meter { return &meter{ctx: ctx, deadline: ti
 
 func (m *meter) define(values map[string]jinja.Value) {
 	for name, observe := range map[string]func(jinja.Value) int{
-		"__step":  func(literal jinja.Value) int { return m.write(int(literal.AsInt())) },
-		"__write": func(v jinja.Value) int { return m.write(sizeOf(v)) },
+		"__write": m.write,
 		"__keep":  sizeOf,
 		"__nest":  m.nest,
 	} {
@@ -44,8 +43,8 @@ func (m *meter) define(values map[string]jinja.Value) {
 	values["range"] = jinja.NewCallable("range", boundedRange)
 }
 
-func (m *meter) write(bytes int) int {
-	m.written += bytes
+func (m *meter) write(v jinja.Value) int {
+	m.written += sizeOf(v)
 	return m.written
 }
 

@@ -28,6 +28,8 @@ func TestTemplatesRenderAsInJinja(t *testing.T) {
 		"{{ bos_token }}{{ messages[0].content }}{{ brief }}\n":                      "<s>{{ 7 }}True",
 		"  {% for i in range(2) %}\n  {{ i }}\n  {% endfor %}\nend":                  "  0\n  1\nend",
 		"{% for i in range(5, 0, -2) -%}  \n {{- i -}} , {%- endfor %}":              "5,3,1,",
+		"{% if brief %}a: {{ 1 }}{%- endif -%}{{ 2 }} b":                             "a: 12 b",
+		`{% raw %}{{ "\n' }}{% endraw %}`:                                            `{{ "\n' }}`,
 		"{% for i in [] %}a{% else %}b{% endfor %}":                                  "b",
 		"{% macro f(x) -%} [{{ x }}] {%- endmacro %}{{ f('%}') }}{{ f(\"}}\") }}":    "[%}][}}]",
 		"{% set n = namespace(a=1) %}{% set n.a = n.a + 1 if brief else 0 %}{{n.a}}": "2",
@@ -46,6 +48,7 @@ func TestTemplatesAreBounded(t *testing.T) {
 		"{% for i in range(99999) %}" + strings.Repeat("x", 9999) + "{% endfor %}":                    "more than 16777216 bytes",
 		"{% set n = namespace(s='x') %}{% for i in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}": "more than 16777216 bytes",
 		"{{ raise_exception('roles must alternate') }}":                                               "roles must alternate",
+		"a {{ b":    "does not end",
 		"{% for %}": "chat template",
 	} {
 		if _, err := render(t.Context(), source); err == nil || !strings.Contains(err.Error(), want) {
