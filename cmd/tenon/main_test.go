@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 var (
 	ofTenon = regexp.MustCompile(`(^|\| *)(\w+=\S+ )*tenon `)
 	// A line that serves, or needs the Hub, a device or another program, is only parsed.
-	notRunnable = regexp.MustCompile(`tenon serve|hf:|--backend[ =]([^c]|c[^p]|cpu\S)|tenon .*[|&]|\$|--(place|device)`)
+	notRunnable = regexp.MustCompile(`tenon serve|devices --check|hf:|--backend[ =]([^c]|c[^p]|cpu\S)|tenon .*[|&]|\$|--(place|device)`)
 	written     = regexp.MustCompile(`(--output|-o|--trace|--save|>) \S+|'[^']*'`)
 	inputFile   = regexp.MustCompile(`[^\s=]+\.[a-z]+\b|\b(MODEL|DIR|FILE|INPUT)\b`)
 	projectPath = regexp.MustCompile(`(?:^|\s)(?:\./|-C )([\w/-]*\w)|(?:^|\s)((?:scripts|\.ci)/[\w.-]+)`)
