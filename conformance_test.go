@@ -19,7 +19,7 @@ const exceptionsPage = "docs/conformance.md"
 
 // TestCases runs the stored suites in the cache, as in -run TestCases/onnx/test_add.
 func TestCases(t *testing.T) {
-	for _, suite := range []string{"onnx", "real", "trained", "faults", "answers", "zoo"} {
+	for _, suite := range []string{"onnx", "real", "trained", "faults", "answers", "decoders", "zoo"} {
 		t.Run(suite, func(t *testing.T) {
 			if suite == "zoo" && os.Getenv("TENON_ZOO") != "1" {
 				t.Skip("the zoo takes minutes; set TENON_ZOO=1")

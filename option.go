@@ -37,6 +37,8 @@ func Override(names ...string) Option {
 // Feedback names, by output, the input that it becomes in the next run of a
 // [State]: a decoder's keys and values, or a streaming model's hidden state.
 // The model no longer returns those outputs, nor needs those inputs.
+//
+// A pair of names with one * in each stands for every output that matches, as in {"present.*": "past_key_values.*"}.
 func Feedback(inputs map[string]string) Option {
 	return func(s *settings) { s.Feedback = maps.Clone(inputs) }
 }

@@ -119,11 +119,56 @@ func TestStreamingStateAllocatesNothing(t *testing.T) {
 	expectValue(t, out["y"], row(-10, -20, -30, -40))
 }
 
+func TestFeedbackPatterns(t *testing.T) {
+	for name, c := range map[string]struct{ given, want map[string]string }{
+		"a star stands for the same text in both names": {map[string]string{"present_*": "past_*"}, cacheFeedback},
+		"a suffix narrows the match":                    {map[string]string{"present*key": "past*key"}, map[string]string{"present_key": "past_key"}},
+		"a name comes before a pattern":                 {map[string]string{"present_*": "past_*", "present_key": "past_key"}, cacheFeedback},
+	} {
+		model := openModel(t, decoderModel(), tenon.Feedback(c.given))
+		if got := model.Feedback(); !maps.Equal(got, c.want) {
+			t.Errorf("%s: the feedback is %v, want %v", name, got, c.want)
+		}
+		if got, want := len(model.Outputs()), 3-len(c.want); got != want {
+			t.Errorf("%s: the model has %d outputs, want %d", name, got, want)
+		}
+	}
+}
+
+func TestWindowedCacheStartsEmpty(t *testing.T) {
+	b := onnxtest.New(21)
+	cache := func(name string) string { return b.Input(name, tensor.Float32, 1, 1, "past", 1) }
+	q, v, total := b.Constant(testkit.F32(1, 1, 1).Of(0)), b.Input("v", tensor.Float32, 1, 1, 1), b.Input("total", tensor.Int32, 1)
+	last := b.Op("Sub", nil, total, b.Constant(testkit.I32().Of(1)))
+	attrs := onnxtest.Attrs{"num_heads": 1, "kv_num_heads": 1, "local_window_size": 3, "sliding_window_cache": 1}
+	results := b.OpN(3, "com.microsoft.GroupQueryAttention", attrs, q, v, v, cache("past.key"), cache("past.value"), last, total)
+	for i, name := range []string{"y", "present.key", "present.value"} {
+		b.Output(name, results[i])
+	}
+	state := openModel(t, b.Bytes(), tenon.Feedback(map[string]string{"present.*": "past.*"})).NewState()
+	// The values are 2, 4, 6 and so on, and each result is the mean of the last three.
+	for step, want := range []float32{2, 3, 4, 6, 8, 10} {
+		in := tenon.Values{"v": testkit.F32(1, 1, 1).Of(float32(2*step + 2)), "total": testkit.I32(1).Of(int32(step + 1))}
+		out, err := state.Run(t.Context(), in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := testkit.Diff(out["y"], testkit.F32(1, 1, 1).Of(want), 1e-6); diff != "" {
+			t.Errorf("step %d: %s", step, diff)
+		}
+	}
+	expectValue(t, state.Values()["past.value"], testkit.F32(1, 1, 3, 1).Of(8, 10, 12))
+}
+
 func TestBadFeedbackIsRefused(t *testing.T) {
 	for want, feedback := range map[string]map[string]string{
 		`the model has no output "key"`:          {"key": "past_key"},
 		`the model has no input "key"`:           {"present_key": "key"},
 		`input "past_key" is fed by two outputs`: {"present_key": "past_key", "present_value": "past_key"},
+		`no output that matches "next.*"`:        {"next.*": "past_*"},
+		`the model has no input "old_key"`:       {"present_*": "old_*"},
+		"want one * in each":                     {"present_*": "past_key"},
+		"matches two patterns":                   {"present_*": "past_*", "*_key": "*_value"},
 		"want tensors of one dtype":              {"logits": "tokens"},
 	} {
 		if _, err := tenon.OpenBytes(decoderModel(), tenon.Feedback(feedback)); err == nil || !strings.Contains(err.Error(), want) {

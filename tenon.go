@@ -69,6 +69,9 @@ func (m *Model) Inputs() []Port { return m.scheduler.Inputs() }
 // Outputs returns the outputs in the file's order.
 func (m *Model) Outputs() []Port { return m.scheduler.Outputs() }
 
+// Feedback returns the input that each output feeds, by the option [Feedback] with its patterns expanded.
+func (m *Model) Feedback() map[string]string { return m.scheduler.Feedback() }
+
 // Metadata returns what the file says of itself.
 func (m *Model) Metadata() Metadata { return m.scheduler.Metadata() }
 

@@ -15,7 +15,7 @@ import (
 
 // TestDocsNameInputsInOrder reads the source, since a program cannot list a package's types.
 func TestDocsNameInputsInOrder(t *testing.T) {
-	for _, folder := range []string{".", "ml", "quant"} {
+	for _, folder := range []string{".", "ml", "moe", "quant"} {
 		source, checked := readSource(t, folder), 0
 		for name, declared := range source.types {
 			signature := source.signature(name)

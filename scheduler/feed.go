@@ -24,6 +24,10 @@ type feed struct {
 }
 
 func findFeeds(g *graph.Graph, outputs []string, feedback map[string]string) ([]feed, error) {
+	feedback, err := expandFeedback(feedback, outputs)
+	if err != nil {
+		return nil, err
+	}
 	var feeds []feed
 	for _, output := range slices.Sorted(maps.Keys(feedback)) {
 		input := feedback[output]

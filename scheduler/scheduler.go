@@ -39,6 +39,7 @@ type Request struct {
 	// Overrides are weights or inner values that become inputs.
 	Overrides []string
 	// Feedback names, by output, the input that it becomes in the next run of a [State].
+	// A pair of names with one * in each stands for every output that matches.
 	Feedback map[string]string
 }
 
@@ -54,6 +55,7 @@ type Scheduler struct {
 	closed    bool
 	compiling chan struct{} // a compilation holds a whole copy of the model, so they take turns
 	requests  requests
+	feedback  map[string]string // that of the configuration, with patterns expanded
 
 	listing  sync.Mutex
 	programs map[*program]bool // all that are open
@@ -73,6 +75,10 @@ func Open(source onnx.Source, config Config) (*Scheduler, error) {
 		if err != nil {
 			return err
 		}
+		s.feedback, err = expandFeedback(config.Feedback, portNames(s.model.Outputs))
+		if err != nil {
+			return err
+		}
 		var held int64
 		s.source, held = d.Contents.Keep(first.assumed() != 0)
 		first.account.Add(limits.Usage{Weights: held})
@@ -84,7 +90,7 @@ func Open(source onnx.Source, config Config) (*Scheduler, error) {
 		return nil, err
 	}
 	s.model.Outputs = slices.DeleteFunc(s.model.Outputs, func(output onnx.Port) bool {
-		_, fed := config.Feedback[output.Name]
+		_, fed := s.feedback[output.Name]
 		return fed
 	})
 	s.programs = map[*program]bool{first: true}

@@ -65,7 +65,7 @@ func (e *endpoint) newInstance(open func(...tenon.Option) (*tenon.Model, error),
 	if in.alone != nil {
 		in.maxBatch = 0
 	}
-	in.ports, err = portsOf(in.model, config, settings.Feedback)
+	in.ports, err = portsOf(in.model, config, in.model.Feedback())
 	if err != nil {
 		return nil, errors.Join(err, in.model.Close())
 	}

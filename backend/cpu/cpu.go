@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/batchnorm"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/conv"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/elementwise"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/experts"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/forest"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/layernorm"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/linear"
@@ -80,6 +81,8 @@ func kernels(products gemm.Choice) []backend.Kernel {
 		signal.Kernels(),
 		vision.Kernels(),
 		quantized.Kernels(products),
+		quantized.ExpertKernels(),
+		experts.Kernels(),
 		loss.Kernels(),
 		optimizer.Kernels(),
 	)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/operator/moe"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/tensor"
 )
@@ -146,7 +147,10 @@ func quantised() (cases []Case) {
 			of(quant.DequantizeLinear{Granularity: rows}, Input{Value: x}, positive(5), zero),
 			of(quant.DequantizeLinear{}, Input{Value: x}, positive()))
 	}
+	chosen := Input{Value: tensor.Of([]int64{2, 0, 1, 2, 2, 1}, 3, 2)}
 	return append(cases,
+		of(moe.ExpertMatMul{}, signed(3, 1, 7), signed(3, 19, 7), chosen, signed(3, 19)),
+		of(moe.ExpertMatMulNBits{Bits: 4, BlockSize: 32}, signed(3, 2, 64), cycle(codes, 3, 19, 32), between(0.1, 0.2, 3, 19, 2), absent, chosen),
 		of(quant.DynamicQuantizeLinear{}, signed(3, 19)),
 		of(quant.MatMulInteger{}, cycle(codes, 5, 37), cycle(weights, 37, 19), cycle(codes)),
 		of(quant.ConvInteger{}, cycle(codes, 1, 3, 5, 6), cycle(weights, 4, 3, 2, 3), cycle(codes)),

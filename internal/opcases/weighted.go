@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/ml"
+	"github.com/tenon/tenon/operator/moe"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/tensor"
 )
@@ -24,6 +25,7 @@ func Weighted() []Case {
 		leaves.Roots = append(leaves.Roots, int32(i))
 		leaves.Votes = append(leaves.Votes, ml.Vote{Node: int32(i), Weight: 1})
 	}
+	chosen := Input{Value: tensor.Of([]int64{3, 1}, 1, 2)}
 	pattern := strings.Repeat("a{1000}b{1000}", 5)
 	recurrent := func(op operator.Operator, gates int) Case {
 		return of(op, signed(2, 1, 256), signed(1, 256*gates, 256), signed(1, 256*gates, 256))
@@ -40,6 +42,8 @@ func Weighted() []Case {
 		of(quant.ConvInteger{}, cycle(codes, 1, 256, 5, 6), cycle(weights, 256, 256, 3, 3)),
 		of(quant.ConvInteger{Group: 1 << 14}, cycle(codes, 1, 1<<14, 3, 3), cycle(weights, 1<<14, 1, 3, 3)),
 		of(quant.MatMulNBits{K: 1024, N: 1024, Bits: 4, BlockSize: 32}, signed(3, 1024), cycle(codes, 1024, 32, 16), positive(1024, 32)),
+		of(moe.ExpertMatMul{}, signed(1, 1, 256), signed(4, 256, 256), chosen),
+		of(moe.ExpertMatMulNBits{Bits: 4, BlockSize: 32}, signed(1, 1, 1024), cycle(codes, 4, 256, 512), positive(4, 256, 32), cycle(codes, 4, 256, 16), chosen),
 		of(leaves, signed(1, 1)),
 		of(ml.Lookup{Keys: tensor.Vector(keys...)}, list(1)),
 		of(operator.NGramCount{Grams: grams, Columns: 1}, list(1)),

@@ -22,6 +22,8 @@ func attentionImporters() []onnx.Importer {
 		{Domain: domainMicrosoft, Name: "MultiHeadAttention", Import: importMultiHeadAttention},
 		{Domain: domainMicrosoft, Name: "GroupQueryAttention", Import: importGroupQueryAttention},
 		{Domain: domainMicrosoft, Name: "RotaryEmbedding", Import: importMicrosoftRotary},
+		{Domain: domainMicrosoft, Name: "LinearAttention", Import: importMicrosoftLinearAttention},
+		{Domain: domainMicrosoft, Name: "CausalConvWithState", Import: importMicrosoftCausalConv},
 	}
 }
 
@@ -186,6 +188,13 @@ func rotate(n *onnx.Node, op operator.RotaryEmbedding, x, cos, sin, positions *g
 func importLinearAttention(n *onnx.Node) {
 	var op operator.LinearAttention
 	n.Decode(&op)
+	if n.Need(3) {
+		applyLinearAttention(n, op, n.In[0], n.In[1])
+	}
+}
+
+// applyLinearAttention returns the node's results, with q and k in the place of its first inputs.
+func applyLinearAttention(n *onnx.Node, op operator.LinearAttention, q, k *graph.Value) {
 	n.Ignore("chunk_size")
 	rule, rules := n.Text("update_rule", "gated_delta"), []string{"linear", "gated", "delta", "gated_delta"}
 	gates := slices.Index(rules, rule)
@@ -195,11 +204,8 @@ func importLinearAttention(n *onnx.Node) {
 	if decays, corrects := gates&1 != 0, gates&2 != 0; decays != (n.Input(4) != nil) || corrects != (n.Input(5) != nil) {
 		n.Failf("the inputs do not fit update rule %q, want a decay only if it is gated and a beta only if it is a delta rule", rule)
 	}
-	if !n.Need(3) {
-		return
-	}
 	// The state may be more precise than the tokens, and is kept so.
-	in, stateType := slices.Clone(n.In), n.In[0].DType
+	in, stateType := append([]*graph.Value{q, k}, n.In[2:]...), q.DType
 	if past := n.Input(3); past != nil {
 		stateType = past.DType
 	}
@@ -213,27 +219,40 @@ func importLinearAttention(n *onnx.Node) {
 }
 
 func importCausalConv(n *onnx.Node) {
-	activated := choice(n, "activation", "none", "silu", "swish") > 0
-	if !n.Need(2) {
-		return
+	if n.Need(2) {
+		n.Return(convolveCausally(n, n.In[0], n.Input(3), 1))
 	}
-	x, w, dims := n.In[0], n.In[1], n.In[1].Dims()
+}
+
+// convolveCausally applies the node's weights to x after the past, which may be nil. Both have their channels first.
+func convolveCausally(n *onnx.Node, x, past *graph.Value, dilation int) (y, present *graph.Value) {
+	activated := choice(n, "activation", "none", "silu", "swish") > 0
+	w, dims := n.In[1], n.In[1].Dims()
 	if len(dims) != 3 || dims[1] != 1 || dims[2] < 1 {
 		n.Failf("the weight is %v, want known dims [channels 1 k]", w.Info)
-		return
+		return x, x
 	}
-	b, carried := attend.Builder{Builder: n.Builder}, dims[2]-1
+	b, carried := attend.Builder{Builder: n.Builder}, (dims[2]-1)*dilation
 	padded := n.Apply(operator.Pad{}, x, n.IntVector(0, 0, carried, 0, 0, 0))
-	if past := n.Input(3); past != nil {
+	if past != nil {
+		if past.Rank() == 3 && operator.Differ(past.Shape[2], tensor.Fixed(carried)) {
+			n.Failf("the past state has %v positions, want %d", past.Shape[2], carried)
+		}
+		if past.Rank() != 3 || !past.Shape[2].Is(carried) { // The reshape refuses another length once a run shows it.
+			past = n.Apply(operator.Reshape{AllowZero: true}, past, n.Apply(operator.Concat{}, b.Dim(past, 0), b.Dim(past, 1), n.IntVector(carried)))
+		}
 		padded = n.Apply(operator.Concat{Axis: 2}, past, x)
 	}
 	conv := operator.Conv{Group: dims[0]}
+	if dilation > 1 {
+		conv.Dilations = []int{dilation}
+	}
 	if activated {
 		conv.Activation = operator.Swish{Alpha: 1}.Activation()
 	}
-	present := b.Slice(padded, 2, 0, 0)
+	present = b.Slice(padded, 2, 0, 0)
 	if carried > 0 {
 		present = b.Slice(padded, 2, -carried, math.MaxInt)
 	}
-	n.Return(n.Apply(conv, padded, w, n.Input(2)), present)
+	return n.Apply(conv, padded, w, n.Input(2)), present
 }

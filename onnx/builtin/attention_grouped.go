@@ -33,6 +33,8 @@ type groupedAttention struct {
 	attend.Builder
 	n      *onnx.Node
 	op     operator.Attention
+	causal bool
+	window int          // how many keys a query sees, its own among them, or a negative number for all
 	total  *graph.Value // the length of the longest sequence
 	last   *graph.Value // [batch]: where each sequence has its last token
 	starts *graph.Value // [batch]: where the new tokens go in the cache
@@ -50,8 +52,9 @@ func importGroupQueryAttention(n *onnx.Node) {
 			n.Failf("a quantised cache is not supported, and attribute %q is %q", name, kind)
 		}
 	}
-	if !n.Bool("causal", true) || n.Bool("sliding_window_cache", false) {
-		n.Failf("its attributes %q and %q are not supported, other than as 1 and 0", "causal", "sliding_window_cache")
+	g.causal, g.window = n.Bool("causal", true), n.Int("local_window_size", -1)
+	if !g.causal && g.window >= 0 {
+		n.Failf("attribute %q is %d, want -1 where %q is 0", "local_window_size", g.window, "causal")
 	}
 	if n.Input(groupedLast) == nil || n.Input(groupedTotal) == nil {
 		n.Failf("seqlens_k or total_sequence_length is missing, want both")
@@ -77,6 +80,10 @@ func importGroupQueryAttention(n *onnx.Node) {
 
 	q, k = g.normalize(q, g.op.Heads, groupedQueryNorm), g.normalize(k, g.op.KVHeads, groupedKeyNorm)
 	q, k = g.rotate(q, g.op.Heads, q), g.rotate(k, g.op.KVHeads, q)
+	if n.Bool("sliding_window_cache", false) {
+		n.Return(g.attendInWindow(q, k, v))
+		return
+	}
 	k, v = g.extend(n.Input(groupedPastKey), k), g.extend(n.Input(groupedPastValue), v)
 	// Counted from the inputs, the keys are alike in all layers, which then share one mask.
 	keys := g.total
@@ -94,7 +101,11 @@ func (g groupedAttention) normalize(x *graph.Value, heads, input int) *graph.Val
 	if weight == nil {
 		return x
 	}
-	return g.Reshape(g.Apply(op, g.Reshape(x, 0, 0, heads, -1), weight), 0, 0, -1)
+	// A -1 would be ambiguous where there are no new keys.
+	width := g.Dim(x, 2)
+	split := g.Apply(operator.Concat{}, g.IntVector(0, 0, heads), g.Apply(operator.Div{}, width, g.IntVector(heads)))
+	normalized := g.Apply(op, g.Apply(operator.Reshape{}, x, split), weight)
+	return g.Apply(operator.Reshape{}, normalized, g.Apply(operator.Concat{}, g.IntVector(0, 0), width))
 }
 
 func (g groupedAttention) rotate(x *graph.Value, heads int, q *graph.Value) *graph.Value {
@@ -131,10 +142,13 @@ func (g groupedAttention) extend(past, fresh *graph.Value) *graph.Value {
 func (g groupedAttention) mask(dtype tensor.DType, keys *graph.Value) *graph.Value {
 	// Padding sees what the last token before it does.
 	places := g.Apply(operator.Min{}, g.places, g.Unsqueeze(g.last, 1))
+	if !g.causal {
+		places = g.Unsqueeze(g.last, 1)
+	}
 	distance := g.Apply(operator.Sub{}, g.Unsqueeze(places, 1, 3), g.Count(keys))
 	seen := g.Apply(operator.GreaterOrEqual{}, distance, g.IntVector(0))
-	if window := g.n.Int("local_window_size", -1); window >= 0 {
-		seen = g.Apply(operator.And{}, seen, g.Apply(operator.Less{}, distance, g.IntVector(window)))
+	if g.window >= 0 {
+		seen = g.Apply(operator.And{}, seen, g.Apply(operator.Less{}, distance, g.IntVector(g.window)))
 	}
 	mask := g.Mask(seen, dtype, math.Inf(-1))
 	if bias := g.n.Input(groupedBias); bias != nil {

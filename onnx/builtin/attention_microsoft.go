@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/tenon/tenon/graph"
@@ -106,20 +107,17 @@ func pick(n *onnx.Node, v *graph.Value, axis, index int) *graph.Value {
 }
 
 func importProjectedAttention(n *onnx.Node) {
-	n.IgnoreInputs(6) // past_sequence_length matters only with a shared buffer
 	if n.Need(2) {
-		attendProjected(n, n.Apply(operator.FC{}, ofRank(n, n.In[0], 3), n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5))
+		attendProjected(n, n.Apply(operator.FC{}, ofRank(n, n.In[0], 3), n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5), n.Input(6))
 	}
 }
 
 // attendProjected returns the attention of queries, keys and values that lie side by side. The other values may be nil.
-func attendProjected(n *onnx.Node, projected, padding, past, bias *graph.Value) {
+func attendProjected(n *onnx.Node, projected, padding, past, bias, pastLength *graph.Value) {
 	a, widths := readPaddedAttention(n), n.Ints("qkv_hidden_sizes")
-	n.Ignore("rotary_embedding_dim")
-	for _, name := range []string{"do_rotary", "past_present_share_buffer"} {
-		if n.Bool(name, false) {
-			n.Failf("its attribute %q is not supported, other than as 0", name)
-		}
+	shares := n.Bool("past_present_share_buffer", false) && past != nil
+	if shares && pastLength == nil {
+		n.Failf("past_sequence_length is missing, want it with past_present_share_buffer")
 	}
 	if widths == nil {
 		widths = []int{1, 1, 1}
@@ -130,22 +128,50 @@ func attendProjected(n *onnx.Node, projected, padding, past, bias *graph.Value) 
 		return
 	}
 	q, k, v := splitColumns(n, projected, widths...)
-	var pastKey, pastValue, present *graph.Value
+	var pastKey, pastValue, presentKey, presentValue, present *graph.Value
+	first := n.IntVector(0)
 	if past != nil {
 		pastKey, pastValue = pick(n, past, 0, 0), pick(n, past, 0, 1)
+		first = a.Length(pastKey)
+	}
+	var buffer sharedBuffer
+	if shares {
+		buffer = a.sharedBuffer(pastLength)
+		first = buffer.used
+	}
+	if size := n.Int("rotary_embedding_dim", 0); n.Bool("do_rotary", false) {
+		q, k = a.rotateFrom(q, first, size), a.rotateFrom(k, first, size)
+	}
+	if shares {
+		pastKey, presentKey = buffer.write(pastKey, k)
+		pastValue, presentValue = buffer.write(pastValue, v)
 	}
 	out := n.Add(a.op, a.inputs(q, k, v, padding, bias, pastKey, pastValue)...).Out
 	if n.Wants(1) {
-		present = n.Apply(operator.Concat{}, a.Unsqueeze(out[1], 0), a.Unsqueeze(out[2], 0))
+		present = n.Apply(operator.Concat{}, a.Unsqueeze(cmp.Or(presentKey, out[1]), 0), a.Unsqueeze(cmp.Or(presentValue, out[2]), 0))
 	}
 	n.Return(out[0], present)
 }
 
+// rotateFrom turns the first size elements of each head, or all if size is 0, as GPT-NeoX does:
+// pair i of the token at position p turns by p / 10000**(2i/size).
+func (a *paddedAttention) rotateFrom(x, first *graph.Value, size int) *graph.Value {
+	const base = 10000
+	turned := a.IntVector(size)
+	if size == 0 {
+		turned = a.Apply(operator.Div{}, a.Dim(x, 2), a.IntVector(a.op.Heads))
+	}
+	// The operator refuses a size beyond the head's, but only after the tables would have been made.
+	pairs := a.Apply(operator.Div{}, a.Apply(operator.Min{}, turned, a.Dim(x, 2)), a.IntVector(2))
+	exponents := a.Apply(operator.Div{}, a.Cast(a.Count(pairs), tensor.Float32), a.Cast(pairs, tensor.Float32))
+	positions := a.Cast(a.Unsqueeze(a.Sum(first, a.Count(a.Length(x))), 0, 2), tensor.Float32)
+	angles := a.Apply(operator.Div{}, positions, a.Apply(operator.Pow{}, a.Scalar(tensor.Float32, base), exponents))
+	cos, sin := a.Apply(operator.Cos{}, angles), a.Apply(operator.Sin{}, angles)
+	return a.Apply(operator.RotaryEmbedding{Heads: a.op.Heads, Size: size}, x, a.Cast(cos, x.DType), a.Cast(sin, x.DType))
+}
+
 func importMultiHeadAttention(n *onnx.Node) {
 	a := readPaddedAttention(n)
-	if n.Input(8) != nil || n.Input(9) != nil {
-		n.Failf("its inputs past_sequence_length and cache_indirection are not supported")
-	}
 	if !n.Need(1) {
 		return
 	}
@@ -170,14 +196,29 @@ func importMultiHeadAttention(n *onnx.Node) {
 			v = a.Sum(v, n.Apply(operator.Slice{}, bias, twice, n.IntVector(math.MaxInt)))
 		}
 	}
-	bias := a.Sum(n.Input(5), a.unidirectionalMask(q, k, n.Input(6)))
-	in := a.inputs(q, k, v, n.Input(4), bias, n.Input(6), n.Input(7))
+	pastKey, pastValue := n.Input(6), n.Input(7)
+	pastLength, beams := n.Input(8), n.Input(9)
+	var presentKey, presentValue *graph.Value
+	switch {
+	case pastKey == nil || pastValue == nil:
+	case pastLength != nil:
+		buffer := a.sharedBuffer(pastLength)
+		pastKey, presentKey = buffer.write(pastKey, k)
+		pastValue, presentValue = buffer.write(pastValue, v)
+		if beams != nil {
+			pastKey, pastValue = buffer.followBeams(pastKey, beams, q), buffer.followBeams(pastValue, beams, q)
+		}
+	case beams != nil:
+		n.Failf("past_sequence_length is missing, want it with cache_indirection")
+	}
+	bias := a.Sum(n.Input(5), a.unidirectionalMask(q, k, pastKey))
+	in := a.inputs(q, k, v, n.Input(4), bias, pastKey, pastValue)
 	out := n.Add(a.op, in...).Out
 	var scores *graph.Value
 	if n.Wants(3) && n.Err() == nil {
 		scores = a.Decompose(a.op, in...).Masked
 	}
-	n.Return(out[0], out[1], out[2], scores)
+	n.Return(out[0], cmp.Or(presentKey, out[1]), cmp.Or(presentValue, out[2]), scores)
 }
 
 func importMicrosoftRotary(n *onnx.Node) {

@@ -23,8 +23,8 @@ type transformerCase struct {
 
 func tensors(list ...*tensor.Tensor) []*tensor.Tensor { return list }
 
-// run opens the case's node with a symbol for each dim but the last, or with none.
-func (c transformerCase) run(t *testing.T, symbolic bool) (tenon.Values, error) {
+// run opens the case's node with a symbol for each dim but the last, or with none. The sized inputs get none.
+func (c transformerCase) run(t *testing.T, symbolic bool, sized ...int) (tenon.Values, error) {
 	b, feed, names := onnxtest.New(28), tenon.Values{}, make([]string, len(c.in))
 	for i, x := range c.in {
 		if x == nil {
@@ -34,7 +34,7 @@ func (c transformerCase) run(t *testing.T, symbolic bool) (tenon.Values, error) 
 		dims := make([]any, x.Rank())
 		for axis, d := range x.Dims() {
 			dims[axis] = d
-			if symbolic && axis < x.Rank()-1 {
+			if symbolic && axis < x.Rank()-1 && !slices.Contains(sized, i) {
 				dims[axis] = names[i] + "_" + strconv.Itoa(axis)
 			}
 		}
@@ -51,11 +51,11 @@ func (c transformerCase) run(t *testing.T, symbolic bool) (tenon.Values, error) 
 	return model.Run(t.Context(), feed)
 }
 
-func checkTransformerCases(t *testing.T, cases []transformerCase) {
+func checkTransformerCases(t *testing.T, cases []transformerCase, sized ...int) {
 	for _, c := range cases {
 		t.Run(c.op+"/"+c.name, func(t *testing.T) {
 			for _, symbolic := range []bool{false, true} {
-				got, err := c.run(t, symbolic)
+				got, err := c.run(t, symbolic, sized...)
 				if (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {
 					t.Fatalf("got error %v, want %q", err, c.err)
 				}
@@ -115,7 +115,8 @@ func TestAttentionVariants(t *testing.T) {
 			tensors(f32(1, 3, 1).Of(4, 4, 5.25), f32(2, 1, 1, 4, 1).Of(7, 0, 0, 0, 6, 2, 4, 9)), ""},
 		{"wider values", projected, attrs{"num_heads": 1, "qkv_hidden_sizes": []int{1, 1, 2}},
 			tensors(v, f32(1, 4).Of(0, 0, 1, 2)), tensors(f32(1, 3, 2).Of(5, 10, 5, 10, 5, 10)), ""},
-		{"a shared buffer", projected, attrs{"num_heads": 1, "past_present_share_buffer": 1}, tensors(v, onlyV), nil, "is not supported, other than as 0"},
+		{"a shared buffer without its length", projected, attrs{"num_heads": 1, "past_present_share_buffer": 1},
+			tensors(v, onlyV, nil, nil, f32(2, 1, 1, 1, 1).Of(7, 6)), nil, "past_sequence_length is missing"},
 
 		{"bias and padding", multi, one, tensors(zeros, v, v, f32(3).Of(0, 5, 10), i32(1, 3).Of(1, 0, 1)), each(15.5), ""},
 		{"a mild filter", multi, attrs{"num_heads": 1, "mask_filter_value": -math.Ln2}, tensors(zeros, v, v, nil, i32(1, 3).Of(0, 0, 1)), each(6), ""},

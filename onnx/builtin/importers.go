@@ -29,6 +29,7 @@ func Importers() []onnx.Importer {
 		indexingImporters(),
 		sampleImporters(),
 		attentionImporters(),
+		expertImporters(),
 		layerNormImporters(),
 		linearImporters(),
 		convImporters(),

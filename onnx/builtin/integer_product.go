@@ -36,7 +36,7 @@ func integerProductImporters() []onnx.Importer {
 		{Domain: domainMicrosoft, Name: "QAttention", Import: func(n *onnx.Node) {
 			if n.Need(5) {
 				projected := integerLinear(n, codes{n.In[0], n.In[3], n.Input(6)}, codes{n.In[1], n.In[4], n.Input(7)}, n.In[2])
-				attendProjected(n, projected, n.Input(5), n.Input(8), nil)
+				attendProjected(n, projected, n.Input(5), n.Input(8), nil, nil)
 			}
 		}},
 		{Domain: domainMicrosoft, Name: "DynamicQuantizeMatMul", Import: func(n *onnx.Node) {

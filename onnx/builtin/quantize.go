@@ -18,6 +18,7 @@ func quantizedImporters() []onnx.Importer {
 		{Domain: domainMicrosoft, Name: "QuantizeLinear", Import: importQuantizeLinear},
 		{Domain: domainMicrosoft, Name: "DequantizeLinear", Import: importDequantizeLinear},
 		onnx.Direct[quant.MatMulNBits](domainMicrosoft, "MatMulNBits"),
+		{Domain: domainMicrosoft, Name: "MatMulBnb4", Import: importMatMulBnb4},
 		{Domain: domainMicrosoft, Name: "GatherBlockQuantized", Import: importGatherBlockQuantized},
 	}, integerProductImporters(), qLinearImporters())
 }

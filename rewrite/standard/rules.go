@@ -12,6 +12,7 @@ func Rules() []rewrite.Rule {
 	return slices.Concat(
 		controlRules(),
 		cacheRules(),
+		expertRules(),
 		arithmeticRules(),
 		idleRules(),
 		reshapeRules(),

@@ -85,7 +85,7 @@ func (s *session) prepare(path string, q request, options []tenon.Option) (err e
 		return nil
 	}
 	s.key, s.steps, s.outs = key, make([]tenon.Values, len(q.Steps)), nil
-	fedBack := slices.Collect(maps.Values(q.Feedback))
+	fedBack := slices.Collect(maps.Values(s.model.Feedback()))
 	ports := slices.DeleteFunc(slices.Clone(s.model.Inputs()), func(p tenon.Port) bool { return slices.Contains(fedBack, p.Name) })
 	for i, folder := range q.Steps {
 		s.steps[i], err = codec.ReadNumbered(folder, "input", ports)

@@ -1,0 +1,78 @@
+package builtin
+
+import (
+	"math"
+
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/rewrite/attend"
+)
+
+// refuseStateWindow fails if a recurrent layer is to return the states after several tokens, and not only after its last.
+func refuseStateWindow(n *onnx.Node) {
+	if n.Int("state_window", 0) != 0 {
+		n.Failf("its attribute %q is not supported, other than as 0", "state_window")
+	}
+}
+
+// importMicrosoftLinearAttention differs from ONNX's in that several heads of values may share a head of queries, and one of keys.
+func importMicrosoftLinearAttention(n *onnx.Node) {
+	refuseStateWindow(n)
+	op := operator.LinearAttention{Heads: headCount(n, "q_num_heads"), KVHeads: headCount(n, "kv_num_heads"), Scale: n.Float("scale", 0)}
+	if !n.Need(3) {
+		return
+	}
+	q, k := n.In[0], n.In[1]
+	if size := lastDim(q) / op.Heads; size > 0 {
+		k = repeatHeads(n, k, size, op.KVHeads)
+		q = repeatHeads(n, q, size, op.KVHeads)
+		op.Heads = lastDim(q) / size
+	}
+	applyLinearAttention(n, op, q, k)
+}
+
+// lastDim returns the width of a sequence of rank 3, or 0 if that is not known.
+func lastDim(v *graph.Value) int {
+	if v.Rank() != 3 {
+		return 0
+	}
+	if width, known := v.Shape[2].Int(); known {
+		return width
+	}
+	return 0
+}
+
+// repeatHeads repeats each head of v until it has the wanted number. Where that cannot be, v is left for the operator to judge.
+func repeatHeads(n *onnx.Node, v *graph.Value, size, wanted int) *graph.Value {
+	heads := lastDim(v) / size
+	if heads == 0 || heads >= wanted || wanted%heads != 0 || size > math.MaxInt32/wanted {
+		return v
+	}
+	b := attend.Builder{Builder: n.Builder}
+	repeated := n.Apply(operator.Expand{}, b.Reshape(v, 0, 0, heads, 1, size), n.IntVector(wanted/heads, 1))
+	return b.Reshape(repeated, 0, 0, wanted*size)
+}
+
+func importMicrosoftCausalConv(n *onnx.Node) {
+	refuseStateWindow(n)
+	if n.Int("ndim", 1) != 1 {
+		n.Failf("its attribute %q is not supported, other than as 1", "ndim")
+	}
+	dilation := n.Int("dilation", 1)
+	if dilation < 1 || dilation > math.MaxInt16 {
+		n.Failf("attribute %q is %d, want 1 to %d", "dilation", dilation, math.MaxInt16)
+	}
+	channelsLast := n.Bool("channels_last", false)
+	if !n.Need(2) || n.Err() != nil {
+		return
+	}
+	turn := func(v *graph.Value) *graph.Value {
+		if v == nil || !channelsLast {
+			return v
+		}
+		return n.Apply(operator.Transpose{Perm: []int{0, 2, 1}}, v)
+	}
+	y, present := convolveCausally(n, turn(n.In[0]), turn(n.Input(3)), dilation)
+	n.Return(turn(y), turn(present))
+}
