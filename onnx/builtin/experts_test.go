@@ -167,3 +167,15 @@ func TestExpertKernelsEqualTheirDecomposition(t *testing.T) {
 		})
 	}
 }
+
+func TestExpertsOfUnknownRankAreRefused(t *testing.T) {
+	b := onnxtest.New(21)
+	x, logits := b.Input("x", tensor.Float32, 1, 16), b.Input("logits", tensor.Float32, 1, 2)
+	codes := b.Op("Reshape", nil, b.Input("codes", tensor.Uint8, 256), b.Input("dims", tensor.Int64, "rank"))
+	scales := b.Constant(tensor.New(tensor.Float32, 2, 16))
+	b.Output("y", b.Op(quantizedMixture, nil, x, logits, codes, scales, "", codes, scales))
+	const want = "want known dims [experts outputs inputs]"
+	if _, err := tenon.OpenBytes(b.Bytes()); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got error %v, want %q", err, want)
+	}
+}

@@ -32,6 +32,9 @@ const (
 // Signature implements [operator.Operator].
 func (ExpertMatMul) Signature() operator.Signature { return "x:T w:T chosen:int64 bias:T? -> y:T" }
 
+// InfersUnranked implements [operator.UnrankedInferrer]: the weights must be checked before they are packed or decomposed.
+func (ExpertMatMul) InfersUnranked() {}
+
 // Infer implements [operator.Operator].
 func (ExpertMatMul) Infer(in []operator.Info) ([]operator.Info, error) {
 	if err := checkWeight(in[Weight]); err != nil {
@@ -80,6 +83,9 @@ func (op ExpertMatMulNBits) Blocks(codes operator.Info) (depth, blocks int) {
 	}
 	return depth, depth / op.BlockSize
 }
+
+// InfersUnranked implements [operator.UnrankedInferrer]: the weights must be checked before they are packed or decomposed.
+func (ExpertMatMulNBits) InfersUnranked() {}
 
 // Infer implements [operator.Operator].
 func (op ExpertMatMulNBits) Infer(in []operator.Info) ([]operator.Info, error) {
@@ -142,7 +148,7 @@ func infer(x, chosen, bias operator.Info, weight []int) ([]operator.Info, error)
 
 func mayHaveDims(v operator.Info, dims ...int) bool {
 	if v.Rank() != len(dims) {
-		return false
+		return !v.Ranked()
 	}
 	for axis, d := range dims {
 		if operator.Differ(v.Shape[axis], tensor.Fixed(d)) {
