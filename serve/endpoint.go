@@ -58,6 +58,9 @@ func (e *endpoint) swap(next *instance) error {
 	if old != nil {
 		e.instances.Delete(old.model)
 	}
+	if old != nil && old.generates() {
+		old.text.generator.DropCaches() // they would keep the old model open
+	}
 	return err
 }
 

@@ -110,6 +110,9 @@ func (x *exchange) ifRoom(answer func(context.Context) error) error {
 
 func (x *exchange) answerTensors(ctx context.Context) error {
 	e := x.endpoint
+	if e.newest.Load().generates() {
+		return refuse(http.StatusBadRequest, "model %q generates text, under /v1; to give it tensors, serve its ONNX file by itself", e.Name)
+	}
 	request, err := x.receive(ctx)
 	if err != nil {
 		return err

@@ -72,6 +72,8 @@ func (e *endpoint) newInstance(open func(...tenon.Option) (*tenon.Model, error),
 	return in, nil
 }
 
+func (in *instance) generates() bool { return in.text != nil && generates(in.text) }
+
 // isStateful reports whether a sequence's requests depend on each other.
 func (in *instance) isStateful() bool { return len(in.feedback) > 0 || in.config.Sequences != nil }
 

@@ -53,6 +53,8 @@ func (s *Server) routes() *http.ServeMux {
 	route("/v1/models", s.listTextModels, get...)
 	route("/v1/models/{name...}", s.describeTextModel, get...)
 	route("/v1/embeddings", s.textHandler(embeddingsRoute), http.MethodPost)
+	route("/v1/completions", s.textHandler(completionsRoute), http.MethodPost)
+	route("/v1/chat/completions", s.textHandler(chatRoute), http.MethodPost)
 	route("/v1/rerank", s.textHandler(rerankRoute), http.MethodPost)
 	route("/metrics", s.metrics.write, get...)
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {

@@ -3,6 +3,7 @@ package serve
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -16,13 +17,14 @@ import (
 	"github.com/tenon/tenon/serve/internal/triton"
 	"github.com/tenon/tenon/text/classify"
 	"github.com/tenon/tenon/text/embed"
+	"github.com/tenon/tenon/text/generate"
 )
 
 // Text says how a folder in the Hugging Face layout is served. What is zero is left to the folder.
 type Text struct {
 	// Variant picks another of its ONNX files: "q4" is model_q4.onnx.
 	Variant string
-	// MaxTokens is the length at which texts are truncated.
+	// MaxTokens is the length at which texts are truncated, or a generator's context.
 	MaxTokens int
 	// RefuseLong answers 400 to a text that would be, unless the request sets "truncate".
 	RefuseLong bool
@@ -31,11 +33,12 @@ type Text struct {
 	Normalize bool
 }
 
-// textModel is an embedder or a reranker.
+// textModel is an embedder, a reranker or a generator.
 type textModel struct {
-	embedder *embed.Embedder
-	reranker *classify.Reranker
-	loaded   time.Time
+	embedder  *embed.Embedder
+	reranker  *classify.Reranker
+	generator *generate.Generator
+	loaded    time.Time
 }
 
 func (t *textModel) maxTokens() int {
@@ -55,7 +58,7 @@ func (s *source) wantsText() bool { return s.Name != "" || s.Version != "" || s.
 
 // mayHoldText reports whether the folder is in the Hugging Face layout. It stays so while its files are being replaced.
 func (s *source) mayHoldText() bool {
-	return s.heldText || s.isFolder && !s.has(triton.ConfigName) && slices.ContainsFunc([]string{"config.json", layout.ModulesFile}, s.has)
+	return s.heldText || s.isFolder && !s.has(triton.ConfigName) && slices.ContainsFunc([]string{"config.json", layout.ModulesFile, layout.GenAIFile}, s.has)
 }
 
 // withText marks the text model in a folder's listing, and gives it the folder's name.
@@ -102,19 +105,35 @@ func (s *source) stamp(names []string) string {
 	return stamp.String()
 }
 
-// isClassifier reports whether the folder's model gives a score for a whole text, and no vectors.
-func (s *source) isClassifier() bool {
+// isDecoder reports whether the folder's model may be one that generates. Some that embed have the same architectures.
+func (s *source) isDecoder() bool {
+	embeds := s.has(layout.ModulesFile) || s.Text.Pooling != "" || s.Text.Normalize
+	return !embeds && (s.has(layout.GenAIFile) || s.hasHead("ForCausalLM") || s.hasHead("LMHeadModel"))
+}
+
+// hasHead reports whether the name of the folder's architecture ends so.
+func (s *source) hasHead(suffix string) bool {
 	var config struct{ Architectures []string }
 	data, _ := fs.ReadFile(s.judge.FS, "config.json") // opening the model reports what is wrong with it
 	_ = json.Unmarshal(data, &config)
-	return slices.ContainsFunc(config.Architectures, func(name string) bool { return strings.HasSuffix(name, "ForSequenceClassification") })
+	return slices.ContainsFunc(config.Architectures, func(name string) bool { return strings.HasSuffix(name, suffix) })
 }
 
-// openText opens the folder as an embedder or a reranker, and returns the network that this runs. Closing that closes both.
+// openText opens the folder as the kind of model that it is, and returns the network that this runs. Closing that closes both.
 func (s *source) openText(options []tenon.Option) (*textModel, *tenon.Model, error) {
 	t := &textModel{loaded: time.Now()}
 	var err error
-	if s.isClassifier() {
+	if s.isDecoder() {
+		t.generator, err = generate.Open(s.Path, generate.FS(s.FS), generate.Variant(s.Text.Variant),
+			generate.ContextLength(s.Text.MaxTokens), generate.ModelOptions(options...))
+		if err == nil {
+			return t, t.generator.Model(), nil
+		}
+		if !errors.Is(err, generate.ErrNoLogits) {
+			return nil, nil, err
+		}
+	}
+	if s.hasHead("ForSequenceClassification") {
 		t.reranker, err = classify.OpenReranker(s.Path, classify.FS(s.FS), classify.Variant(s.Text.Variant),
 			classify.MaxTokens(s.Text.MaxTokens), classify.Concurrency(s.Concurrency), classify.ModelOptions(options...))
 		if err != nil {

@@ -23,7 +23,12 @@ type textRoute struct {
 var (
 	embeddingsRoute = textRoute{"an embedder", func(t *textModel) bool { return t.embedder != nil }, openai.DecodeEmbeddings, openai.Embeddings}
 	rerankRoute     = textRoute{"a reranker", func(t *textModel) bool { return t.reranker != nil }, openai.DecodeRerank, openai.Ranking}
+
+	completionsRoute = textRoute{needs: "a generator", fits: generates, decode: openai.DecodeCompletion}
+	chatRoute        = textRoute{needs: "a generator", fits: generates, decode: openai.DecodeChat}
 )
+
+func generates(t *textModel) bool { return t.generator != nil }
 
 func (route textRoute) check(name string, in *instance) error {
 	switch {
@@ -109,6 +114,9 @@ func (x *exchange) serveTexts(route textRoute, name string, request *openai.Requ
 		}
 		if wanted := nameIn(cmp.Or(request.Model, name)); wanted != name {
 			return refuse(http.StatusNotFound, "there is no model %.200q that is %s, want %q", wanted, route.needs, name)
+		}
+		if request.Completion != nil {
+			return x.answerCompletion(ctx, route, request.Completion)
 		}
 		return x.answerTexts(ctx, route, request)
 	})

@@ -239,7 +239,8 @@ func TestWithOpenAIsClient(t *testing.T) {
 	if python == "" {
 		t.Skip("TENON_CLIENTS_PYTHON does not name a Python that has openai")
 	}
-	address, stop := start(t, Config{}, Model{Name: "pets"}.from(texttest.Embedder()), Model{Name: "judge"}.from(texttest.Reranker())).listen()
+	address, stop := start(t, Config{}, Model{Name: "pets"}.from(texttest.Embedder()), Model{Name: "judge"}.from(texttest.Reranker()),
+		Model{Name: "abc"}.from(texttest.Generator())).listen()
 	out, err := exec.CommandContext(t.Context(), python, "testdata/openai_client.py", address).CombinedOutput()
 	if err != nil {
 		t.Errorf("%v\n%s", err, out)

@@ -2,6 +2,7 @@
 
 import sys
 import unittest
+from typing import Literal
 
 import openai
 
@@ -29,7 +30,7 @@ class Routes(unittest.TestCase):
         self.assertEqual([row.embedding for row in raw.parse().data], [[1, 0], [0, 1]] * 1024)
 
     def test_models(self) -> None:
-        self.assertEqual([model.id for model in CLIENT.models.list()], ["judge", "pets"])
+        self.assertEqual([model.id for model in CLIENT.models.list()], ["abc", "judge", "pets"])
         self.assertEqual(CLIENT.models.retrieve("acme/pets").id, "pets")
 
     def test_rerank(self) -> None:
@@ -42,6 +43,39 @@ class Routes(unittest.TestCase):
         with self.assertRaises(openai.BadRequestError) as caught:
             CLIENT.embeddings.create(model="pets", input="cat " * 9, extra_body={"truncate": False})
         self.assertEqual(caught.exception.type, "invalid_request_error")
+
+
+class Pet(openai.BaseModel):
+    kind: Literal["cat", "dog"]
+    tame: bool
+
+
+class Completions(unittest.TestCase):
+    def test_a_completion(self) -> None:
+        response = CLIENT.completions.create(model="abc", prompt="a", max_tokens=3)
+        assert response.usage
+        self.assertEqual((response.choices[0].text, response.choices[0].finish_reason, response.usage.total_tokens), ("bcd", "length", 4))
+
+    def test_a_streamed_chat(self) -> None:
+        with CLIENT.chat.completions.stream(
+            model="abc", messages=[{"role": "user", "content": "hi"}], logprobs=True, stream_options={"include_usage": True}
+        ) as stream:
+            response = stream.get_final_completion()
+        choice = response.choices[0]
+        assert response.usage and choice.logprobs and choice.logprobs.content
+        self.assertEqual((choice.message.role, choice.message.content, choice.finish_reason), ("assistant", "xyz", "stop"))
+        self.assertEqual([entry.token for entry in choice.logprobs.content], ["x", "y", "z", ""])
+        self.assertEqual(response.usage.completion_tokens, 4)
+
+    def test_a_parsed_answer(self) -> None:
+        response = CLIENT.chat.completions.parse(
+            model="abc", messages=[{"role": "user", "content": "hi"}], response_format=Pet, logit_bias={str(ord("d")): 9, str(ord("t")): 9}
+        )
+        self.assertEqual(response.choices[0].message.parsed, Pet(kind="dog", tame=True))
+
+    def test_what_is_not_supported(self) -> None:
+        with self.assertRaisesRegex(openai.BadRequestError, "not supported"):
+            CLIENT.completions.create(model="abc", prompt="a", n=2, stream=True)
 
 
 if __name__ == "__main__":

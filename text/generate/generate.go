@@ -36,6 +36,8 @@ type Generator struct {
 	prefixes  prefixCache
 	anchor    anchor
 
+	sortedVocabulary func() []spelling // made for the first answer that has a schema
+
 	template    *chat.Template
 	templateErr error // it fails only chats
 }
@@ -55,6 +57,7 @@ func Open(path string, options ...Option) (*Generator, error) {
 		return nil, err
 	}
 	g := &Generator{prefixes: prefixCache{capacity: s.keptCaches}}
+	g.sortedVocabulary = sync.OnceValue(g.sortVocabulary)
 	g.config, err = readConfig(f, s.contextLength)
 	if err != nil {
 		return nil, err

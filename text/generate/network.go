@@ -120,9 +120,6 @@ func (n *network) acceptCache(p tenon.Port, o *outline, c config) error {
 	if len(shape) != 4 || sizeOf(shape[2]) > 0 {
 		return nil
 	}
-	if shape[2].String() == "past_sliding_length" {
-		return errors.New("a cache that holds only a window, which is not supported")
-	}
 	if sizeOf(shape[3]) == 0 {
 		if c.headSize < 1 || c.headSize > 1<<16 || sizeOf(shape[1]) == 0 {
 			return errors.New("want [batch heads past width] with fixed heads, and a width that is fixed or in the folder's settings")

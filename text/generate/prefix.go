@@ -45,7 +45,7 @@ func (c *prefixCache) take(prompt []int64) *sequence {
 	return branch
 }
 
-func sharedLength(a, b []int64) int {
+func sharedLength[T comparable](a, b []T) int {
 	n := 0
 	for n < min(len(a), len(b)) && a[n] == b[n] {
 		n++

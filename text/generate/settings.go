@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/tenon/tenon/text/schema"
 )
 
 // Settings say how an answer is chosen. The zero value is greedy; [Generator.Defaults] gives the folder's.
@@ -15,6 +17,8 @@ type Settings struct {
 	Stop []string
 	// IgnoreEnd goes on past the model's end tokens.
 	IgnoreEnd bool
+	// Schema holds the answer to JSON that is valid under it, unless it is cut short. It takes the place of Stop and IgnoreEnd.
+	Schema *schema.Schema
 
 	// Temperature divides the logits. With 0 the likeliest token is taken.
 	Temperature float64

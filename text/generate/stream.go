@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/text/schema"
 )
 
 // Finish is why an answer ended.
@@ -17,7 +18,7 @@ type Finish string
 
 // The reasons, by OpenAI's names.
 const (
-	Stopped  Finish = "stop"   // at an end token or a stop string
+	Stopped  Finish = "stop"   // at an end token, a stop string, or the end of a schema's value
 	CutShort Finish = "length" // at MaxTokens, or at the end of the context
 )
 
@@ -96,16 +97,20 @@ func (g *Generator) Stream(ctx context.Context, prompt []int64, s Settings) iter
 // answer is a generation in progress.
 type answer struct {
 	*Generator
-	sequence *sequence
-	sampler  *sampler
-	text     *detokenizer
-	tokens   []int64 // the prompt's too
-	cached   int
-	left     int
-	finished bool
+	sequence   *sequence
+	sampler    *sampler
+	text       *detokenizer
+	constraint *constraint // nil without a schema
+	tokens     []int64     // the prompt's too
+	cached     int
+	left       int
+	finished   bool
 }
 
 func (g *Generator) newAnswer(prompt []int64, s Settings) *answer {
+	if s.Schema != nil {
+		s.Stop, s.IgnoreEnd = nil, false
+	}
 	a := &answer{
 		Generator: g,
 		sequence:  g.prefixes.take(prompt),
@@ -116,6 +121,9 @@ func (g *Generator) newAnswer(prompt []int64, s Settings) *answer {
 	}
 	if a.sequence == nil {
 		a.sequence = g.network.newSequence()
+	}
+	if s.Schema != nil {
+		a.constraint = &constraint{g, []schema.State{s.Schema.Start()}}
 	}
 	a.cached = len(a.sequence.tokens)
 	return a
@@ -138,7 +146,14 @@ func (a *answer) next(ctx context.Context) (Token, error) {
 	if err != nil {
 		return Token{}, err
 	}
-	id, err := a.sampler.choose(a.sampler.adjust(logits))
+	if best := float64(slices.Max(logits)); math.IsNaN(best) || math.IsInf(best, 0) {
+		return Token{}, ErrNoToken
+	}
+	scores := a.sampler.adjust(logits)
+	if a.constraint != nil {
+		a.constraint.mask(scores)
+	}
+	id, err := a.sampler.choose(scores)
 	if err != nil {
 		return Token{}, err
 	}
@@ -166,11 +181,12 @@ func (a *answer) decode(id int64) (string, Finish) {
 	if stopped {
 		return text, Stopped
 	}
-	if a.left > 0 {
+	complete := a.constraint != nil && a.constraint.accept(id)
+	if a.left > 0 && !complete {
 		return text, ""
 	}
 	rest, stopped := a.text.flush()
-	if stopped {
+	if stopped || complete {
 		return text + rest, Stopped
 	}
 	return text + rest, CutShort

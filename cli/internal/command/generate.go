@@ -69,6 +69,9 @@ func (f *generateFlags) run(cmd *cobra.Command, args []string) (err error) {
 			return err
 		}
 	}
+	if err := sourcesOf(cmd, nil, f.sampling.schemaFile).spare("output", f.out.path); err != nil {
+		return err
+	}
 	options, err := f.open.options()
 	if err != nil {
 		return err

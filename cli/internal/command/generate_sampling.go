@@ -1,15 +1,19 @@
 package command
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon/text/generate"
+	"github.com/tenon/tenon/text/schema"
 )
 
 // samplingFlags say how an answer is chosen.
 type samplingFlags struct {
 	generate.Settings
-	seed uint64
+	seed       uint64
+	schemaFile string
 }
 
 func (f *samplingFlags) register(cmd *cobra.Command) {
@@ -26,6 +30,9 @@ func (f *samplingFlags) register(cmd *cobra.Command) {
 	flags.Float64Var(&f.FrequencyPenalty, "frequency-penalty", 0, "take this `AMOUNT` for each time that the answer has a token")
 	flags.Uint64Var(&f.seed, "seed", 0, "make the draws repeatable, from this `NUMBER`")
 	flags.BoolVar(&f.LogProbs, "logprobs", false, "add each token's log-probability to JSON")
+	flags.StringVar(&f.schemaFile, "schema", "", "hold each answer to the JSON Schema in this `FILE`")
+	cmd.MarkFlagsMutuallyExclusive("schema", "stop")
+	cmd.MarkFlagsMutuallyExclusive("schema", "ignore-eos")
 }
 
 // over returns the folder's settings, changed by the flags that were given.
@@ -44,7 +51,15 @@ func (f *samplingFlags) over(cmd *cobra.Command, s generate.Settings) (generate.
 	if cmd.Flags().Changed("max-tokens") && f.MaxTokens < 1 {
 		return s, usagef("--max-tokens is %d, want 1 or more", f.MaxTokens)
 	}
-	return s, nil
+	if f.schemaFile == "" {
+		return s, nil
+	}
+	data, err := os.ReadFile(f.schemaFile)
+	if err != nil {
+		return s, err
+	}
+	s.Schema, err = schema.Parse(data)
+	return s, inFile(f.schemaFile, err)
 }
 
 func override[T any](cmd *cobra.Command, flag string, setting *T, value T) {

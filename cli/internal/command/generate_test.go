@@ -18,7 +18,9 @@ func TestGenerate(t *testing.T) {
 	texttest.Generator().Write(t, "abc")
 	save(t, "chats.jsonl", `"v"`+"\n"+`[{"role": "u", "content": "!"}]`)
 	save(t, "tools.jsonl", `[{"role": "u", "tool_calls": []}]`)
+	save(t, "schema.json", `{"enum": ["ab", "ax"]}`)
 	for line, want := range map[string]string{
+		"generate abc a --schema schema.json":    `"ab"`,
 		"generate abc u":                         "vwxyz",
 		"generate abc a b --stop e":              "bcd|cd",
 		"generate abc hello --chat":              "xyz",

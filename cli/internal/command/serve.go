@@ -42,9 +42,9 @@ func serveCommand(extensions []tenon.Extension) *cobra.Command {
 MODEL is NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx; or a folder of
 those, such as a Triton repository, whose config.pbtxt files are followed.
 
-MODEL may also be an embedder or a reranker: a folder in the Hugging Face layout,
+MODEL may also be an embedder, a reranker or a generator: a Hugging Face folder,
 or hf:OWNER/NAME[@REVISION] to download one. It takes texts, at OpenAI's
-/v1/embeddings or at /v1/rerank.
+/v1/embeddings, /v1/rerank, or /v1/completions and /v1/chat/completions.
 
 A change is taken up once it is known to be whole: a folder renamed or a link
 swapped into place, a SHA256SUMS that matches, or SIGHUP. The old model stays

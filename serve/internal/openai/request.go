@@ -1,4 +1,4 @@
-// Package openai reads and writes the JSON of OpenAI's /v1/embeddings, and of /v1/rerank as Cohere, Jina and vLLM have it.
+// Package openai reads and writes the JSON of OpenAI's embeddings and completions, and of /v1/rerank as Cohere, Jina and vLLM have it.
 package openai
 
 import (
@@ -11,7 +11,7 @@ import (
 // MaxTexts is the most that one request may have. It is OpenAI's limit, to which clients keep.
 const MaxTexts = 2048
 
-// Request is the body of either route. Fields that are not known are ignored, since clients add their own.
+// Request is the body of any route. To embed or rerank, fields that are not known are ignored, since clients add their own.
 type Request struct {
 	Model string `json:"model"`
 	// Truncate, which OpenAI lacks, says whether a long text is cut or refused. With nil the server decides.
@@ -26,6 +26,8 @@ type Request struct {
 	Documents       texts   `json:"documents"`
 	TopN            *int    `json:"top_n"`
 	ReturnDocuments bool    `json:"return_documents"`
+
+	Completion *Completion `json:"-"`
 }
 
 // DecodeEmbeddings reads a request for /v1/embeddings.
