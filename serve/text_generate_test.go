@@ -33,7 +33,7 @@ func TestCompletions(t *testing.T) {
 		{completeLine, `{"prompt": "y", "stream": true}`, 200, "\"usage\":null}\n\ndata: [DONE]\n\n"},
 		{chatLine, `{` + hello + `}`, 200, `"message":{"content":"xyz","role":"assistant"}`},
 		{chatLine, `{"messages": [{"role": "developer", "content": [{"type": "text", "text": "<end>"}]}]}`, 200, `"prompt_tokens":16`},
-		{chatLine, `{` + hello + `, "response_format": {"type": "json_schema", "json_schema": {"schema": {"const": [1]}}}}`, 200, `"content":"[1]"`},
+		{chatLine, `{` + hello + `, "response_format": {"type": "json_schema", "json_schema": {"schema": {"const": [1]}}}}`, 200, `"content":" [1]"`},
 
 		{completeLine, `{"model": "e", "prompt": "a"}`, 404, "that is a generator"},
 		{completeLine, `{}`, 400, "want one text"},
