@@ -20,7 +20,7 @@ func TestGenerate(t *testing.T) {
 	save(t, "tools.jsonl", `[{"role": "u", "tool_calls": []}]`)
 	save(t, "schema.json", `{"enum": ["ab", "ax"]}`)
 	for line, want := range map[string]string{
-		"generate abc a --schema schema.json":    `"ab"`,
+		"generate abc a --schema schema.json": ` "ab"`,
 		"generate abc u":                         "vwxyz",
 		"generate abc a b --stop e":              "bcd|cd",
 		"generate abc hello --chat":              "xyz",
