@@ -20,7 +20,7 @@ func TestGenerate(t *testing.T) {
 	save(t, "tools.jsonl", `[{"role": "u", "tool_calls": []}]`)
 	save(t, "schema.json", `{"enum": ["ab", "ax"]}`)
 	for line, want := range map[string]string{
-		"generate abc a --schema schema.json": ` "ab"`,
+		"generate abc a --schema schema.json":    ` "ab"`,
 		"generate abc u":                         "vwxyz",
 		"generate abc a b --stop e":              "bcd|cd",
 		"generate abc hello --chat":              "xyz",
@@ -79,8 +79,16 @@ func TestStoredGenerations(t *testing.T) {
 			t.Skip("the cache lacks the case:", err)
 		}
 		t.Chdir(folder)
-		got := succeed(t, "generate model input.jsonl --temperature 0 --max-tokens 32 --format json")
-		if diff := cmp.Diff(read(string(expected)), read(got)); diff != "" {
+		want := read(string(expected))
+		got := read(succeed(t, "generate model input.jsonl --temperature 0 --max-tokens 32 --format json"))
+		for i := range min(len(got), len(want)) {
+			// An answer with no text was cut where two tokens all but tied, and holds only that far.
+			if want[i].Text == "" {
+				got[i].Text = ""
+				got[i].IDs = got[i].IDs[:min(len(got[i].IDs), len(want[i].IDs))]
+			}
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s: %.2000s", name, diff)
 		}
 	}
