@@ -40,7 +40,7 @@ import (
 type Step func(f *Frame) error
 
 // Binder is a kernel as its author writes it. A Name() string method names it;
-// otherwise its type does.
+// otherwise its type does. Once it is loaded, it may add "+" and the form that it has chosen.
 type Binder[Op operator.Operator] interface {
 	// function comes from an embedded [Sig], [In1], [In2] or [In3].
 	function(*Op) any

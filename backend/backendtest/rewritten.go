@@ -3,6 +3,7 @@ package backendtest
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
@@ -89,7 +90,9 @@ func kernelNames(steps []tenon.Event) (names []string) {
 	return names
 }
 
-func (s *subject) ran(e tenon.Event) bool { return e.Kernel == s.Name && s.couldRun(e) }
+func (s *subject) ran(e tenon.Event) bool {
+	return (e.Kernel == s.Name || strings.HasPrefix(e.Kernel, s.Name+"+")) && s.couldRun(e)
+}
 
 // couldRun reports whether a step has the kernel's operator and dtypes.
 func (s *subject) couldRun(e tenon.Event) bool {
