@@ -1,11 +1,13 @@
 package tenon_test
 
 import (
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/randgraph"
@@ -209,9 +211,15 @@ func TestASecondPlanCostsNoCopyOfTheWeightsUntilItIsNeeded(t *testing.T) {
 	}
 }
 
+// liveHeap takes the least of a few readings: the registers of a worker that still spins may point to garbage.
 func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
+	least := int64(math.MaxInt64)
+	for range 3 {
+		time.Sleep(time.Millisecond)
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		least = min(least, int64(stats.HeapAlloc))
+	}
+	return least
 }

@@ -34,7 +34,7 @@ func onBoth(t *testing.T, test func(*testing.T, tenon.Extension, *simulator.Devi
 	})
 	t.Run("simulator", func(t *testing.T) {
 		if os.Getenv("TENON_NEED_CUDA") == "" {
-			t.Skip("it is slow, and runs in `bash .ci/run cuda`, which sets TENON_NEED_CUDA")
+			t.Skip("it is slow, and runs in `bash .ci/run nocgo`, which sets TENON_NEED_CUDA")
 		}
 		simulated := new(simulator.Device)
 		test(t, extension(backend.NewDevice(simulated), simulated), simulated)

@@ -14,7 +14,7 @@ import (
 // strict skips a test unless TENON_NEED_CUDA is set, so that changing a kernel does not demand NVIDIA's tools at once.
 func strict(t *testing.T) {
 	if os.Getenv("TENON_NEED_CUDA") == "" {
-		t.Skip("it runs in `bash .ci/run cuda`, which sets TENON_NEED_CUDA")
+		t.Skip("it runs in `bash .ci/run nocgo`, which sets TENON_NEED_CUDA")
 	}
 }
 
