@@ -17,6 +17,7 @@ type prepared struct {
 	in, out []operator.Info
 	dims    [][]int // of each output; nil unless the output is sized
 	run     action
+	direct  backend.Step // the kernel's step behind run, which the hot loop calls without the wrapper
 	kernel  string
 	backend.Requests
 	known bool // the outputs' contents are in out
@@ -77,7 +78,7 @@ func (p *program) prepare(s *step, in []operator.Info) (*prepared, error) {
 		var run backend.Step
 		run, err = kernel.Bind(s.op, node)
 		if err == nil {
-			ready.run = actionOf(run)
+			ready.run, ready.direct = actionOf(run), run
 			ready.kernel, ready.Requests = kernel.Name, *requests
 			if kernel.Backend != s.backend {
 				ready.backend, ready.why = kernel.Backend, s.backend+" declined it"

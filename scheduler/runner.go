@@ -134,6 +134,8 @@ func (r *runner) runTasks(tasks []task) error {
 			err = r.observed(t)
 		case t.allocates:
 			_, err = r.runAllocating(t)
+		case t.ready.direct != nil:
+			err = t.ready.direct(r.frame.Frame)
 		default:
 			err = t.ready.run(r.frame)
 		}
