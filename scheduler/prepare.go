@@ -164,8 +164,8 @@ func copyElements(f frame, to *backend.Cell, src unsafe.Pointer) {
 	switch {
 	case to.Bytes == 0:
 	case to.DType == tensor.String:
-		count := to.Bytes / tensor.String.Size()
-		copy(unsafe.Slice((*string)(to.Data), count), unsafe.Slice((*string)(src), count))
+		texts := stringsOf(to)
+		copy(texts, unsafe.Slice((*string)(src), len(texts)))
 	default:
 		const piece = 1 << 20
 		dst, from := unsafe.Slice((*byte)(to.Data), to.Bytes), unsafe.Slice((*byte)(src), to.Bytes)
