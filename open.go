@@ -31,5 +31,5 @@ func open(source onnx.Source, options []Option) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Model{scheduler: s}, nil
+	return &Model{scheduler: s, batchable: config.RowWise}, nil
 }

@@ -97,4 +97,5 @@ func Place(backend string, nodes ...string) Option {
 }
 
 // Observe calls f after each step of each run, on the run's goroutine. It must not close the model.
+// The event has the run's context, by which f can put the step under the caller's trace.
 func Observe(f func(Event)) Option { return func(s *settings) { s.Observe = f } }

@@ -59,6 +59,7 @@ var ErrClosed = scheduler.ErrClosed
 // Model is an open model.
 type Model struct {
 	scheduler *scheduler.Scheduler
+	batchable bool
 	closed    atomic.Bool
 	states    liveStates
 }
@@ -71,6 +72,9 @@ func (m *Model) Outputs() []Port { return m.scheduler.Outputs() }
 
 // Feedback returns the input that each output feeds, by the option [Feedback] with its patterns expanded.
 func (m *Model) Feedback() map[string]string { return m.scheduler.Feedback() }
+
+// Batchable reports whether the model was opened with the option [Batchable], which proves that it keeps rows apart.
+func (m *Model) Batchable() bool { return m.batchable }
 
 // Metadata returns what the file says of itself.
 func (m *Model) Metadata() Metadata { return m.scheduler.Metadata() }

@@ -189,8 +189,11 @@ func TestCancellingEndsAnEndlessLoop(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	steps := 0
-	model := openModel(t, b.Bytes(), tenon.Observe(func(tenon.Event) {
+	model := openModel(t, b.Bytes(), tenon.Observe(func(e tenon.Event) {
 		steps++
+		if steps <= 100 && e.Context != ctx {
+			t.Errorf("step %d, at depth %d, has the context %v, want the run's", steps, e.Depth, e.Context)
+		}
 		if steps == 100 {
 			cancel()
 		}

@@ -1,6 +1,7 @@
 package backend
 
 import (
+	"context"
 	"time"
 
 	"github.com/tenon/tenon/operator"
@@ -17,4 +18,6 @@ type Event struct {
 	Duration               time.Duration
 	Operations             float64 // multiplications and additions, by the operator's estimate
 	Bytes                  int     // of the inputs and outputs
+	// Context is the one that the run was given, so it has the caller's trace.
+	Context context.Context
 }

@@ -46,6 +46,7 @@ func (r *runner) body(s *step, c *controlState, index, firstInput int) *runner {
 	}
 	body := c.bodies[index]
 	body.frame.Team.Done, body.usage.runAccount = r.frame.Team.Done, r.usage.runAccount
+	body.ctx = r.ctx
 	passed := s.in[firstInput:]
 	for i, slot := range passed {
 		body.in[len(body.in)-len(passed)+i] = r.frame.Cells[slot]

@@ -12,6 +12,7 @@ import (
 // observed runs a task and reports it.
 func (r *runner) observed(t *task) (err error) {
 	event := backend.Event{Node: t.name, Operator: operator.Name(t.op), Backend: t.backend, Fallback: t.fallback, Depth: r.depth, Start: time.Now()}
+	event.Context = r.ctx
 	ready := t.ready
 	if t.allocates {
 		ready, err = r.runAllocating(t)

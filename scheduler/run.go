@@ -67,7 +67,7 @@ func (p *program) runOn(ctx context.Context, r *runner, in, out map[string]tenso
 	err := p.readInputs(r, in)
 	if err == nil {
 		p.offerOutputs(r, out)
-		r.frame.Team.Done = ctx.Done()
+		r.ctx, r.frame.Team.Done = ctx, ctx.Done()
 		pool.Begin()
 		err = r.runGuarded(r.in, r.out)
 		pool.End()

@@ -145,7 +145,7 @@ func (l *layout) listBorrowed(inputs []port) {
 // forget drops what points to the caller's values, which an idle runner must not keep from the collector.
 func (r *runner) forget() {
 	clear(r.in)
-	r.frame.Team.Done = nil
+	r.ctx, r.frame.Team.Done = nil, nil
 	if r.binding == nil {
 		return
 	}

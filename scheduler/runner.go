@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -34,7 +35,8 @@ type runner struct {
 	period         uint64 // of its pool, when it was last reviewed
 	spoiled        bool   // it is not to be used again
 
-	in, out []backend.Cell // the caller's values
+	ctx     context.Context // of the run, for its observer
+	in, out []backend.Cell  // the caller's values
 	// sharesConstants lets an output be a view of a constant.
 	sharesConstants bool
 }
