@@ -13,11 +13,13 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/text/embed"
 )
 
 func init() {
 	beam.RegisterCoder(reflect.TypeFor[tenon.Values](), encodeValues, decodeValues)
 	beam.RegisterCoder(reflect.TypeFor[Failure](), encodeFailure, decodeFailure)
+	beam.RegisterCoder(reflect.TypeFor[embed.Result](), encodeResult, decodeResult)
 }
 
 // The first number of an encoded value. A streaming job's saved state may hold them, so they never change.
@@ -42,6 +44,18 @@ func encodeValues(values tenon.Values) []byte { return appendValues(nil, values)
 
 func encodeFailure(f Failure) []byte {
 	return appendValues(protowire.AppendString(nil, f.Reason), f.Inputs)
+}
+
+func encodeResult(r embed.Result) []byte {
+	return appendTensor(appendNumbers(nil, r.Tokens, r.Dropped), tensor.Vector(r.Vector...))
+}
+
+func decodeResult(data []byte) (r embed.Result, err error) {
+	d := decoder{data: data}
+	r.Tokens = d.number()
+	r.Dropped = d.number()
+	r.Vector, err = tensor.Data[float32](d.value())
+	return r, cmp.Or(d.err, err)
 }
 
 func decodeValues(data []byte) (tenon.Values, error) {

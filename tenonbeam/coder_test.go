@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/text/embed"
 )
 
 func TestEveryKindOfValueIsCoded(t *testing.T) {
@@ -48,5 +49,19 @@ func TestStoredRowsStillDecode(t *testing.T) {
 	got, err := decodeFailure([]byte(stored))
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(fault{})); err != nil || diff != "" {
 		t.Errorf("%v\n%s", err, diff)
+	}
+}
+
+func TestStoredEmbeddingsStillDecode(t *testing.T) {
+	const stored = "\x08\x02" + "\x01\x01\x01\x02\x08\x00\x00\x80\x3f\x00\x00\x00\xc0"
+	want := embed.Result{Vector: []float32{1, -2}, Length: embed.Length{Tokens: 8, Dropped: 2}}
+	got, err := decodeResult([]byte(stored))
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Errorf("%v\n%s", err, diff)
+	}
+	for n := range stored {
+		if _, err := decodeResult([]byte(stored[:n])); err == nil {
+			t.Errorf("the first %d of %d bytes give no error", n, len(stored))
+		}
 	}
 }

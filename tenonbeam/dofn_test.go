@@ -35,7 +35,7 @@ func TestCopiesOfATransformShareAModel(t *testing.T) {
 	}
 	threads.Wait()
 	for i, f := range copies {
-		if got := f.model == copies[0].model; got != (f.ID == "a") {
+		if got := f.shared == copies[0].shared; got != (f.ID == "a") {
 			t.Errorf("copy %d of transform %s has the model of the first: %v", i, f.ID, got)
 		}
 	}

@@ -13,12 +13,16 @@ import (
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tenonbeam"
 	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/text/embed"
+	"github.com/tenon/tenon/text/texttest"
 )
 
 func init() {
 	beam.RegisterFunction(toInputs)
 	beam.RegisterFunction(printScore)
 	beam.RegisterFunction(printFailure)
+	beam.RegisterFunction(withKey)
+	beam.RegisterFunction(printVector)
 	tenonbeam.RegisterOptions("one thread", tenon.Threads(1))
 }
 
@@ -62,4 +66,32 @@ func ExampleScore() {
 	// [1 2] scores [21]
 	// [3 4] scores [43]
 	// [5] failed: input "x": got float32[1 1], want float32[batch 2]
+}
+
+func withKey(text string) (string, string) { return text, text }
+
+func printVector(text string, result embed.Result) { fmt.Printf("%s: %.2f\n", text, result.Vector) }
+
+func ExampleEmbed() {
+	folder, err := os.MkdirTemp("", "models")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(folder)
+	if err := os.CopyFS(folder, texttest.Embedder().FS()); err != nil {
+		log.Fatal(err)
+	}
+
+	beam.Init()
+	p, s := beam.NewPipelineWithRoot()
+	texts := beam.ParDo(s, withKey, beam.Create(s, "Cats sit", "Dogs sit"))
+	config := tenonbeam.EmbedConfig{Path: folder, Request: embed.Request{PromptName: "document"}}
+	embedded, _ := tenonbeam.Embed(s, config, texts)
+	beam.ParDo0(s, printVector, embedded)
+	if _, err := beam.Run(context.Background(), "prism", p); err != nil {
+		log.Fatal(err)
+	}
+	// Unordered output:
+	// Cats sit: [0.60 0.80]
+	// Dogs sit: [0.00 1.00]
 }

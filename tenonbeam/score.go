@@ -1,4 +1,4 @@
-// Package tenonbeam scores the rows of an Apache Beam collection with an ONNX model.
+// Package tenonbeam scores the rows of an Apache Beam collection with an ONNX model, or embeds its texts.
 //
 //	scored, failed := tenonbeam.Score(s, tenonbeam.Config{Path: "gs://models/ranker.onnx"}, rows)
 //
@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"reflect"
+	"runtime"
 
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/core/graph/window"
@@ -48,17 +49,22 @@ type Failure struct {
 // they are in the global window. Score panics at a bad Config, as Beam's own transforms do.
 func Score(s beam.Scope, config Config, rows beam.PCollection) (scored, failed beam.PCollection) {
 	filesystem.ValidateScheme(config.Path)
-	if _, err := optionsNamed(config.Options); err != nil {
+	if _, err := scoreOptions.named(config.Options); err != nil {
 		panic(err)
 	}
-	if config.BatchSize < 0 {
-		panic(fmt.Errorf("the batch size is %d, want 1 or more", config.BatchSize))
-	}
-	config.BatchSize = cmp.Or(config.BatchSize, 32)
-	if rows.WindowingStrategy().Fn.Kind != window.GlobalWindows {
-		config.BatchSize = 1 // Beam's Go SDK cannot emit into the window of an earlier element
-	}
+	config.BatchSize = batchSize(config.BatchSize, 32, rows)
 	return beam.ParDo2(s.Scope("tenonbeam.Score"), &scoreFn{Config: config, ID: rand.Text()}, rows)
+}
+
+// batchSize returns the size that a collection's batches may have.
+func batchSize(asked, usual int, of beam.PCollection) int {
+	if asked < 0 {
+		panic(fmt.Errorf("the batch size is %d, want 1 or more", asked))
+	}
+	if of.WindowingStrategy().Fn.Kind != window.GlobalWindows {
+		return 1 // Beam's Go SDK cannot emit into the window of an earlier element
+	}
+	return cmp.Or(asked, usual)
 }
 
 func init() {
@@ -69,10 +75,11 @@ func init() {
 const namespace = "tenon"
 
 var (
-	scoredCount = beam.NewCounter(namespace, "scored")
-	failedCount = beam.NewCounter(namespace, "failed")
-	loadCount   = beam.NewCounter(namespace, "loads")
-	batchSizes  = beam.NewDistribution(namespace, "batch_size")
+	scoredCount    = beam.NewCounter(namespace, "scored")
+	failedCount    = beam.NewCounter(namespace, "failed")
+	truncatedCount = beam.NewCounter(namespace, "truncated")
+	loadCount      = beam.NewCounter(namespace, "loads")
+	batchSizes     = beam.NewDistribution(namespace, "batch_size")
 )
 
 // maxWaiting is how many batches' worth of elements may wait, when many kinds of dims keep batches from filling.
@@ -83,7 +90,7 @@ type scoreFn struct {
 	Config Config
 	ID     string // of the call to Score, whose copies on a worker share a model
 
-	model   *loaded
+	shared  *shared[scorer]
 	groups  map[string]*group // by batch.Kind
 	waiting int
 }
@@ -102,15 +109,15 @@ type (
 
 func (f *scoreFn) StartBundle(ctx context.Context, _ emitScored, _ emitFailed) (err error) {
 	f.groups, f.waiting = map[string]*group{}, 0
-	if f.model == nil {
-		f.model, err = share(ctx, f.ID, f.Config)
+	if f.shared == nil {
+		f.shared, err = scorers.share(ctx, f.ID, f.Config.Path, f.Config.open)
 	}
 	return err
 }
 
 func (f *scoreFn) ProcessElement(ctx context.Context, at beam.EventTime, key beam.X, in tenon.Values, scored emitScored, failed emitFailed) error {
 	kind, rows := batch.Kind(in)
-	if !f.model.batchable || rows == 0 || rows >= f.Config.BatchSize {
+	if !f.shared.model.batchable || rows == 0 || rows >= f.Config.BatchSize {
 		return f.run(ctx, &group{keys: []beam.X{key}, times: []beam.EventTime{at}, inputs: []tenon.Values{in}}, scored, failed)
 	}
 	if g := f.groups[kind]; g != nil && g.rows+rows > f.Config.BatchSize {
@@ -147,7 +154,8 @@ func (f *scoreFn) flush(ctx context.Context, kind string, scored emitScored, fai
 }
 
 func (f *scoreFn) run(ctx context.Context, g *group, scored emitScored, failed emitFailed) error {
-	results := batch.Run(ctx, f.model.run, g.inputs)
+	defer runtime.KeepAlive(f.shared)
+	results := batch.Run(ctx, f.shared.model.run, g.inputs)
 	if ctx.Err() != nil {
 		return ctx.Err() // it is no fault of the rows, and the runner will send them again
 	}

@@ -2,9 +2,9 @@ package tenonbeam_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -26,22 +26,28 @@ import (
 
 var downloads, steps atomic.Int64
 
-// counted is a file system that counts reads of memfs.
+// counted is a file system that counts reads of memfs. As with S3, its errors do not tell whether a file exists.
 type counted struct{ filesystem.Interface }
 
 func (c counted) OpenRead(ctx context.Context, name string) (io.ReadCloser, error) {
 	downloads.Add(1)
-	return c.Interface.OpenRead(ctx, strings.Replace(name, "counted", "memfs", 1))
+	file, err := c.Interface.OpenRead(ctx, strings.Replace(name, "counted", "memfs", 1))
+	if err != nil || strings.HasSuffix(name, "flaky/modules.json") {
+		return nil, errors.New("the store gives no answer")
+	}
+	return file, nil
 }
 
-func TestMain(m *testing.M) {
+func (c counted) List(ctx context.Context, glob string) ([]string, error) {
+	return c.Interface.List(ctx, strings.Replace(glob, "counted", "memfs", 1))
+}
+
+func init() {
 	filesystem.Register("counted", func(ctx context.Context) filesystem.Interface { return counted{memfs.New(ctx)} })
 	tenonbeam.RegisterOptions("counting", tenon.Observe(func(tenon.Event) { steps.Add(1) }))
 	for _, f := range []any{toRow, showScore, showFailure} {
 		beam.RegisterFunction(f)
 	}
-	beam.Init()
-	os.Exit(m.Run())
 }
 
 // table gives 10*x for x from 0 to 3, from external data, and fails for others.
@@ -94,6 +100,7 @@ func expect(s beam.Scope, show any, col beam.PCollection, want ...string) {
 // run runs a pipeline on Prism, and returns the transform's counters and its largest batch.
 func run(t *testing.T, p *beam.Pipeline) map[string]int64 {
 	t.Helper()
+	needNamespace(t)
 	downloads.Store(0)
 	steps.Store(0)
 	result, err := beam.Run(t.Context(), "prism", p)
@@ -174,6 +181,7 @@ func TestAWorkerLoadsTheModelOnce(t *testing.T) {
 }
 
 func TestABadModelFailsTheJob(t *testing.T) {
+	needNamespace(t)
 	memfs.Write("memfs://bad.onnx", []byte("<html>"))
 	p, s := beam.NewPipelineWithRoot()
 	tenonbeam.Score(s, tenonbeam.Config{Path: "memfs://bad.onnx"}, rowsOf(s, "1"))
