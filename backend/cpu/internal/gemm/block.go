@@ -122,7 +122,7 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 	size, b, length := sizeOf[T](), &p.B, s.taps*s.depth
 	col := panel * b.width
 	var g simd.GemmArgs
-	g.Cols, g.CStride, g.Spacing = min(at.panels*b.width, b.N-col), p.CStride*size, size
+	g.Cols, g.CStride, g.Spacing, g.Dots = min(at.panels*b.width, b.N-col), p.CStride*size, size, p.dots
 	if at.panels > 1 {
 		g.PanelStride = b.panelStride * size
 	}

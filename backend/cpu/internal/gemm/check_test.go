@@ -41,7 +41,7 @@ func TestTheProcessorsKernelsPassTheirChecks(t *testing.T) {
 				if !c.passes(k) {
 					t.Error("it fails")
 				}
-				if c == &bytesCheck || c == &bfloat16Check {
+				if k.Dots == 0 && (c == &bytesCheck || c == &bfloat16Check) {
 					equalsTwin(t, k, c)
 				}
 			})

@@ -67,8 +67,11 @@ func (c Choice) find(kernels []Kernel, suits func(*Kernel) bool, test *check) *K
 // twin returns a kernel with the same tiles that runs in Go, at the level in use.
 func (k Kernel) twin(run func(simd.TileArgs)) *Kernel {
 	lanes := max(k.Lanes, simd.Current().Lanes())
+	if k.Dots != 0 {
+		k.Dots = simd.DotsGo
+	}
 	return &Kernel{
-		Name: k.Name + "-twin", MR: k.MR, NR: max(k.NR, lanes), KR: k.KR, Lanes: lanes, Packed: k.Packed, Splits: k.Splits, isTwin: true,
+		Name: k.Name + "-twin", MR: k.MR, NR: max(k.NR, lanes), KR: k.KR, Lanes: lanes, Packed: k.Packed, Splits: k.Splits, Dots: k.Dots, isTwin: true,
 		Run: run, Depthwise: simd.ByteDepthwiseGo, Blocks: simd.ByteBlocksGo,
 	}
 }

@@ -32,6 +32,28 @@ func (b Packed[T]) PackHalfPanels(src []uint16, kStride, nStride, lo, hi int) {
 	}
 }
 
+// PackRoundedPanels is [Packed.PackPanels] for a matrix from [PackedHalfIn] in bfloat16, to which it rounds src.
+func (b Packed[T]) PackRoundedPanels(src []float32, kStride, nStride, lo, hi int) {
+	const depth = 16 // rows of src that are read side by side
+	buffer := simd.Aligned[float32](depth * b.width)
+	pack := func(panel, k int) {
+		part := Packed[float32]{K: min(depth, b.K-k), N: min(b.width, b.N-panel*b.width), data: buffer, width: b.width, rowStride: b.width}
+		if part.N < b.width {
+			clear(buffer)
+		}
+		part.Pack(src[k*kStride+panel*b.width*nStride:], kStride, nStride)
+		simd.ToBFloat16(b.halves[panel*b.panelStride+k*b.width:], buffer[:part.K*b.width])
+	}
+	down := ints.CeilDiv(b.K, depth)
+	for i := range down * (hi - lo) {
+		if nStride == 1 {
+			pack(lo+i%(hi-lo), i/(hi-lo)*depth)
+		} else {
+			pack(lo+i/down, i%down*depth)
+		}
+	}
+}
+
 // runWidened is apart from run so that only those who need the buffer clear it.
 //
 //go:noinline

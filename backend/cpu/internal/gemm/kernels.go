@@ -27,6 +27,8 @@ type Kernel struct {
 
 	// Splits marks a kernel for bfloat16 that is fast enough to multiply float32 in parts.
 	Splits bool
+	// Dots, if set, marks a kernel for bfloat16 that has FMA's tiles, and none of its own to Run.
+	Dots simd.Dots
 
 	isTwin bool
 }
@@ -64,6 +66,6 @@ var portableBytes = Kernel{Name: "portable", MR: 6, NR: 16, KR: 4, Lanes: 4, Run
 // bfloat16Kernels is in order of preference. Where none serves, FMA does.
 var bfloat16Kernels = []Kernel{
 	{Name: "amx", Needs: avx512 | isa.AMXBF16, MR: 32, NR: 32, KR: 64, Lanes: 16, Packed: 1, Run: simd.BFloat16TilesAMX, Splits: true},
-	{Name: "avx512-bf16", Needs: avx512 | isa.AVX512BF16, MR: 8, NR: 32, KR: 4, Lanes: 16, Packed: 1, Run: simd.BFloat16TilesAVX512},
+	{Name: "avx512-bf16", Needs: avx512 | isa.AVX512BF16, MR: 8, NR: 64, KR: 4, Lanes: 16, Packed: 1, Dots: simd.DotsAVX512},
 	{Name: "bfmmla", Needs: isa.NEON | isa.NEONBF16, MR: 12, NR: 8, KR: 16, Lanes: 8, Packed: 1, Pack: simd.PairRowsNEON, Run: simd.BFloat16TilesBFMMLA},
 }

@@ -237,8 +237,6 @@ func laneResult(op string, old, a, b uint32) uint32 {
 		return math.Float32bits(float32(float(old) - float(a)*float(b)))
 	case "VPDPBUSD":
 		return dotBytes(old, a, b)
-	case "VDPBF16PS":
-		return addBFloat16(addBFloat16(old, a>>16, b>>16), a, b)
 	}
 	panic("the model lacks " + op)
 }

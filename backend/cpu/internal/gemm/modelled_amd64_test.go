@@ -24,7 +24,6 @@ func TestGeneratedKernelsInTheModel(t *testing.T) {
 		{byteKernels, "amx", "amx", "ByteTilesAMX", &bytesCheck},
 		{byteKernels, "avx-vnni", "bytegemm", "ByteTilesAVXVNNI", &bytesCheck},
 		{bfloat16Kernels, "amx", "amx", "BFloat16TilesAMX", &bfloat16Check},
-		{bfloat16Kernels, "avx512-bf16", "halves", "BFloat16TilesAVX512", &bfloat16Check},
 	} {
 		t.Run(c.function, func(t *testing.T) {
 			k := modelled(t, c.kernels, c.name, c.file, c.function)

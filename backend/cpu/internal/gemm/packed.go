@@ -20,6 +20,8 @@ type Packed[T simd.Float] struct {
 
 	format simd.Half // if set, halves stands in for data
 	halves []uint16
+	// If interleaved, each two rows of halves are one row of words.
+	interleaved bool
 
 	unit *Unit
 }
@@ -154,12 +156,15 @@ func (b Packed[T]) Unpack(dst []byte, kStride, nStride int) {
 	for first := 0; first < b.N; first += b.width {
 		for k := range b.K {
 			row, cols := held[(first/b.width*b.panelStride+k*b.rowStride)*size:], min(b.width, b.N-first)
-			if nStride == 1 {
+			step := size
+			if b.interleaved {
+				row, step = held[(first/b.width*b.panelStride+k&^1*b.rowStride+k&1)*size:], 2*size
+			} else if nStride == 1 {
 				copy(dst[(k*kStride+first)*size:][:cols*size], row)
 				continue
 			}
 			for n := range cols {
-				copy(dst[(k*kStride+(first+n)*nStride)*size:][:size], row[n*size:])
+				copy(dst[(k*kStride+(first+n)*nStride)*size:][:size], row[n*step:])
 			}
 		}
 	}

@@ -86,6 +86,9 @@ func blockRows[T simd.Float](k int) int {
 // Tasks returns the number of tasks.
 func (p *Plan) Tasks() int { return p.tasks }
 
+// Tallest returns the most rows in a task.
+func (p *Plan) Tallest() int { return p.taskRows }
+
 // Grid returns into how many parts the rows and the columns are cut.
 func (p *Plan) Grid() (down, across int) { return p.tasks / p.across, p.across }
 

@@ -44,8 +44,13 @@ type Product[T simd.Float] struct {
 
 	Ahead []T // what the caller reads next, which may be fetched meanwhile
 
-	// Room is scratch memory of [Unit.RoomLen] elements, aligned to a cache line. Without it, B's unit is not used.
+	// Room is scratch memory of [Unit.RoomLen] elements, aligned to a cache line. Without it, B's unit is not used,
+	// unless B is [Packed.Interleaved], which needs it.
 	Room []float32
+	// SameRows says that the last block to use Room had the same rows of the same A, which need not be converted again.
+	SameRows bool
+
+	dots simd.Dots
 }
 
 // Run computes the whole product.
@@ -60,8 +65,12 @@ func (p *Product[T]) RunBlock(rowLo, rowHi, panelLo, panelHi int) {
 		return
 	}
 	p.check(rowLo, rowHi, panelLo, panelHi)
-	if p.Room != nil && p.B.unit != nil {
-		runOnUnit((*Product[float32])(unsafe.Pointer(p)), rowLo, rowHi, panelLo, panelHi)
+	if u := p.B.unit; p.Room != nil && u != nil {
+		if single := (*Product[float32])(unsafe.Pointer(p)); u.Dots != 0 {
+			runOnDots(single, rowLo, rowHi, panelLo, panelHi)
+		} else {
+			runOnUnit(single, rowLo, rowHi, panelLo, panelHi)
+		}
 		return
 	}
 	if p.B.pairs != nil && p.runPairs(rowLo, rowHi) {
@@ -88,6 +97,8 @@ func (p *Product[T]) check(rowLo, rowHi, panelLo, panelHi int) {
 	switch {
 	case rowLo < 0 || rowHi > p.M || panelLo < 0 || (panelHi-1)*p.B.width >= p.B.N:
 		panic("gemm: the block is outside the product")
+	case p.B.interleaved && p.Room == nil:
+		panic("gemm: interleaved weights have no room")
 	case !p.A.holds(rowHi, p.B.K):
 		panic("gemm: rows of A are outside its data")
 	case p.CStride < 0 || (rowHi-1)*p.CStride+cols > len(p.C):

@@ -171,7 +171,7 @@ func (s *unitSlab) multiplyPanel(p *Product[float32], panel, ahead int) {
 		s.aimPrefetch(&args, b, ahead+col*s.depth)
 		u.Run(args)
 
-		if !multipliable(&s.aMagnitudes, &magnitudes) {
+		if !Multipliable(&s.aMagnitudes, &magnitudes) {
 			if weights.data == nil {
 				weights = s.stageWeights(b, start, cols)
 			}
@@ -245,7 +245,7 @@ func (s *unitSlab) redoByFMA(weights strided, cols, sumsStride int, magnitudes *
 	g.Ahead = uintptr(g.B)
 	for first := 0; first < s.rows; first += g.Rows + 1 {
 		g.Rows = 0
-		for first+g.Rows < s.rows && !multipliable(&ofRows[first+g.Rows], magnitudes) {
+		for first+g.Rows < s.rows && !Multipliable(&ofRows[first+g.Rows], magnitudes) {
 			g.Rows++
 		}
 		if g.Rows > 0 {

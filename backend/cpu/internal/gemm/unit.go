@@ -10,8 +10,8 @@ import (
 // Unless it rounds, it splits each operand into up to three parts that add up to it, and
 // sums the six largest products of parts. That is at least as accurate as FMA.
 //
-// Operands are converted a slab at a time as they are used. Weights thus keep the one form
-// that FMA reads too, which serves products of few rows and numbers that the unit would get wrong.
+// Operands are converted as they are used. Weights thus keep the one form that FMA reads too, which serves
+// products of few rows and numbers that the unit would get wrong. The exception is [Packed.Interleaved].
 type Unit struct {
 	*Kernel
 	rounds bool
@@ -64,10 +64,33 @@ func (u *Unit) For(m, k, n int) *Unit {
 	return nil
 }
 
+// ForConstant is [Unit.For] for weights that will be stored as bfloat16 and given to [Packed.ConstantOn].
+func (u *Unit) ForConstant(m, k, n int) *Unit {
+	if u != nil && u.Dots != 0 && k%2 == 0 && m > 0 && k*n > maxCached {
+		m = ManyRows // they are not converted again, and a few rows gain from fetching half the bytes
+	}
+	return u.For(m, k, n)
+}
+
+// UnitFor is [Unit.For] for m rows and the unit that multiplies with b.
+func (b *Packed[T]) UnitFor(m int) *Unit {
+	if b.interleaved {
+		return b.unit
+	}
+	return b.unit.For(m, b.K, b.N)
+}
+
+// Interleaved reports whether the matrix is stored as its unit reads it. That
+// unit then serves any number of rows, and a product is best cut up as FMA's of half the depth is.
+func (b *Packed[T]) Interleaved() bool { return b.interleaved }
+
 // RoomLen returns the length of [Product.Room] for products of up to m rows of k elements. It is 0 for FMA.
 func (u *Unit) RoomLen(m, k int) int {
 	if u == nil {
 		return 0
+	}
+	if u.Dots != 0 {
+		return new(dotRoom).layOut(nil, min(m, maxUnitRows), k)
 	}
 	return u.layOut(new(room), nil, min(m, maxUnitRows), min(ints.RoundUp(k, stepDepth), maxSlabParts))
 }
@@ -82,12 +105,14 @@ func (b Packed[T]) On(u *Unit) Packed[T] {
 }
 
 // ConstantOn is [Packed.On] for a matrix that has been filled and will not change. It surveys the matrix once for all products.
+// It may rearrange the memory, after which only the result is of use.
 func (b Packed[T]) ConstantOn(u *Unit) Packed[T] {
 	if u == nil {
 		return b
 	}
 	own := Unit{Kernel: u.Kernel, rounds: u.rounds, weights: simd.NoMagnitudes()}
-	var widened [4096]float32
+	b.interleaved = u.Dots != 0 && b.format == simd.BFloat16 && b.K%2 == 0
+	var widened [30 * 2 * MaxPanelWidth]float32 // whole pairs of rows, at every width
 	for lo := 0; lo < max(len(b.data), len(b.halves)); lo += len(widened) {
 		var chunk []float32
 		if b.format == 0 {
@@ -97,9 +122,12 @@ func (b Packed[T]) ConstantOn(u *Unit) Packed[T] {
 			b.format.Widen(chunk, b.halves[lo:][:len(chunk)])
 		}
 		own.weights.Include(chunk, 1, len(chunk), 0)
+		if b.interleaved {
+			simd.Interleave(wordsIn(b.halves[lo:]), chunk, len(chunk)/b.width, b.width, b.width)
+		}
 	}
 	// If a few weights are extreme, measuring each strip keeps the others on the unit.
-	own.known = multipliable(&own.weights, &own.weights)
+	own.known = Multipliable(&own.weights, &own.weights)
 	return b.On(&own)
 }
 
@@ -111,9 +139,9 @@ func (u *Unit) parts(m *simd.Magnitudes) int {
 	return m.Parts()
 }
 
-// multipliable reports whether a unit gets all products of two sets of numbers right. It takes subnormal
+// Multipliable reports whether a unit gets all products of two sets of numbers right. It takes subnormal
 // parts and products for 0, and the parts of an infinity or of the largest numbers would give NaN.
-func multipliable(a, b *simd.Magnitudes) bool {
+func Multipliable(a, b *simd.Magnitudes) bool {
 	const one, least, greatest = 127, -100, 50 // exponents
 	leastA, leastB := int(a.Least>>23)-one, int(b.Least>>23)-one
 	return min(leastA, leastB, leastA+leastB) >= least && int(max(a.Greatest, b.Greatest)>>23)-one < greatest

@@ -18,6 +18,7 @@ type ColumnProduct struct {
 	RowStride, DepthStride int
 	B, C                   []float32
 	Keep                   []float32 // a factor for each column of C, or nil to overwrite C
+	Dots                   Dots
 }
 
 // columnArgs is a checked [ColumnProduct]. Strides are in bytes.
@@ -52,12 +53,14 @@ func (p *ColumnProduct) Run() {
 		if p.Depth > 0 {
 			args.a = unsafe.Pointer(&p.A[row*p.RowStride])
 		}
-		switch vectors {
-		case 1:
+		switch {
+		case p.Dots != 0:
+			columnDots(&args, vectors, p.Dots)
+		case vectors == 1:
 			columnProduct1(&args)
-		case 2:
+		case vectors == 2:
 			columnProduct2(&args)
-		case 3:
+		case vectors == 3:
 			columnProduct3(&args)
 		default:
 			columnProduct4(&args)

@@ -19,6 +19,7 @@ type GemmArgs struct {
 	Rows        int
 	Taps, Depth int
 	Spacing     int // between the elements of a run, most often their size
+	Dots        Dots
 
 	B           unsafe.Pointer // Taps*Depth rows, each readable up to a whole number of vectors
 	BStride     int
@@ -85,6 +86,8 @@ func Gemm[T Float](g *GemmArgs) {
 	size := int(unsafe.Sizeof(T(0)))
 	vectors := (g.Cols*size-1)>>level.log2Bytes() + 1
 	switch {
+	case g.Dots != 0:
+		gemmDots(g, vectors)
 	case g.PanelStride != 0:
 		gemmAbreast(g)
 	case g.BFormat == Float16:

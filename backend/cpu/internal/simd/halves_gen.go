@@ -2,16 +2,6 @@
 
 package simd
 
-// BFloat16TilesAVX512 is a micro-kernel for amd64, as [TileArgs] describes it.
-func BFloat16TilesAVX512(args TileArgs) {
-	if onAMD64 {
-		runBFloat16TilesAVX512(&args)
-	}
-}
-
-//go:noescape
-func runBFloat16TilesAVX512(args *TileArgs)
-
 // ByteTilesAVX2Int16 is a micro-kernel for amd64, as [TileArgs] describes it.
 func ByteTilesAVX2Int16(args TileArgs) {
 	if onAMD64 {

@@ -12,13 +12,21 @@ func runLean(g *GemmArgs, vectors int) bool {
 		g.Accumulate != 0 && g.Residual != nil || level == Portable {
 		return false
 	}
-	planes := g.Depth == 1 && (g.AStride == 4 || g.AStride == 8)
+	planes := g.Dots == 0 && g.Depth == 1 && (g.AStride == 4 || g.AStride == 8)
 	if !planes && (vectors > GemmVectors()/2 && g.Taps*g.Depth > shallow || g.AheadStep > 0 && g.Ahead+uintptr(g.AheadPart) < g.AheadEnd) {
 		return false
 	}
 	l := *g
 	l.prepareLean()
 	switch {
+	case g.Dots != 0 && vectors == 1:
+		leanDots1(&l)
+	case g.Dots != 0 && vectors == 2:
+		leanDots2(&l)
+	case g.Dots != 0 && vectors == 3:
+		leanDots3(&l)
+	case g.Dots != 0:
+		leanDots4(&l)
 	case planes && vectors == 1:
 		planes1(&l)
 	case planes && vectors == 2:

@@ -7,71 +7,71 @@
 
 // func includeMagnitudesNEON(m *Magnitudes, x []float32, rows, cols, stride int)
 TEXT ·includeMagnitudesNEON(SB), NOSPLIT, $0-56
-	MOVD m+0(FP), R0
-	MOVD x_base+8(FP), R1
-	MOVD cols+40(FP), R2
-	MOVD stride+48(FP), R3
-	LSL $2, R3
-	FMOVS Magnitudes_Least+0(R0), F0
-	VDUP V0.S[0], V0.S4
-	FMOVS Magnitudes_Greatest+0(R0), F1
-	VDUP V1.S[0], V1.S4
-	FMOVS Magnitudes_Any+0(R0), F2
-	VDUP V2.S[0], V2.S4
+	MOVD x_base+8(FP), R0
+	MOVD cols+40(FP), R1
+	MOVD stride+48(FP), R2
+	LSL $2, R2
+	MOVD m+0(FP), R3
 	MOVD $constant0<>+0(SB), R4
-	FMOVQ 0(R4), F3
+	FMOVQ 0(R4), F0
 	MOVD $constant1<>+0(SB), R4
-	FMOVQ 0(R4), F4
+	FMOVQ 0(R4), F1
+	FMOVS Magnitudes_Least+0(R3), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS Magnitudes_Greatest+0(R3), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS Magnitudes_Any+0(R3), F4
+	VDUP V4.S[0], V4.S4
 	MOVD rows+32(FP), R4
 	CMP $0, R4
 	BLE label2
 label1:
 	MOVD $0, R5
-	MOVD R2, R6
+	MOVD R1, R6
 	SUB $8, R6
 	CMP R6, R5
 	BGT label3
 label4:
-	ADD R5<<2, R1, R7
+	ADD R5<<2, R0, R7
 	FMOVQ 0(R7), F5
-	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
-	WORD $0x6ea484a6 // sub v6.4s, v5.4s, v4.4s
-	WORD $0x6ea66c00 // umin v0.4s, v0.4s, v6.4s
-	WORD $0x6ea56421 // umax v1.4s, v1.4s, v5.4s
-	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
-	ADD R5<<2, R1, R7
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x6ea184a6 // sub v6.4s, v5.4s, v1.4s
+	WORD $0x6ea66c42 // umin v2.4s, v2.4s, v6.4s
+	WORD $0x6ea56463 // umax v3.4s, v3.4s, v5.4s
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
+	ADD R5<<2, R0, R7
 	FMOVQ 16(R7), F5
-	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
-	WORD $0x6ea484a6 // sub v6.4s, v5.4s, v4.4s
-	WORD $0x6ea66c00 // umin v0.4s, v0.4s, v6.4s
-	WORD $0x6ea56421 // umax v1.4s, v1.4s, v5.4s
-	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x6ea184a6 // sub v6.4s, v5.4s, v1.4s
+	WORD $0x6ea66c42 // umin v2.4s, v2.4s, v6.4s
+	WORD $0x6ea56463 // umax v3.4s, v3.4s, v5.4s
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	ADD $8, R5
 	CMP R6, R5
 	BLE label4
 label3:
-	MOVD R2, R6
+	MOVD R1, R6
 	SUB $4, R6
 	CMP R6, R5
 	BGT label5
 label6:
-	ADD R5<<2, R1, R7
+	ADD R5<<2, R0, R7
 	FMOVQ 0(R7), F5
-	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
-	WORD $0x6ea484a6 // sub v6.4s, v5.4s, v4.4s
-	WORD $0x6ea66c00 // umin v0.4s, v0.4s, v6.4s
-	WORD $0x6ea56421 // umax v1.4s, v1.4s, v5.4s
-	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x6ea184a6 // sub v6.4s, v5.4s, v1.4s
+	WORD $0x6ea66c42 // umin v2.4s, v2.4s, v6.4s
+	WORD $0x6ea56463 // umax v3.4s, v3.4s, v5.4s
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 	ADD $4, R5
 	CMP R6, R5
 	BLE label6
 label5:
-	CMP R2, R5
+	CMP R1, R5
 	BGE label7
-	MOVD R2, R6
+	MOVD R1, R6
 	SUB R5, R6
 	VMOVI $0, V5.B16
-	ADD R5<<2, R1, R5
+	ADD R5<<2, R0, R5
 	MOVD $0(R5), R5
 	VLD1.P 4(R5), V5.S[0]
 	CMP $1, R6
@@ -84,31 +84,31 @@ label5:
 	BEQ label8
 	VLD1.P 4(R5), V5.S[3]
 label8:
-	WORD $0x4e231ca5 // and v5.16b, v5.16b, v3.16b
-	WORD $0x6ea484a6 // sub v6.4s, v5.4s, v4.4s
-	WORD $0x6ea66c00 // umin v0.4s, v0.4s, v6.4s
-	WORD $0x6ea56421 // umax v1.4s, v1.4s, v5.4s
-	WORD $0x4ea51c42 // orr v2.16b, v2.16b, v5.16b
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x6ea184a6 // sub v6.4s, v5.4s, v1.4s
+	WORD $0x6ea66c42 // umin v2.4s, v2.4s, v6.4s
+	WORD $0x6ea56463 // umax v3.4s, v3.4s, v5.4s
+	WORD $0x4ea51c84 // orr v4.16b, v4.16b, v5.16b
 label7:
-	ADD R3, R1
+	ADD R2, R0
 	SUBS $1, R4
 	BNE label1
 label2:
-	WORD $0x6e004003 // ext v3.16b, v0.16b, v0.16b, #8
-	WORD $0x6ea36c00 // umin v0.4s, v0.4s, v3.4s
-	WORD $0x4ea00803 // rev64 v3.4s, v0.4s
-	WORD $0x6ea36c00 // umin v0.4s, v0.4s, v3.4s
-	FMOVS F0, Magnitudes_Least+0(R0)
-	WORD $0x6e014020 // ext v0.16b, v1.16b, v1.16b, #8
-	WORD $0x6ea06420 // umax v0.4s, v1.4s, v0.4s
+	WORD $0x6e024040 // ext v0.16b, v2.16b, v2.16b, #8
+	WORD $0x6ea06c40 // umin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
+	WORD $0x6ea16c00 // umin v0.4s, v0.4s, v1.4s
+	FMOVS F0, Magnitudes_Least+0(R3)
+	WORD $0x6e034060 // ext v0.16b, v3.16b, v3.16b, #8
+	WORD $0x6ea06460 // umax v0.4s, v3.4s, v0.4s
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x6ea16400 // umax v0.4s, v0.4s, v1.4s
-	FMOVS F0, Magnitudes_Greatest+0(R0)
-	WORD $0x6e024040 // ext v0.16b, v2.16b, v2.16b, #8
-	WORD $0x4ea01c40 // orr v0.16b, v2.16b, v0.16b
+	FMOVS F0, Magnitudes_Greatest+0(R3)
+	WORD $0x6e044080 // ext v0.16b, v4.16b, v4.16b, #8
+	WORD $0x4ea01c80 // orr v0.16b, v4.16b, v0.16b
 	WORD $0x4ea00801 // rev64 v1.4s, v0.4s
 	WORD $0x4ea11c00 // orr v0.16b, v0.16b, v1.16b
-	FMOVS F0, Magnitudes_Any+0(R0)
+	FMOVS F0, Magnitudes_Any+0(R3)
 	RET
 
 // func splitNEON(args *SplitArgs)

@@ -27,6 +27,9 @@ type tiled struct {
 
 	unit             *gemm.Unit
 	room, transposed backend.WorkerScratch[float32]
+
+	dots  *gemm.Unit // a unit that has FMA's tiles; unit is then nil
+	words backend.WorkerScratch[float32]
 }
 
 // tile is the state of some queries. Its matrices have a column for each query.
@@ -39,6 +42,7 @@ type tile struct {
 
 	queries, result, scores, mask []float32
 	peak, total, keep             []float32
+	queryWords                    []float32 // empty unless the queries suit tiled.dots
 
 	some reach // keys that matter to any query
 	all  reach // keys that matter to every query
@@ -46,9 +50,13 @@ type tile struct {
 
 func (p *problem) bindTiled(n *backend.Node, unit *gemm.Unit) backend.Step {
 	lanes := simd.Current().Lanes()
-	t := &tiled{problem: p, vectors: ints.CeilDiv(p.q.length, lanes), tileWidth: simd.GemmVectors() * lanes, blockKeys: maxBlockKeys, unit: unit}
-	if unit != nil {
-		t.tileWidth, t.blockKeys = unitTileWidth, unitBlockKeys
+	t := &tiled{problem: p, vectors: ints.CeilDiv(p.q.length, lanes), tileWidth: simd.GemmVectors() * lanes, blockKeys: maxBlockKeys}
+	switch {
+	case unit == nil, unit.Dots != 0 && p.y.size%lanes != 0:
+	case unit.Dots != 0:
+		t.dots, t.words = unit, backend.NewWorkerScratch[float32](n, t.blockKeys*(p.q.size+p.y.size)/2)
+	default:
+		t.unit, t.tileWidth, t.blockKeys = unit, unitTileWidth, unitBlockKeys
 		longest := max(unitBlockKeys, p.q.size, p.y.size)
 		t.room, t.transposed = unit.NewRoom(n, longest, longest), backend.NewWorkerScratch[float32](n, unitBlockKeys*p.y.size)
 	}
@@ -77,12 +85,13 @@ func (t *tiled) run(f *backend.Frame, worker, lo, hi int) {
 			tiles[i].worker, tiles[i].batch, tiles[i].head = worker, head/t.q.heads, head%t.q.heads
 			t.start(f, &tiles[i], first+i, t.memory.Of(f, worker))
 		}
+		var rounded roundedBlock
 		for busy := true; busy && !f.Cancelled(); {
 			busy = false
 			for i := range tiles {
 				if s := &tiles[i]; s.next < s.some.hi {
 					end := t.keys.runEnd(s.next, min(s.next+s.step, s.some.hi))
-					t.block(f, s, s.next, end)
+					t.block(f, s, s.next, end, &rounded)
 					s.next, busy = end, true
 				}
 			}
@@ -113,6 +122,11 @@ func (t *tiled) start(f *backend.Frame, s *tile, index int, memory []float32) {
 	}
 	simd.Transpose(s.queries, s.width, t.q.from(backend.In[float32](f, inQ), s.batch, s.head, s.first), t.q.stride, s.count, t.q.size)
 	simd.MulScalar(s.queries, s.queries, t.Scale)
+	s.queryWords = nil
+	if t.dots != nil && suitsDots(s.queries, t.q.size, s.width, s.width) {
+		s.queryWords = take(t.q.size / 2)
+		simd.Interleave(s.queryWords, s.queries, t.q.size, s.width, s.width)
+	}
 
 	s.some, s.all = reach{lo: t.keys.length()}, reach{hi: t.keys.length(), plain: true}
 	step := 1
@@ -137,15 +151,19 @@ func (t *tiled) start(f *backend.Frame, s *tile, index int, memory []float32) {
 }
 
 // tileLen returns the memory that a tile does not share with its band.
-func (t *tiled) tileLen() int { return t.tileWidth * (3 + t.q.size + t.y.size) }
+func (t *tiled) tileLen() int { return t.tileWidth * (3 + t.q.size + t.q.size/2 + t.y.size) }
 
 // block adds the keys from lo to hi to a tile's result.
-func (t *tiled) block(f *backend.Frame, s *tile, lo, hi int) {
+func (t *tiled) block(f *backend.Frame, s *tile, lo, hi int, rounded *roundedBlock) {
 	scores := s.scores[:(hi-lo)*s.width]
+	onDots := len(s.queryWords) > 0 && rounded.load(t, f, s, lo, hi)
 	keys, stride := t.keys.rows(f, s.batch, s.head/t.group, lo)
 	product := simd.ColumnProduct{
 		Rows: hi - lo, Depth: t.q.size, Width: s.width,
 		A: keys, RowStride: stride, DepthStride: 1, B: s.queries, C: scores,
+	}
+	if onDots {
+		rounded.scoreBy(&product, s.queryWords)
 	}
 	t.multiply(f, s.worker, &product)
 
@@ -162,6 +180,9 @@ func (t *tiled) block(f *backend.Frame, s *tile, lo, hi int) {
 	}
 	if lo > s.some.lo {
 		product.Keep = s.keep
+	}
+	if onDots {
+		rounded.weighBy(&product, s.scores)
 	}
 	t.multiply(f, s.worker, &product)
 }

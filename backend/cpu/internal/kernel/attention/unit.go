@@ -21,6 +21,9 @@ func loadUnit(choice gemm.Choice, n *backend.Node, q operator.Info, heads int) *
 
 // unitFor returns the unit if both products of a block suit it.
 func unitFor(unit *gemm.Unit, q layout, keys int) *gemm.Unit {
+	if unit != nil && unit.Dots != 0 && q.size%2 != 0 {
+		return nil
+	}
 	keys, width := min(keys, unitBlockKeys), min(q.length, unitTileWidth)
 	return unit.For(keys, q.size, width).For(q.size, keys, width)
 }

@@ -32,7 +32,7 @@ func denseUnit(choice gemm.Choice, op DenseConv, n *backend.Node) *gemm.Unit {
 	}
 	w := n.In[denseWeight]
 	outputs := w.Dims()[0]
-	return choice.UnitOf(n).For(gemm.RowsOf(n.Out[0], outputs), gemm.RowsOf(w, outputs), outputs)
+	return choice.UnitOf(n).ForConstant(gemm.RowsOf(n.Out[0], outputs), gemm.RowsOf(w, outputs), outputs)
 }
 
 func (k denseGemm) Load(op DenseConv, n *backend.Node) (_ backend.Binder[DenseConv], err error) {

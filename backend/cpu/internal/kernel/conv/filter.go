@@ -134,8 +134,7 @@ func loadFilter(op operator.Conv, n *backend.Node, at int, unit *gemm.Unit) (*fi
 
 // unitFor returns the filter's unit, if the node's result has enough pixels for it.
 func (f *filter) unitFor(n *backend.Node) *gemm.Unit {
-	b := &f.groups[0]
-	return b.Unit().For(n.Out[0].Len()/f.outputs, b.K, b.N)
+	return f.groups[0].UnitFor(n.Out[0].Len() / f.outputs)
 }
 
 // unpacker returns what writes a weight as the model has it, from the matrix of each group, which may be narrow.
@@ -200,13 +199,14 @@ type target struct {
 	y, residual []float32 // from the first pixel and channel lo on
 	ahead       []float32 // what will be read next
 	room        []float32 // for the filter's unit, if that is to be used
+	sameRows    bool      // see [gemm.Product.SameRows]
 	stride      int
 	lo, hi      int
 }
 
 // multiply computes so many pixels from their windows.
 func (f *filter) multiply(a gemm.Rows[float32], pixels int, to target) {
-	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation, Ahead: to.ahead, Room: to.room}
+	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation, Ahead: to.ahead, Room: to.room, SameRows: to.sameRows}
 	outputs, inputs := f.groups[0].N, f.inputs/len(f.groups)
 	for first := to.lo; first < to.hi; first += p.B.N {
 		group := first / outputs

@@ -21,9 +21,11 @@ func newFlat(n *backend.Node, w *filter, residual int) flat {
 	p := flat{filter: w, tiles: w.tiling(n.Threads(), 1, n.Out[0].Len()/w.outputs, 1), residual: residual}
 	t := &p.tiles
 	if unit := w.unitFor(n); unit != nil {
-		// Each task converts both its operands, so tasks are few and large.
-		plan := gemm.NewUnitPlan(n.Threads(), t.rows, w.groups[0].K, w.outputs)
-		t.bands, t.parts = plan.Grid()
+		if !w.groups[0].Interleaved() {
+			// Each task converts both its operands, so tasks are few and large.
+			plan := gemm.NewUnitPlan(n.Threads(), t.rows, w.groups[0].K, w.outputs)
+			t.bands, t.parts = plan.Grid()
+		}
 		p.room = unit.NewRoom(n, t.tallest(), w.groups[0].K)
 		return p
 	}
@@ -42,11 +44,12 @@ func (p flat) bind(n *backend.Node, windowsOf windows) backend.Step {
 	return held.Before(overTasks(p.tiles.tasks(1), func(f *backend.Frame, worker, lo, hi int) {
 		for task := lo; task < hi; task++ {
 			t := p.tiles.tile(task)
-			a, ahead := windowsOf(f, worker, t, held.Swap(f, worker, t.band) != t.band)
+			fresh := held.Swap(f, worker, t.band) != t.band
+			a, ahead := windowsOf(f, worker, t, fresh)
 			y, residual := backend.Out[float32](f, 0)[t.row*p.outputs:], from(backend.In[float32](f, p.residual), t.row*p.outputs)
 			if !p.shared {
 				p.multiply(a, t.end-t.row, target{
-					y: y[t.lo:], residual: from(residual, t.lo), ahead: ahead, room: p.room.Of(f, worker), stride: p.outputs, lo: t.lo, hi: t.hi,
+					y: y[t.lo:], residual: from(residual, t.lo), ahead: ahead, room: p.room.Of(f, worker), sameRows: !fresh, stride: p.outputs, lo: t.lo, hi: t.hi,
 				})
 				continue
 			}

@@ -97,7 +97,7 @@ func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv]
 		return nil, backend.Decline("a direct product is faster")
 	}
 	// Its own products stay on FMA: the transforms would magnify the error of rounded operands.
-	if unit := denseUnit(k.choice, op, n); unit.Rounds() && unit.Splits {
+	if unit := denseUnit(k.choice, op, n); unit.Rounds() && (unit.Splits || unit.Dots != 0) {
 		return nil, backend.Decline("the matrix unit is faster")
 	}
 	w, err := takeWeights(n, denseWeight)

@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/memo"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -51,12 +52,16 @@ func (k fc[T, W]) Load(op operator.FC, n *backend.Node) (backend.Binder[operator
 	k.unit = k.choice.UnitOf(n)
 	if n.In[fcWeight].Sized() {
 		depth, width, _, _ := weightShape(op, n.In[fcWeight])
-		k.unit = k.unit.For(gemm.RowsOf(n.Out[0], width), depth, width)
+		choose := k.unit.For
+		if n.In[fcWeight].Const != nil && halfOf[W]() != simd.Float16 {
+			choose = k.unit.ForConstant
+		}
+		k.unit = choose(gemm.RowsOf(n.Out[0], width), depth, width)
 	}
 	if n.In[fcWeight].Const == nil {
 		return k, nil
 	}
-	packed := packWeights[T](op, n, halfOf[W](), k.unit.Rounds()).ConstantOn(k.unit)
+	packed := packWeights[T](op, n, halfOf[W](), k.unit)
 	k.weights = &packed
 	if bias := n.In[fcBias].Const; bias != nil {
 		k.bias = backend.NewWeights[T](n, bias.Len())
@@ -66,24 +71,24 @@ func (k fc[T, W]) Load(op operator.FC, n *backend.Node) (backend.Binder[operator
 	return k, nil
 }
 
-// packWeights packs and releases a constant weight, whose format is 0 unless it is 16 bits wide. It may round one that is not to bfloat16.
-func packWeights[T tensor.Float](op operator.FC, n *backend.Node, format simd.Half, rounds bool) gemm.Packed[T] {
+// packWeights packs and releases a constant weight, whose format is 0 unless it is 16 bits wide. For a unit that rounds, it rounds one that is not.
+func packWeights[T tensor.Float](op operator.FC, n *backend.Node, format simd.Half, unit *gemm.Unit) gemm.Packed[T] {
 	w := n.In[fcWeight].Const
 	depth, width, kStride, nStride := weightShape(op, n.In[fcWeight])
 	var packed gemm.Packed[T]
-	var halves []uint16
-	if format == 0 && rounds {
-		format, halves = simd.BFloat16, make([]uint16, w.Len())
-		simd.ToBFloat16(halves, view[float32](w))
-	} else {
-		halves = view[uint16](w)
-		n.Unpacks(fcWeight, func(into []byte) { packed.Unpack(into, kStride, nStride) })
-	}
 	size := gemm.PackedLen[T](depth, width)
 	pack := func(lo, hi int) { packed.PackPanels(view[T](w), kStride, nStride, lo, hi) }
+	if format == 0 && unit.Rounds() {
+		format = simd.BFloat16
+		pack = func(lo, hi int) { packed.PackRoundedPanels(view[float32](w), kStride, nStride, lo, hi) }
+	} else {
+		n.Unpacks(fcWeight, func(into []byte) { packed.Unpack(into, kStride, nStride) })
+		if format != 0 {
+			pack = func(lo, hi int) { packed.PackHalfPanels(view[uint16](w), kStride, nStride, lo, hi) }
+		}
+	}
 	if format != 0 {
 		packed = any(gemm.PackedHalfIn(backend.NewWeights[uint16](n, size), format, depth, width)).(gemm.Packed[T])
-		pack = func(lo, hi int) { packed.PackHalfPanels(halves, kStride, nStride, lo, hi) }
 	} else {
 		packed = gemm.PackedIn(backend.NewWeights[T](n, size), depth, width)
 	}
@@ -92,6 +97,7 @@ func packWeights[T tensor.Float](op operator.FC, n *backend.Node, format simd.Ha
 	parts := min(n.Threads(), size/minPart+1)
 	n.Parallel(parts, func(lo, hi int) { pack(lo*packed.Panels()/parts, hi*packed.Panels()/parts) })
 	n.Release(fcWeight)
+	packed = packed.ConstantOn(unit)
 	return packed
 }
 
@@ -101,7 +107,10 @@ func (k fc[T, W]) Bind(op operator.FC, n *backend.Node) (backend.Step, error) {
 	}
 	l := &layer[T]{weights: k.weights, bias: k.bias, rows: n.Out[0].Len() / k.weights.N, activation: simd.Activation(op.Activation)}
 	depth, width := l.weights.K, l.weights.N
-	unit := k.unit.For(l.rows, depth, width)
+	unit := l.weights.UnitFor(l.rows)
+	if l.weights.Interleaved() {
+		return l.bindInterleaved(n), nil
+	}
 	if parts := l.depthParts(); parts > 1 && unit == nil {
 		return l.bindByDepth(n, parts), nil
 	}
@@ -114,6 +123,23 @@ func (k fc[T, W]) Bind(op operator.FC, n *backend.Node) (backend.Step, error) {
 			p.RunTask(&plan, task)
 		}
 	}), nil
+}
+
+// bindInterleaved has FMA's small tasks. A worker keeps the rows that it has converted for its next.
+func (l *layer[T]) bindInterleaved(n *backend.Node) backend.Step {
+	w, held := l.weights, memo.New(n)
+	plan := gemm.NewPlanFor[T](n.Threads(), l.rows, w.K/2, w.N)
+	room := w.Unit().NewRoom(n, plan.Tallest(), w.K)
+	return held.Before(eachTask(plan.Tasks(), func(f *backend.Frame, worker, lo, hi int) {
+		var p gemm.Product[T]
+		l.describe(&p, f)
+		p.Room = room.Of(f, worker)
+		for task := lo; task < hi; task++ {
+			rowLo, rowHi, panelLo, panelHi := plan.Block(task)
+			p.SameRows = held.Swap(f, worker, rowLo) == rowLo
+			p.RunBlock(rowLo, rowHi, panelLo, panelHi)
+		}
+	}))
 }
 
 func newPlan[T tensor.Float](unit *gemm.Unit, threads, m, k, n int) gemm.Plan {

@@ -17,7 +17,7 @@ var _ = describe("attention", func(f *vec.File) {
 	})
 	wide := []vec.Target{vec.NEON, vec.AVX512}
 	for i, on := range [][]vec.Target{vec.All, vec.All, wide, wide} {
-		f.Kernel(fmt.Sprintf("columnProduct%d(args *columnArgs)", i+1), on, func(k *vec.Kernel) { columnProduct(k, i+1) })
+		f.Kernel(fmt.Sprintf("columnProduct%d(args *columnArgs)", i+1), on, func(k *vec.Kernel) { columnProduct(k, i+1, false) })
 	}
 	f.Kernel("expColumns(scores, peak, total, keep []float32, rows int)", vec.All, expColumns)
 	f.Kernel("dotRows(y, x, rows []float32, stride int, ahead *RowsAhead)", vec.All, dotRows)
@@ -25,7 +25,7 @@ var _ = describe("attention", func(f *vec.File) {
 	f.Kernel("rotate(y, x, cos, sin []float32, count, half, distance int)", vec.All, rotate)
 })
 
-func columnProduct(k *vec.Kernel, vectors int) {
+func columnProduct(k *vec.Kernel, vectors int, dots bool) {
 	args := k.Arg("args")
 	field := func(name string) vec.Mem { return args.Field("columnArgs_" + name) }
 	a, c, left := k.Int(field("a")), k.Int(field("c")), k.Int(field("rows"))
@@ -63,7 +63,7 @@ func columnProduct(k *vec.Kernel, vectors int) {
 				}
 				factor := k.Factor(element)
 				for v, column := range columns {
-					k.Accumulate(sums[r*vectors+v], column, factor)
+					accumulate(k, dots, sums[r*vectors+v], column, factor)
 				}
 			}
 			for _, p := range triples {

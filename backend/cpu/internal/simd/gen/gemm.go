@@ -27,6 +27,7 @@ type panel struct {
 	vectors int   // 0 for as many as the target takes
 	heights []int // of tiles, falling to 1
 	double  bool
+	dots    bool     // elements are words of two bfloat16
 	abreast bool     // the vectors lie in several panels, two in each
 	narrow  vec.Type // how B is stored, if not as A is
 
@@ -241,7 +242,7 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 		for r, row := range sums {
 			factor := p.Factor(element(r, i))
 			for v, sum := range row {
-				p.Accumulate(sum, weights[v], factor)
+				accumulate(p.Kernel, p.dots, sum, weights[v], factor)
 			}
 		}
 	}

@@ -2,35 +2,22 @@ package main
 
 import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
-// These kernels broadcast a pair of 16-bit numbers from each packed row, and multiply it with a pair from each column.
+// These kernels multiply bytes as int16: they broadcast a pair from each packed row, and multiply it with a pair from each column.
 var _ = describe("halves", func(f *vec.File) {
-	f.Product("BFloat16TilesAVX512", "TileArgs", vec.AVX512, func(k *vec.Kernel) {
-		dot := vec.Encoding{Mnemonic: "vdpbf16ps", Prefix: 0xf3, Opcode: 0x52, Fields: "rvm"}
-		pairTiles(k, []int{8}, func(t *tiler, sums [][]vec.Vec, rows []vec.Int, offset, b vec.Int) {
-			weights := t.nextWeights(b, len(sums[0]))
-			for r, row := range sums {
-				pair := k.Broadcast(rows[r].At(0).Indexed(offset, 1))
-				for v, sum := range row {
-					k.Encoded(dot, sum, pair, weights[v])
-				}
-			}
-		})
-	})
-	f.Product("ByteTilesAVX2Int16", "TileArgs", vec.AVX2, func(k *vec.Kernel) { pairTiles(k, []int{6, 4, 2, 1}, int16Step) })
+	f.Product("ByteTilesAVX2Int16", "TileArgs", vec.AVX2, int16Tiles)
 	f.Product("WidenRowsAVX2", "TileArgs", vec.AVX2, widenRows)
 })
 
-// pairTiles emits the loops around step, which takes the word at an offset in each row and moves b past its weights.
-func pairTiles(k *vec.Kernel, heights []int, step func(t *tiler, sums [][]vec.Vec, rows []vec.Int, offset, b vec.Int)) {
+func int16Tiles(k *vec.Kernel) {
 	t := newTiler(k)
 	for vectors := 2; vectors > 0; vectors-- {
 		k.If(k.Int(t.field("Cols")).Is(vectors*k.Lanes()), func() {
-			t.eachTile(heights, func(height int) {
+			t.eachTile([]int{6, 4, 2, 1}, func(height int) {
 				sums, rows := t.initialSums(height, vectors), t.packedRows(height)
 				offset, b := k.Int(0), k.Int(t.field("B"))
 				k.DoWhile(func() {
 					t.prefetchLine()
-					step(&t, sums, rows, offset, b)
+					int16Step(&t, sums, rows, offset, b)
 					k.Inc(offset, 4)
 				}, offset.Below(t.field("Depth")))
 				t.storeSums(sums)

@@ -9,11 +9,7 @@ import (
 var _ = describe("lean", func(f *vec.File) {
 	wide := []vec.Target{vec.NEON, vec.AVX512}
 	for i, on := range [][]vec.Target{vec.All, vec.All, wide, wide} {
-		f.Kernel(fmt.Sprintf("lean%d(args *GemmArgs)", i+1), on, func(k *vec.Kernel) {
-			l := newLean(k, i+1)
-			tallest := min(8, (k.Registers()-i-3)/(i+1))
-			l.tiles([]int{tallest, 4, 2, 1}, l.multiplyRuns)
-		})
+		f.Kernel(fmt.Sprintf("lean%d(args *GemmArgs)", i+1), on, func(k *vec.Kernel) { newLean(k, i+1).emitRuns() })
 		f.Kernel(fmt.Sprintf("planes%d(args *GemmArgs)", i+1), on, func(k *vec.Kernel) {
 			l := newLean(k, i+1)
 			tallest := min(16, (k.Registers()-i-3)/(i+1))
@@ -45,6 +41,11 @@ func newLean(k *vec.Kernel, vectors int) *lean {
 	l := &lean{panel: panel{Kernel: k, vectors: vectors, args: k.Arg("args")}, row: k.Int(0), next: k.Scratch(8)}
 	k.StoreScalar(vec.Int64, l.next, k.Int(l.field("Ahead")))
 	return l
+}
+
+func (l *lean) emitRuns() {
+	tallest := min(8, (l.Registers()-l.vectors-2)/l.vectors)
+	l.tiles([]int{tallest, 4, 2, 1}, l.multiplyRuns)
 }
 
 // at returns the address of the tile's first row in a matrix.
@@ -135,13 +136,13 @@ func (l *lean) step(sums [][]vec.Vec, b vec.Int, k int, element func(row int) ve
 			factor = l.Factor(element(r))
 		}
 		for v, sum := range row {
-			l.Accumulate(sum, weights[v], factor)
+			accumulate(l.Kernel, l.dots, sum, weights[v], factor)
 		}
 	}
 }
 
 // foldsLoads reports whether an element of A, being used once, is best loaded by its multiplication.
-func (l *lean) foldsLoads() bool { return l.IsAVX512() && l.vectors == 1 && l.pairs == 0 }
+func (l *lean) foldsLoads() bool { return l.IsAVX512() && l.vectors == 1 && l.pairs == 0 && !l.dots }
 
 // multiplyPlanes serves runs of one element, whose rows are stride bytes apart.
 func (l *lean) multiplyPlanes(sums [][]vec.Vec, b vec.Int, stride int) {

@@ -15,22 +15,41 @@ var _ = describe("split", func(f *vec.File) {
 })
 
 func includeMagnitudes(k *vec.Kernel) {
-	m, x, cols, stride := k.Arg("m"), k.Arg("x"), k.Arg("cols"), k.Times(k.Arg("stride"), 4)
-	field := func(name string) vec.Mem { return m.Field("Magnitudes_" + name) }
-	least, greatest, anyBits := k.Broadcast(field("Least")), k.Broadcast(field("Greatest")), k.Broadcast(field("Any"))
-	noSign, one := k.Hold(k.Bits(1<<31-1)), k.Hold(k.Bits(1))
+	x, cols, stride := k.Arg("x"), k.Arg("cols"), k.Times(k.Arg("stride"), 4)
+	survey := newSurvey(k, k.Arg("m"))
 	k.Repeat(k.Arg("rows"), func() {
-		k.Each(cols, 2, func(s vec.Span) {
-			bits := k.And(s.Load(x), noSign)
-			k.Set(least, k.MinUnsigned(least, k.SubInt(bits, one)))
-			k.Set(greatest, k.MaxUnsigned(greatest, bits))
-			k.Set(anyBits, k.Or(anyBits, bits))
-		})
+		k.Each(cols, 2, func(s vec.Span) { survey.include(s.Load(x)) })
 		k.Inc(x, stride)
 	})
-	k.StoreFirst(field("Least"), k.Fold(least, k.MinUnsigned))
-	k.StoreFirst(field("Greatest"), k.Fold(greatest, k.MaxUnsigned))
-	k.StoreFirst(field("Any"), k.Fold(anyBits, k.Or))
+	survey.store()
+}
+
+// survey holds a simd.Magnitudes in registers.
+type survey struct {
+	*vec.Kernel
+	m                                     vec.Int
+	least, greatest, anyBits, noSign, one vec.Vec
+}
+
+func newSurvey(k *vec.Kernel, m vec.Int) *survey {
+	s := &survey{Kernel: k, m: m, noSign: k.Hold(k.Bits(1<<31 - 1)), one: k.Hold(k.Bits(1))}
+	s.least, s.greatest, s.anyBits = k.Broadcast(s.field("Least")), k.Broadcast(s.field("Greatest")), k.Broadcast(s.field("Any"))
+	return s
+}
+
+func (s *survey) field(name string) vec.Mem { return s.m.Field("Magnitudes_" + name) }
+
+func (s *survey) include(v vec.Vec) {
+	bits := s.And(v, s.noSign)
+	s.Set(s.least, s.MinUnsigned(s.least, s.SubInt(bits, s.one)))
+	s.Set(s.greatest, s.MaxUnsigned(s.greatest, bits))
+	s.Set(s.anyBits, s.Or(s.anyBits, bits))
+}
+
+func (s *survey) store() {
+	s.StoreFirst(s.field("Least"), s.Fold(s.least, s.MinUnsigned))
+	s.StoreFirst(s.field("Greatest"), s.Fold(s.greatest, s.MaxUnsigned))
+	s.StoreFirst(s.field("Any"), s.Fold(s.anyBits, s.Or))
 }
 
 func split(k *vec.Kernel, field func(name string) vec.Mem, parts int) {
