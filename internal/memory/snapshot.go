@@ -30,8 +30,18 @@ type Snapshot struct {
 
 // Snapshot returns that of data, which is all that one call of [Mappings.Add] or [Mappings.Read] lent.
 func (m *Mappings) Snapshot(data []byte) *Snapshot {
+	const step = 1 << 20 // of which the process holds two copies at a time
 	pieces, gaps := m.split(data)
-	return &Snapshot{size: len(data), pieces: pieces, rest: slices.Concat(gaps...)}
+	rest := make([]byte, 0, m.Uncopied(data))
+	for _, gap := range gaps {
+		for part := range slices.Chunk(gap, step) {
+			rest = append(rest, part...)
+			if len(part) == step {
+				m.Evict(part)
+			}
+		}
+	}
+	return &Snapshot{size: len(data), pieces: pieces, rest: rest}
 }
 
 // Uncopied returns the bytes that a snapshot of data would hold.

@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/isa"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
@@ -42,11 +43,14 @@ type slab struct {
 	stranded bool
 }
 
-// slabDepth returns the most rows of B in a slab, which then stays in the first
+// slabDepth returns the most rows of B in a slab, which then stays in a near
 // cache while tiles pass by. It may not depend on how rows are shared between
 // tasks, since it decides the order of additions.
 func (p *Product[T]) slabDepth() int {
 	bytes := simd.Caches().L1 * 2 / 3
+	if isa.StreamsFromL2() && simd.Current() == simd.AVX512 {
+		bytes = 96 << 10 // fewer slabs load and store their sums less often
+	}
 	if p.B.format != 0 {
 		bytes = min(bytes, widenedLen*4)
 	}

@@ -68,6 +68,11 @@ func ceiling(name string) Features {
 
 var available = detect() & ceiling(os.Getenv("TENON_SIMD"))
 
+// StreamsFromL2 reports whether the second cache can feed AVX-512's multipliers by itself, as on AMD's Zen 4 and later.
+func StreamsFromL2() bool { return streamsFromL2 }
+
+var streamsFromL2 = available.Has(AVX512) && isAMD()
+
 // Has reports whether f holds all of the other features.
 func (f Features) Has(other Features) bool { return f&other == other }
 

@@ -13,19 +13,39 @@ import (
 // windowBlock is the kernel of [WindowBlock].
 type windowBlock struct {
 	backend.In1[WindowBlock, float32, float32]
+	choice          gemm.Choice
 	expand, project *filter
 	slider          slider
 }
 
+func (k windowBlock) Name() string {
+	for _, f := range []*filter{k.expand, k.project} {
+		if f != nil && f.groups[0].Interleaved() {
+			return f.groups[0].Unit().Label("windowBlock")
+		}
+	}
+	return "windowBlock"
+}
+
+// unitFor returns the unit for the stage whose weight is at an input. Strips are
+// too small for a unit that converts its weights on each use, and only pointwise stages have their rows at hand.
+func (k windowBlock) unitFor(op DenseConv, n *backend.Node, at int) *gemm.Unit {
+	unit, dims := k.choice.UnitOf(n), n.In[at].Dims()
+	if unit == nil || unit.Dots == 0 || op.Planar || !isPointwise(op.Conv, dims[2:]) || dims[1]%2 != 0 {
+		return nil
+	}
+	return unit.For(gemm.ManyRows, dims[1], dims[0])
+}
+
 func (k windowBlock) Load(op WindowBlock, n *backend.Node) (_ backend.Binder[WindowBlock], err error) {
 	if n.In[expandWeight].Present() {
-		k.expand, err = loadFilter(op.Expand.Conv, n, expandWeight, nil)
+		k.expand, err = loadFilter(op.Expand.Conv, n, expandWeight, k.unitFor(op.Expand, n, expandWeight))
 		if err != nil {
 			return nil, err
 		}
 	}
 	if n.In[projectWeight].Present() {
-		k.project, err = loadFilter(op.Project, n, projectWeight, nil)
+		k.project, err = loadFilter(op.Project, n, projectWeight, k.unitFor(DenseConv{Conv: op.Project}, n, projectWeight))
 		if err != nil {
 			return nil, err
 		}
@@ -46,11 +66,12 @@ type pipeline struct {
 	tiles    tiling
 	held     memo.Memo
 
-	expanded, slid backend.WorkerScratch[float32]
-	ringRows       int
-	stride         int                              // between pixels in both
-	result         func(f *backend.Frame) []float32 // of the last stage that tasks do
-	rowSums        *backend.Scratch[float32]
+	expanded, slid          backend.WorkerScratch[float32]
+	expandRoom, projectRoom backend.WorkerScratch[float32]
+	ringRows                int
+	stride                  int                              // between pixels in both
+	result                  func(f *backend.Frame) []float32 // of the last stage that tasks do
+	rowSums                 *backend.Scratch[float32]
 }
 
 func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error) {
@@ -77,6 +98,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 		p.expanded = backend.NewWorkerScratch[float32](n, p.ringRows*p.cols.In*p.stride)
 	}
 	if k.expand != nil {
+		p.expandRoom = k.expand.interleavedRoom(n, p.ringRows*p.cols.In)
 		p.expand, err = newDirect(n, k.expand, geometryOf(k.expand.spec, k.expand.kernel, images[0], images[1]), op.Expand.Planar, p.ringRows)
 		if err != nil {
 			return nil, err
@@ -90,6 +112,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 		step = backend.Sequential(step, bindPointwise(n, k.project, blockResidual, slid.Of))
 	case k.project != nil:
 		p.slid = backend.NewWorkerScratch[float32](n, p.tiles.tallest()*p.cols.Out*p.stride)
+		p.projectRoom = k.project.interleavedRoom(n, p.tiles.tallest()*p.cols.Out)
 	}
 	if n.Out[1].Present() {
 		step = backend.Sequential(step, p.bindMean(n, batch))
@@ -150,6 +173,7 @@ func (p *pipeline) run(f *backend.Frame, worker, lo, hi int) {
 		if w := p.project; w != nil {
 			at, slid := first*w.outputs, gemm.Rows[float32]{Data: to.y, Stride: to.stride}
 			product := w.product(p.result(f)[at:], slid, from(backend.In[float32](f, blockResidual), at), (t.end-t.row)*p.cols.Out)
+			product.Room = p.projectRoom.Of(f, worker)
 			product.Run()
 		}
 	}
@@ -170,7 +194,7 @@ func (p *pipeline) expandRows(f *backend.Frame, worker int, t tile, follows bool
 	for top < bottom {
 		slot := top % in.rows
 		count := min(bottom-top, in.rows-slot)
-		to := target{y: in.data[slot*p.cols.In*in.stride:], stride: in.stride, lo: t.lo, hi: t.hi}
+		to := target{y: in.data[slot*p.cols.In*in.stride:], room: p.expandRoom.Of(f, worker), stride: in.stride, lo: t.lo, hi: t.hi}
 		if p.expand != nil {
 			p.expand.multiplyRows(p.expand.windows(f, worker, x, top, top+count, true), count, to)
 		} else {

@@ -137,6 +137,14 @@ func (f *filter) unitFor(n *backend.Node) *gemm.Unit {
 	return f.groups[0].UnitFor(n.Out[0].Len() / f.outputs)
 }
 
+// interleavedRoom reserves the room for products of up to so many pixels, if the weights need any.
+func (f *filter) interleavedRoom(n *backend.Node, pixels int) (none backend.WorkerScratch[float32]) {
+	if b := &f.groups[0]; b.Interleaved() {
+		return b.Unit().NewRoom(n, pixels, b.K)
+	}
+	return none
+}
+
 // unpacker returns what writes a weight as the model has it, from the matrix of each group, which may be narrow.
 func unpacker(groups []gemm.Packed[float32], taps int, format simd.Half) func(into []byte) {
 	return func(into []byte) {

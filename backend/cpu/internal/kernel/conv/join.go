@@ -34,7 +34,7 @@ func joinExpansion(e *rewrite.Editor, n *graph.Node, op WindowBlock) {
 		return // the window has several outputs for each channel
 	}
 	w := conv.In[denseWeight]
-	if _, pays := chooseScheme(expand, w.Info, conv.Out[0].Info); pays || !cacheable(w) || w.Dims()[1] >= deepPixel && !isPointwise(expand.Conv, w.Dims()[2:]) {
+	if _, pays := chooseScheme(expand, w.Info, conv.Out[0].Info, beatsFMA); pays || !cacheable(w) || w.Dims()[1] >= deepPixel && !isPointwise(expand.Conv, w.Dims()[2:]) {
 		return
 	}
 	in := blockInputsOf(n)

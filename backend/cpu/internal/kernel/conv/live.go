@@ -37,7 +37,7 @@ func (l LiveWinograd) Bind(n *backend.Node) (backend.Step, bool) {
 	}
 	const transformTiles = 40
 	rows, cols := g.Plane()
-	s, pays := fastestScheme([2]int{rows.Kernel, cols.Kernel}, [2]int{rows.Out, cols.Out}, l.Batch, l.Inputs, l.Outputs, transformTiles)
+	s, pays := fastestScheme([2]int{rows.Kernel, cols.Kernel}, [2]int{rows.Out, cols.Out}, l.Batch, l.Inputs, l.Outputs, transformTiles, beatsFMA)
 	if !pays {
 		return nil, false
 	}

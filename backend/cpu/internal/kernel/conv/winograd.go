@@ -25,9 +25,12 @@ var algorithms = map[int][]simd.Winograd{
 	7: {{Points: 8, Outputs: 2}},
 }
 
+// A scheme pays if it takes less than this share of a direct product's time on FMA.
+const beatsFMA, beatsDots = 0.9, 0.42
+
 // chooseScheme returns the fastest scheme for a convolution whose result is y,
-// with channels last, and reports whether it beats the direct product.
-func chooseScheme(op DenseConv, w, y operator.Info) (best scheme, ok bool) {
+// with channels last, and reports whether it takes less than a share of the direct product's time.
+func chooseScheme(op DenseConv, w, y operator.Info, share float64) (best scheme, ok bool) {
 	// assumedSize stands in for a dim that is not known yet.
 	const assumedSize = 64
 	notOne := func(n int) bool { return n != 1 }
@@ -43,12 +46,12 @@ func chooseScheme(op DenseConv, w, y operator.Info) (best scheme, ok bool) {
 		}
 	}
 	batch, _ := y.Shape[0].Int()
-	return fastestScheme(kernel, size, max(batch, 1), dims[1], dims[0], 0)
+	return fastestScheme(kernel, size, max(batch, 1), dims[1], dims[0], 0, share)
 }
 
 // fastestScheme is [chooseScheme] for a result of a given size. Transforming
 // a weight in each run takes as long as using it for so many extra tiles.
-func fastestScheme(kernel, size [2]int, batch, inputs, outputs int, extra float64) (best scheme, ok bool) {
+func fastestScheme(kernel, size [2]int, batch, inputs, outputs int, extra, share float64) (best scheme, ok bool) {
 	const (
 		// mostPoints keeps the error within a few parts in a million of the result's scale.
 		mostPoints = 36
@@ -61,7 +64,7 @@ func fastestScheme(kernel, size [2]int, batch, inputs, outputs int, extra float6
 	)
 	lanes, images, taps := simd.Current().Lanes(), float64(batch), kernel[0]*kernel[1]
 	outputs = ints.RoundUp(outputs, lanes)
-	least := 0.9 * float64(taps*inputs*outputs) * max(images*float64(size[0])*float64(size[1]), fetchRows)
+	least := share * float64(taps*inputs*outputs) * max(images*float64(size[0])*float64(size[1]), fetchRows)
 	for _, rows := range algorithms[kernel[0]] {
 		for _, cols := range algorithms[kernel[1]] {
 			s, tiles := scheme{rows, cols}, images*float64(ints.CeilDiv(size[0], rows.Outputs))*float64(ints.CeilDiv(size[1], cols.Outputs))
@@ -91,14 +94,18 @@ type winograd struct {
 }
 
 func (k winograd) Load(op DenseConv, n *backend.Node) (backend.Binder[DenseConv], error) {
+	// Its own products stay on FMA: the transforms would magnify the error of rounded operands.
+	share := beatsFMA
+	switch unit := denseUnit(k.choice, op, n); {
+	case unit.Rounds() && unit.Splits:
+		return nil, backend.Decline("the matrix unit is faster")
+	case unit.Rounds() && unit.Dots != 0:
+		share = beatsDots
+	}
 	var pays bool
-	k.scheme, pays = chooseScheme(op, n.In[denseWeight], n.Out[0])
+	k.scheme, pays = chooseScheme(op, n.In[denseWeight], n.Out[0], share)
 	if !pays {
 		return nil, backend.Decline("a direct product is faster")
-	}
-	// Its own products stay on FMA: the transforms would magnify the error of rounded operands.
-	if unit := denseUnit(k.choice, op, n); unit.Rounds() && (unit.Splits || unit.Dots != 0) {
-		return nil, backend.Decline("the matrix unit is faster")
 	}
 	w, err := takeWeights(n, denseWeight)
 	if err != nil {
