@@ -1,7 +1,6 @@
 package cpu_test
 
 import (
-	"math"
 	"strings"
 	"testing"
 
@@ -106,12 +105,7 @@ func TestEachKindOfLayerUsesAUnit(t *testing.T) {
 		}
 		split := run(tensor.Float32, tensor.Float32, "+amx-twin-split ")
 		for _, rounded := range [][]float64{run(tensor.Float32, tensor.BFloat16, "+amx-twin "), run(tensor.BFloat16, tensor.Float32, "+amx-twin ")} {
-			var wrong, all float64
-			for i, want := range split {
-				wrong += (rounded[i] - want) * (rounded[i] - want)
-				all += want * want
-			}
-			if relative := math.Sqrt(wrong / all); relative < 1e-4 || relative > 1e-2 {
+			if relative := relativeError(rounded, split); relative < 1e-4 || relative > 1e-2 {
 				t.Errorf("%s: rounding moves the result by %.2g, want from 1e-4 to 1e-2", c.kernel, relative)
 			}
 		}

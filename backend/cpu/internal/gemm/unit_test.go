@@ -5,8 +5,10 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/backend/cpu/internal/simd/simdtest"
 )
 
@@ -176,6 +178,52 @@ func TestAUnitAllocatesNothing(t *testing.T) {
 		p.A.Data[0] = float32(math.Inf(1))
 		if n := testing.AllocsPerRun(3, p.Run); n != 0 {
 			t.Errorf("got %v allocations", n)
+		}
+	})
+}
+
+// stored returns a product whose weights are stored as bfloat16, as a layer's are.
+func stored(t *testing.T, a, b []float32, k int, u *gemm.Unit) *gemm.Product[float32] {
+	p, n := plain(a, b, k), len(b)/k
+	p.B = gemm.PackedHalfIn(simdtest.Guarded[uint16](t, gemm.PackedLen[float32](k, n)), simd.BFloat16, k, n)
+	p.B.PackRoundedPanels(b, n, 1, 0, p.B.Panels())
+	return onUnit(t, p, u, true)
+}
+
+func TestExtremeProductsOnARoundingUnit(t *testing.T) {
+	inf := float32(math.Inf(1))
+	eachUnit(t, true, func(t *testing.T, u *gemm.Unit) {
+		for _, c := range []struct {
+			name       string
+			a, b, want float32
+		}{
+			{"infinity", inf, -3, -inf},
+			{"overflow", 0x1p100, 0x1p100, inf},
+			{"the largest bfloat16", 0x1.fep127, 0.5, 0x1.fep126},
+			{"a subnormal operand", 0x1p-130, 0x1p40, 0x1p-90},
+			{"a subnormal product", 0x1p-70, 0x1.8p-70, 0x1.8p-140},
+		} {
+			for _, operands := range [][2]float32{{c.a, c.b}, {c.b, c.a}} {
+				a, b := []float32{0, operands[0]}, []float32{0, operands[1]}
+				for _, p := range []*gemm.Product[float32]{stored(t, a, b, 2, u), onUnit(t, plain(a, b, 2), u, false)} {
+					if got := resultOf(p)[0]; got != c.want {
+						t.Errorf("%s: %v by %v is %v, want %v", c.name, operands[0], operands[1], got, c.want)
+					}
+				}
+			}
+		}
+	})
+}
+
+func TestWeightsOnAUnitUnpack(t *testing.T) {
+	eachUnit(t, true, func(t *testing.T, u *gemm.Unit) {
+		const k, n = 70, 83
+		b := simdtest.Integers[float32](t, rand.New(rand.NewPCG(1, 2)), k*n, -200, 200)
+		want, got := make([]uint16, k*n), make([]uint16, k*n)
+		simd.ToBFloat16(want, b)
+		stored(t, make([]float32, k), b, k, u).B.Unpack(unsafe.Slice((*byte)(unsafe.Pointer(&got[0])), 2*k*n), n, 1)
+		if !slices.Equal(got, want) {
+			t.Error("they differ from those that were packed")
 		}
 	})
 }
