@@ -21,6 +21,9 @@ const (
 	nearBytes = 512 << 10
 	// hotRows of a panel are still in the first cache when their activation follows. They are whole tiles, of 6 rows or 8.
 	hotRows = 48
+	// Where the second cache can feed the kernel, deep slabs load and store their sums less often. But few rows
+	// wait for memory, and above all for a task's first slab, which nothing has fetched ahead.
+	deepSlab, shallowSlab, fewRows = 96 << 10, 12 << 10, 32
 	// minPrefetched weights are a single slab, after which there is nothing to fetch.
 	minPrefetched = 8 << 10
 	// maxCached weights are likely to be in cache, where fetching ahead only slows a single tile.
@@ -48,8 +51,11 @@ type slab struct {
 // tasks, since it decides the order of additions.
 func (p *Product[T]) slabDepth() int {
 	bytes := simd.Caches().L1 * 2 / 3
-	if isa.StreamsFromL2() && simd.Current() == simd.AVX512 {
-		bytes = 96 << 10 // fewer slabs load and store their sums less often
+	if p.AllRows > 0 && isa.StreamsFromL2() && simd.Current() == simd.AVX512 {
+		bytes = deepSlab
+		if p.AllRows <= fewRows {
+			bytes = shallowSlab
+		}
 	}
 	if p.B.format != 0 {
 		bytes = min(bytes, widenedLen*4)

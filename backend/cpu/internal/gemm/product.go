@@ -42,6 +42,9 @@ type Product[T simd.Float] struct {
 	ResidualStride int
 	Activation     simd.Activation
 
+	// AllRows, if known, is how many rows use B in all. It decides the order of additions, so it may not depend on the threads.
+	AllRows int
+
 	Ahead []T // what the caller reads next, which may be fetched meanwhile
 
 	// Room is scratch memory of [Unit.RoomLen] elements, aligned to a cache line. Without it, B's unit is not used,

@@ -197,7 +197,7 @@ func isPointwise(op operator.Conv, kernel []int) bool {
 // product returns what computes whole pixels of y from their windows, if there is one group.
 func (f *filter) product(y []float32, a gemm.Rows[float32], residual []float32, pixels int) gemm.Product[float32] {
 	return gemm.Product[float32]{
-		M: pixels, A: a, B: f.groups[0], C: y, CStride: f.outputs,
+		M: pixels, AllRows: gemm.ManyRows, A: a, B: f.groups[0], C: y, CStride: f.outputs,
 		Bias: f.bias, Residual: residual, ResidualStride: f.outputs, Activation: f.activation,
 	}
 }
@@ -214,7 +214,10 @@ type target struct {
 
 // multiply computes so many pixels from their windows.
 func (f *filter) multiply(a gemm.Rows[float32], pixels int, to target) {
-	p := gemm.Product[float32]{M: pixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation, Ahead: to.ahead, Room: to.room, SameRows: to.sameRows}
+	p := gemm.Product[float32]{
+		M: pixels, AllRows: gemm.ManyRows, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation,
+		Ahead: to.ahead, Room: to.room, SameRows: to.sameRows,
+	}
 	outputs, inputs := f.groups[0].N, f.inputs/len(f.groups)
 	for first := to.lo; first < to.hi; first += p.B.N {
 		group := first / outputs

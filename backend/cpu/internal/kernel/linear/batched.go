@@ -104,7 +104,7 @@ func (p *batched[T]) packedOnce(memory func(f *backend.Frame) operands[T]) backe
 	return backend.Sequential(pack, eachTask(p.plan.Tasks(), func(f *backend.Frame, worker, lo, hi int) {
 		o := memory(f)
 		product := gemm.Product[T]{
-			M: p.m, A: gemm.Rows[T]{Data: o.a, Stride: p.k}, B: gemm.PackedIn(p.whole.Of(f), p.k, p.n).On(p.unit), C: o.y, CStride: p.n,
+			M: p.m, AllRows: p.m, A: gemm.Rows[T]{Data: o.a, Stride: p.k}, B: gemm.PackedIn(p.whole.Of(f), p.k, p.n).On(p.unit), C: o.y, CStride: p.n,
 			Bias: o.bias, Residual: o.residual, ResidualStride: p.n, Activation: p.activation, Room: p.room.Of(f, worker),
 		}
 		for task := lo; task < hi; task++ {

@@ -161,7 +161,7 @@ type layer[T tensor.Float] struct {
 func (l *layer[T]) describe(p *gemm.Product[T], f *backend.Frame) {
 	p.M, p.A.Data, p.A.Stride, p.B = l.rows, backend.In[T](f, fcInput), l.weights.K, *l.weights
 	p.C, p.CStride, p.Residual, p.ResidualStride = backend.Out[T](f, 0), p.B.N, backend.In[T](f, fcResidual), p.B.N
-	p.Bias, p.Activation = l.bias, l.activation
+	p.Bias, p.Activation, p.AllRows = l.bias, l.activation, l.rows
 	if p.Bias == nil {
 		p.Bias = backend.In[T](f, fcBias)
 	}

@@ -94,7 +94,7 @@ func (t *tile[T]) project(sums []T, first, count int) {
 		x = t.rounded.Of(t.f)
 	}
 	x = x[first*t.batch*t.features:]
-	p := gemm.Product[T]{M: count * t.batch, CStride: t.rowSums}
+	p := gemm.Product[T]{M: count * t.batch, AllRows: t.steps * t.batch, CStride: t.rowSums}
 	p.A.Data, p.A.Stride = x, t.features
 	for gate := range t.gates {
 		p.Bias, p.Residual = t.biasOf(gate), t.biasOf(t.gates+gate)
