@@ -49,19 +49,21 @@ type slab struct {
 // slabDepth returns the most rows of B in a slab, which then stays in a near
 // cache while tiles pass by. It may not depend on how rows are shared between
 // tasks, since it decides the order of additions.
-func (p *Product[T]) slabDepth() int {
+func (p *Product[T]) slabDepth(widened []float32) int {
 	bytes := simd.Caches().L1 * 2 / 3
-	if p.AllRows > 0 && isa.StreamsFromL2() && simd.Current() == simd.AVX512 {
+	if p.AllRows > 0 && streamsFromL2() {
 		bytes = deepSlab
 		if p.AllRows <= fewRows {
 			bytes = shallowSlab
 		}
 	}
-	if p.B.format != 0 {
+	if widened != nil || p.B.format != 0 && !streamsFromL2() {
 		bytes = min(bytes, widenedLen*4)
 	}
 	return min(bytes/(p.B.width*sizeOf[T]()), 512) &^ 15
 }
+
+func streamsFromL2() bool { return isa.StreamsFromL2() && simd.Current() == simd.AVX512 }
 
 // run computes a block that has been checked. Given a buffer, it widens each slab into it.
 func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) {
@@ -69,7 +71,7 @@ func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) 
 	slabTaps, slabDepth := taps, depth
 	// Taps of one element are those of an image's planes, whose kernel has tiles tall enough to read B from afar.
 	if taps*depth > minSlabDepth && (depth > 1 || taps > maxPlaneTaps || p.B.format != 0) {
-		slabTaps, slabDepth = evenSlabs(taps, depth, p.slabDepth())
+		slabTaps, slabDepth = evenSlabs(taps, depth, p.slabDepth(widened))
 	}
 	abreast, strands := p.B.Abreast(p.M), 0
 	if p.M <= tileRows && abreast == 1 && p.A.isPlain() && widened == nil {

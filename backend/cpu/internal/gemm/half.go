@@ -9,7 +9,7 @@ import (
 
 const (
 	// maxWideningRows is the most rows for which it is faster to widen weights in
-	// registers, once for each tile, than once into a buffer.
+	// registers, once for each tile, than once into a buffer. AMD's AVX-512 cores widen beside their multipliers, and have no such limit.
 	maxWideningRows = 12
 	// widenedLen is the size of that buffer, which fits the first cache.
 	widenedLen = 128 * 64

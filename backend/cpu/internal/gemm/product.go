@@ -82,7 +82,7 @@ func (p *Product[T]) RunBlock(rowLo, rowHi, panelLo, panelHi int) {
 	if p.B.format != 0 {
 		end := panelHi
 		switch {
-		case rowHi-rowLo > maxWideningRows || !widensInRegisters[T](p.B.width):
+		case rowHi-rowLo > maxWideningRows && !streamsFromL2() || !widensInRegisters[T](p.B.width):
 			panelHi = panelLo
 		case !widensInRegisters[T](p.B.N - (end-1)*p.B.width):
 			panelHi--
