@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tenon/tenon/serve/internal/budget"
 	"github.com/tenon/tenon/serve/internal/openai"
 	"github.com/tenon/tenon/serve/internal/queue"
+	"github.com/tenon/tenon/serve/internal/rpc"
 	"github.com/tenon/tenon/serve/internal/wire"
 )
 
@@ -23,35 +23,48 @@ const (
 	maxDiscarding = 5 * time.Second
 )
 
-// receive reads and decodes the request.
-func (x *exchange) receive(ctx context.Context) (request *wire.Request, err error) {
+func (x *exchange) inferBody() error { return x.inferTensors(modelIn(x.r), overHTTP{x}) }
+
+// overHTTP is the transport of tensors in a body.
+type overHTTP struct{ *exchange }
+
+func (x overHTTP) receive(ctx context.Context) (request *wire.Request, err error) {
 	err = x.decodeBody(ctx, func(body []byte) (err error) {
-		size := requestBytes + int64(cap(body))
-		request, err = x.endpoint.newest.Load().decode(body, x.r.Header.Get(wire.LengthHeader), func(more int64) error {
-			size += more
-			return x.hold.Raise(size)
-		})
+		request, err = x.endpoint.newest.Load().decode(body, x.r.Header.Get(wire.LengthHeader), x.reserveBeside(int64(cap(body))))
 		return err
 	})
 	return request, err
 }
 
-// decodeBody reads the body, and gives it to decode under a permit of the codec.
+func (x overHTTP) reply(response wire.Response) error { return x.send(response) }
+
+// reserveBeside holds what is decoded, beside a body of this size.
+func (x *exchange) reserveBeside(size int64) wire.Reserve {
+	return func(more int64) error {
+		size += more
+		return x.hold.Raise(requestBytes + size)
+	}
+}
+
 func (x *exchange) decodeBody(ctx context.Context, decode func(body []byte) error) error {
 	body, err := x.readBody()
 	if err != nil {
 		return err
 	}
+	return x.decode(ctx, x.textLength(int64(len(body))), func() error { return decode(body) })
+}
+
+// decode does work on so many bytes of text, under a permit of the codec if they are many.
+func (x *exchange) decode(ctx context.Context, text int64, work func() error) (err error) {
 	var permit *queue.Permit
-	cost := int(x.textLength(int64(len(body))))
-	if cost >= minCoded {
-		permit, err = x.codec.Enter(ctx, cost)
+	if text >= minCoded {
+		permit, err = x.codec.Enter(ctx, int(text))
 		if err != nil {
 			return err
 		}
 	}
-	err = decode(body)
-	permit.Done(cost * costOf(err))
+	err = work()
+	permit.Done(int(text) * costOf(err))
 	if err != nil {
 		return refusal{http.StatusBadRequest, err}
 	}
@@ -73,47 +86,53 @@ func (x *exchange) readBody() ([]byte, error) {
 	}
 	control := http.NewResponseController(x.w)
 	t := x.newTransfer(x.r, control.SetReadDeadline)
-	reader, err := x.decompress(http.MaxBytesReader(x.w, renewingReader{x.r.Body, t}, limit))
+	reader, err := decompress(http.MaxBytesReader(x.w, renewingReader{x.r.Body, t}, limit), "Content-Encoding", x.r.Header.Get("Content-Encoding"))
 	var body []byte
 	if err == nil {
-		body, err = x.readAll(http.MaxBytesReader(x.w, reader, limit))
+		body, err = x.readAll(http.MaxBytesReader(x.w, io.NopCloser(reader), limit), x.r.ContentLength)
 	}
 	hurried := t.finish()
-	switch stalled := errors.Is(err, os.ErrDeadlineExceeded); {
-	case err == nil:
+	if err == nil {
 		_ = control.SetReadDeadline(time.Time{}) // if it passed, package http would take the client for gone
-		return body, nil
-	case errors.As(err, new(*http.MaxBytesError)):
-		return nil, refuse(http.StatusRequestEntityTooLarge, "the body, once decompressed, is past the limit of %d bytes", limit)
-	case stalled && hurried:
-		return nil, refuse(http.StatusServiceUnavailable, "the server is stopping, and the body has not arrived")
-	case stalled:
-		return nil, refuse(http.StatusRequestTimeout, "the body stalled, or did not arrive within the timeout of %v", x.config.Timeout)
-	case errors.As(err, new(refusal)), errors.Is(err, budget.ErrFull), errors.Is(err, budget.ErrTooLarge):
-		return nil, err
 	}
-	return nil, refuse(http.StatusBadRequest, "reading the body: %w", err)
+	return body, x.bodyError(err, hurried)
 }
 
-func (x *exchange) decompress(body io.ReadCloser) (io.ReadCloser, error) {
-	switch encoding := strings.ToLower(x.r.Header.Get("Content-Encoding")); encoding {
+// bodyError gives its status to an error in reading a body. Hurried says that the server's stopping shortened the time for it.
+func (s *Server) bodyError(err error, hurried bool) error {
+	switch stalled := errors.Is(err, os.ErrDeadlineExceeded); {
+	case err == nil:
+		return nil
+	case errors.As(err, new(*http.MaxBytesError)):
+		return refuse(http.StatusRequestEntityTooLarge, "the body, once decompressed, is past the limit of %d bytes", s.config.MaxBodyBytes)
+	case stalled && hurried:
+		return refuse(http.StatusServiceUnavailable, "the server is stopping, and the body has not arrived")
+	case stalled:
+		return refuse(http.StatusRequestTimeout, "the body stalled, or did not arrive within the timeout of %v", s.config.Timeout)
+	case errors.As(err, new(refusal)), statusOf(err) != http.StatusInternalServerError:
+		return err
+	}
+	return refuse(http.StatusBadRequest, "reading the body: %w", err)
+}
+
+// decompress undoes the encoding that a header of this name gives.
+func decompress(body io.Reader, header, encoding string) (io.Reader, error) {
+	switch strings.ToLower(encoding) {
 	case "", "identity":
 		return body, nil
 	case "gzip":
 		return gzip.NewReader(body)
 	case "deflate":
 		return zlib.NewReader(body)
-	default:
-		x.w.Header().Set("Accept-Encoding", "gzip, deflate")
-		return nil, refuse(http.StatusUnsupportedMediaType, "the Content-Encoding is %.40q, want gzip, deflate or none", encoding)
 	}
+	return nil, refuse(http.StatusUnsupportedMediaType, "the %s is %.40q, want gzip, deflate or none", header, encoding)
 }
 
 // readAll holds twice its buffer before it allocates that: the rest is for the decoded inputs, or the buffer that it outgrew.
 // So a body of known length is refused before any of it is read, or not at all.
-func (x *exchange) readAll(reader io.Reader) (body []byte, err error) {
+func (x *exchange) readAll(reader io.Reader, length int64) (body []byte, err error) {
 	const leastGrown = 16 << 10
-	for size := max(x.r.ContentLength, 0) + 1; ; size = min(max(2*size, leastGrown), x.config.MaxBodyBytes) + 1 {
+	for size := max(length, 0) + 1; ; size = min(max(2*size, leastGrown), x.config.MaxBodyBytes) + 1 {
 		if err := x.hold.Raise(requestBytes + 2*size); err != nil {
 			return nil, err
 		}
@@ -132,7 +151,7 @@ func (x *exchange) readAll(reader io.Reader) (body []byte, err error) {
 }
 
 // writeError answers at once, and then discards what is left of a large body. A client
-// that reads only when it has sent everything would otherwise see a broken pipe, and no status.
+// of HTTP/1 that reads only when it has sent everything would otherwise see a broken pipe, and no status.
 func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	if errors.As(err, new(cutShort)) {
 		if r.Context().Value(http.ServerContextKey) != nil {
@@ -140,12 +159,22 @@ func (s *Server) writeError(w http.ResponseWriter, r *http.Request, err error) {
 		}
 		return
 	}
-	status, large := statusOf(err), r.ContentLength < 0 || r.ContentLength >= maxSkipped
+	if rpc.Is(r) {
+		rpc.Begin(w.Header())
+		endCall(w, false, err)
+		return
+	}
+	status, large := statusOf(err), r.ProtoMajor < 2 && (r.ContentLength < 0 || r.ContentLength >= maxSkipped)
 	if large {
 		w.Header().Set("Connection", "close")
 	}
-	if status == http.StatusServiceUnavailable {
+	switch status {
+	case http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusUnsupportedMediaType:
+		w.Header().Set("Accept-Encoding", "gzip, deflate")
 	}
 	control, patience := http.NewResponseController(w), min(maxDiscarding, s.config.Timeout)
 	body := object{"error": err.Error()}

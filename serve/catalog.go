@@ -53,18 +53,15 @@ func (s *Server) retire(e *endpoint) {
 	}
 	s.retiring.Go(func() {
 		e.users.Wait()
-		if err := e.holder.Close(); err != nil {
+		if err := e.close(); err != nil {
 			e.log.Error("closing failed", "error", err)
 		}
 	})
 }
 
-// find returns the endpoint that a request's path names, with one more user.
-func (s *Server) find(r *http.Request) (*endpoint, error) {
-	return s.findNamed(r.PathValue("name"), r.PathValue("version"))
-}
-
-func (s *Server) findNamed(name, version string) (*endpoint, error) {
+// find returns an endpoint, with one more user.
+func (s *Server) find(id modelID) (*endpoint, error) {
+	name, version := id.Name, id.Version
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
 	versions := s.models[name]
@@ -96,16 +93,12 @@ func (s *Server) versionsOf(name string) []string {
 	return namesOf(s.models[name])
 }
 
-// lost returns an error if the device of any model has failed for good.
-func (s *Server) lost() error {
+// endpoints returns all that requests can find, in the order of their names and versions.
+func (s *Server) endpoints() (all []*endpoint) {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
-	for name, versions := range s.models {
-		for _, e := range versions {
-			if err := e.newest.Load().lost(); err != nil {
-				return fmt.Errorf("model %q: %w", name, err)
-			}
-		}
+	for _, name := range slices.Sorted(maps.Keys(s.models)) {
+		all = append(all, s.models[name]...)
 	}
-	return nil
+	return all
 }

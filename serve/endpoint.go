@@ -3,16 +3,20 @@ package serve
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/batch"
 	"github.com/tenon/tenon/serve/internal/metrics"
 	"github.com/tenon/tenon/serve/internal/queue"
+	"github.com/tenon/tenon/serve/internal/triton"
 )
 
 // endpoint serves one version of a model.
@@ -30,7 +34,8 @@ type endpoint struct {
 	inHand  atomic.Int64
 	encodes atomic.Bool // whether the last response needed permits of the codec
 	runs    *queue.Queue
-	logLoss sync.Once
+	tally   triton.Tally
+	loss    atomic.Pointer[error] // of a device, as a run has met it
 
 	largeTexts *queue.Queue // requests of texts that take several runs
 
@@ -64,6 +69,29 @@ func (e *endpoint) swap(next *instance) error {
 	return err
 }
 
+// close leaves open a model that the server was given so.
+func (e *endpoint) close() error {
+	if e.Opened != nil {
+		return nil
+	}
+	return e.holder.Close()
+}
+
+// unready says why the endpoint cannot answer, if it cannot.
+func (e *endpoint) unready() error {
+	if !e.server.isOpen() {
+		return tenon.ErrClosed
+	}
+	err := e.newest.Load().lost()
+	if met := e.loss.Load(); err == nil && met != nil {
+		err = *met
+	}
+	if err != nil {
+		return fmt.Errorf("model %q: %w", e.Name, err)
+	}
+	return nil
+}
+
 // use calls f with the current instance, which stays open until f returns.
 func (e *endpoint) use(f func(*instance)) error {
 	return e.holder.Use(func(m *tenon.Model) error {
@@ -75,11 +103,32 @@ func (e *endpoint) use(f func(*instance)) error {
 
 // ticket is a request that waits for its run.
 type ticket struct {
-	ctx    context.Context
-	in     tenon.Values
-	texts  *textWork // in place of in
-	queued time.Time
-	done   chan outcome
+	ctx   context.Context
+	in    tenon.Values
+	texts *textWork // in place of in
+	wait  waiting
+	run   running
+	done  chan outcome
+}
+
+func (e *endpoint) newTicket(ctx context.Context) ticket {
+	return ticket{ctx: ctx, wait: e.beginWait(ctx), done: make(chan outcome, 1)}
+}
+
+func (t ticket) finish(out outcome) {
+	t.run.end(out.Err)
+	t.done <- out
+}
+
+// await returns the outcome, unless the request leaves first.
+func (t ticket) await() (outcome, error) {
+	select {
+	case out := <-t.done:
+		return out, out.Err
+	case <-t.ctx.Done():
+		t.wait.end(t.ctx.Err()) // a span ends only once, so this does nothing if its run has begun
+		return outcome{}, t.ctx.Err()
+	}
 }
 
 // outcome is a result, with the ports of the model that gave it.
@@ -99,20 +148,17 @@ type group struct {
 
 // schedule runs a request when its turn comes, with others if it may.
 func (e *endpoint) schedule(ctx context.Context, in tenon.Values) (outcome, error) {
-	t := ticket{ctx: ctx, in: in, queued: time.Now(), done: make(chan outcome, 1)}
+	t := e.newTicket(ctx)
+	t.in = in
 	if newest := e.newest.Load(); newest.maxBatch > 1 {
 		if key, rows := batch.Kind(in); rows > 0 && rows < newest.maxBatch {
 			defer e.leave(key, e.join(key, t, rows, newest.maxBatch, newest.batchDelay))
-			select {
-			case out := <-t.done:
-				return out, out.Err
-			case <-ctx.Done():
-				return outcome{}, ctx.Err()
-			}
+			return t.await()
 		}
 	}
 	permit, err := e.runs.Enter(ctx, 1)
 	if err != nil {
+		t.wait.end(err)
 		return outcome{}, err
 	}
 	permit.Done(e.run(ctx, []ticket{t}))
@@ -177,22 +223,19 @@ func (e *endpoint) dispatch(key string, g *group, delay time.Duration) {
 	e.seal(key, g)
 	e.mutex.Unlock()
 	if err != nil {
-		fail(g.tickets, err)
+		for _, t := range g.tickets {
+			t.wait.end(err)
+			t.done <- outcome{Result: batch.Result{Err: err}}
+		}
 		return
 	}
-	var waiting []ticket
+	var present []ticket
 	for _, t := range g.tickets {
 		if t.ctx.Err() == nil {
-			waiting = append(waiting, t)
+			present = append(present, t)
 		}
 	}
-	permit.Done(e.run(g.ctx, waiting))
-}
-
-func fail(tickets []ticket, err error) {
-	for _, t := range tickets {
-		t.done <- outcome{Result: batch.Result{Err: err}}
-	}
+	permit.Done(e.run(g.ctx, present))
 }
 
 // costOf is 0 for work that failed, whose length says nothing of the next's.
@@ -206,9 +249,15 @@ func costOf(err error) int {
 // run gives each ticket its outcome, and returns the cost of the turn.
 func (e *endpoint) run(ctx context.Context, tickets []ticket) (cost int) {
 	meters, requests := e.server.metrics, make([]tenon.Values, len(tickets))
-	for i, t := range tickets {
+	traced := false
+	for i := range tickets {
+		t := &tickets[i]
 		requests[i] = t.in
-		meters.queueTime.Add(e.labels, time.Since(t.queued).Seconds())
+		t.wait.end(nil)
+		_, t.run = e.beginRun(t.ctx, len(tickets))
+		if !traced && t.run.span.IsRecording() { // an observer of the steps can have only one parent
+			ctx, traced = trace.ContextWithSpan(ctx, t.run.span), true
+		}
 	}
 	if len(tickets) > 0 && tickets[0].texts != nil {
 		return e.runTextTickets(ctx, tickets)
@@ -220,31 +269,37 @@ func (e *endpoint) run(ctx context.Context, tickets []ticket) (cost int) {
 		}
 		for start := 0; start < len(tickets); start += size {
 			meters.batchSize.Add(e.labels, float64(size))
-			for i, result := range batch.Run(ctx, e.timed(in.model.Run), requests[start:start+size]) {
+			for i, result := range batch.Run(ctx, e.timed(in, in.model.Run), requests[start:start+size]) {
 				cost = max(cost, costOf(result.Err))
-				tickets[start+i].done <- outcome{result, in.ports}
+				tickets[start+i].finish(outcome{result, in.ports})
 			}
 		}
 	})
 	if err != nil {
-		fail(tickets, err)
+		for _, t := range tickets {
+			t.finish(outcome{Result: batch.Result{Err: err}})
+		}
 	}
 	return cost
 }
 
-func (e *endpoint) timed(run batch.RunFunc) batch.RunFunc {
+func (e *endpoint) timed(model *instance, run batch.RunFunc) batch.RunFunc {
 	return func(ctx context.Context, in tenon.Values) (tenon.Values, error) {
 		start := time.Now()
 		out, err := run(ctx, in)
-		e.ran(start, err)
+		e.ran(start, model.rowsOf(in), err)
 		return out, err
 	}
 }
 
-// ran records a run that has just ended.
-func (e *endpoint) ran(start time.Time, err error) {
-	e.server.metrics.runTime.Add(e.labels, time.Since(start).Seconds())
-	if errors.Is(err, backend.ErrDeviceLost) {
-		e.logLoss.Do(func() { e.log.Error("the device is lost; the server is not ready until it is restarted", "error", err) })
+// ran records a run of so many rows that has just ended.
+func (e *endpoint) ran(start time.Time, rows int, err error) {
+	took := time.Since(start)
+	e.server.metrics.runTime.Add(e.labels, took.Seconds())
+	if err == nil {
+		e.tally.Run(took, rows)
+	}
+	if errors.Is(err, backend.ErrDeviceLost) && e.loss.CompareAndSwap(nil, new(err)) {
+		e.log.Error("the device is lost; the server is not ready until it is restarted", "error", err)
 	}
 }

@@ -28,58 +28,86 @@ type exchange struct {
 	*Server
 	w        http.ResponseWriter
 	r        *http.Request
+	start    time.Time
+	text     int64 // the bytes of JSON in the request, or what costs as much to decode; -1 if that is not known
 	endpoint *endpoint
 	missing  error // if the endpoint is unloaded, and lives on for its sequences: the answer to any other request
 	hold     budget.Hold
 	id       string
+	rows     int // what it counts for in the statistics
 }
 
-// handleExchange returns a handler that the server waits for when it stops.
-func (s *Server) handleExchange(serve func(*exchange) error) func(http.ResponseWriter, *http.Request) error {
+// transport is how the tensors of an exchange come and go.
+type transport interface {
+	receive(context.Context) (*wire.Request, error)
+	reply(wire.Response) error
+}
+
+// begin returns an exchange that the server waits for when it stops, until [exchange.end].
+func (s *Server) begin(w http.ResponseWriter, r *http.Request) (*exchange, error) {
+	if !s.enter() {
+		return nil, tenon.ErrClosed
+	}
+	if l := listenerOf(r); l != nil {
+		l.inHand.Add(1)
+	}
+	return &exchange{Server: s, w: w, r: r, start: time.Now(), hold: budget.Hold{Budget: &s.memory}, rows: 1}, nil
+}
+
+func (x *exchange) end() {
+	x.hold.Release()
+	if l := listenerOf(x.r); l != nil {
+		l.inHand.Add(-1)
+	}
+	x.work.Done()
+}
+
+func (s *Server) handleExchange(serve func(*exchange) error) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if !s.enter() {
-			return tenon.ErrClosed
+		x, err := s.begin(w, r)
+		if err != nil {
+			return err
 		}
-		defer s.work.Done()
-		if l := listenerOf(r); l != nil {
-			l.inHand.Add(1)
-			defer l.inHand.Add(-1)
+		defer x.end()
+		x.text = -1
+		if r.ContentLength >= 0 {
+			x.text = x.textLength(r.ContentLength)
 		}
-		x := &exchange{Server: s, w: w, r: r, hold: budget.Hold{Budget: &s.memory}}
-		defer x.hold.Release()
 		return serve(x)
 	}
 }
 
-func (x *exchange) infer() error {
-	x.endpoint, x.missing = x.find(x.r)
+func (x *exchange) inferTensors(id modelID, via transport) error {
+	x.endpoint, x.missing = x.find(id)
 	if x.missing != nil {
-		x.endpoint = x.sequences.find(x.r.PathValue("name"), x.r.PathValue("version"))
+		x.endpoint = x.sequences.find(id.Name, id.Version)
 	}
 	if x.endpoint == nil {
 		return x.missing
 	}
 	defer x.endpoint.users.Done()
-	return x.admit(x.answerTensors)
+	return x.admit(func(ctx context.Context) error { return x.answerTensors(ctx, id.Version, via) })
 }
 
 // admit answers a request if there is room, and records how that went.
 func (x *exchange) admit(answer func(context.Context) error) error {
-	start := time.Now()
-	err := x.ifRoom(answer)
+	ctx, span := x.traceRequest(x.r.Context())
+	err := x.ifRoom(ctx, answer)
 	if _, explained := errors.AsType[refusal](err); !explained && errors.Is(err, context.DeadlineExceeded) {
 		err = fmt.Errorf("the request was not answered within the timeout of %v: %w", x.config.Timeout, err)
 	}
-	x.record(time.Since(start), err)
+	x.record(ctx, err)
+	x.endRequest(span, err)
 	return err
 }
 
-func (x *exchange) record(took time.Duration, err error) {
-	e, status := x.endpoint, statusOf(err)
+func (x *exchange) record(ctx context.Context, err error) {
+	e, status, took := x.endpoint, statusOf(err), time.Since(x.start)
+	e.tally.Request(took, x.rows, err == nil)
 	x.metrics.requests.Add(e.labels.With("code", strconv.Itoa(status)), 1)
 	if err == nil {
 		x.metrics.requestTime.Add(e.labels, took.Seconds())
-		e.log.DebugContext(x.r.Context(), "inference", "id", x.id, "took", took)
+		e.log.DebugContext(ctx, "inference", "id", x.id, "took", took)
 		return
 	}
 	level := slog.LevelDebug // neither a client's mistakes nor overload may fill the log
@@ -88,54 +116,55 @@ func (x *exchange) record(took time.Duration, err error) {
 	} else if status == http.StatusGatewayTimeout || status == http.StatusUnprocessableEntity {
 		level = slog.LevelWarn
 	}
-	e.log.Log(x.r.Context(), level, "inference failed", "id", x.id, "took", took, "status", status, "error", err)
+	e.log.Log(ctx, level, "inference failed", "id", x.id, "took", took, "status", status, "error", err)
 }
 
 // ifRoom decides before the body is read, so that a refusal costs little.
-func (x *exchange) ifRoom(answer func(context.Context) error) error {
+func (x *exchange) ifRoom(ctx context.Context, answer func(context.Context) error) error {
 	e := x.endpoint
 	defer e.inHand.Add(-1)
-	if count := e.inHand.Add(1); e.MaxQueue > 0 && count > int64(e.MaxQueue) {
-		return refuse(http.StatusServiceUnavailable, "the queue of model %q is full, at its limit of %d requests", e.Name, e.MaxQueue)
-	}
-	if err := x.checkWait(); err != nil {
+	if err := x.checkRoom(e.inHand.Add(1)); err != nil {
 		return err
 	}
 	x.metrics.inHand.Add(e.labels, 1)
 	defer x.metrics.inHand.Add(e.labels, -1)
-	ctx, cancel := context.WithTimeout(x.r.Context(), x.config.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, x.config.Timeout)
 	defer cancel()
 	return answer(ctx)
 }
 
-func (x *exchange) answerTensors(ctx context.Context) error {
+func (x *exchange) answerTensors(ctx context.Context, version string, via transport) error {
 	e := x.endpoint
 	if e.newest.Load().generates() {
 		return refuse(http.StatusBadRequest, "model %q generates text, under /v1; to give it tensors, serve its ONNX file by itself", e.Name)
 	}
-	request, err := x.receive(ctx)
+	request, err := via.receive(ctx)
 	if err != nil {
 		return err
 	}
 	x.id = request.ID
 	place, newest := request.Sequence, e.newest.Load()
-	key := sequenceKey{e.Name, x.r.PathValue("version"), place.ID}
+	key := sequenceKey{e.Name, version, place.ID}
 	continues := place.ID != nil && !place.Start && x.sequences.has(key)
 	switch {
 	case x.missing != nil && !continues:
 		return x.missing
 	case continues, place.ID != nil && newest.isStateful():
-		return x.answerInSequence(ctx, request, key)
+		return x.answerInSequence(ctx, request, key, via)
 	case newest.config.Sequences != nil:
 		return refuse(http.StatusBadRequest, "model %q has sequence_batching, so a request needs the parameter sequence_id", e.Name)
 	}
-	return x.answer(ctx, request)
+	return x.answer(ctx, request, via)
 }
 
-// checkWait refuses a request that would wait too long for its run and, if it has much text either way, for the codec.
-func (x *exchange) checkWait() error {
+// checkRoom refuses a request that is one too many in hand, or that would wait too long for its run and, if it has much
+// text either way, for the codec.
+func (x *exchange) checkRoom(inHand int64) error {
 	e := x.endpoint
-	codes := x.r.ContentLength < 0 || x.textLength(x.r.ContentLength) >= minCoded || e.encodes.Load()
+	if e.MaxQueue > 0 && inHand > int64(e.MaxQueue) {
+		return refuse(http.StatusServiceUnavailable, "the queue of model %q is full, at its limit of %d requests", e.Name, e.MaxQueue)
+	}
+	codes := x.text < 0 || x.text >= minCoded || e.encodes.Load()
 	switch joins := e.isFilling(); { // a place in a batch costs no wait of its own
 	case joins && codes:
 		return x.codec.Check(0)
@@ -148,12 +177,12 @@ func (x *exchange) checkWait() error {
 }
 
 // inputsOf returns what the model is to be given, and takes it out of the request, which outlives it.
-func (x *exchange) inputsOf(request *wire.Request, p *ports) (tenon.Values, error) {
-	in, err := p.read(request)
+func (x *exchange) inputsOf(request *wire.Request, model *instance) (tenon.Values, error) {
+	in, err := model.read(request)
 	if err != nil {
 		return nil, refusal{http.StatusBadRequest, err}
 	}
-	request.Inputs = nil
+	request.Inputs, x.rows = nil, model.rowsOf(in)
 	size := int64(requestBytes)
 	for _, value := range in {
 		size += 2 * footprint(value) // with room for outputs as large, which can be counted only once they exist
@@ -161,9 +190,9 @@ func (x *exchange) inputsOf(request *wire.Request, p *ports) (tenon.Values, erro
 	return in, x.hold.Raise(size)
 }
 
-func (x *exchange) answer(ctx context.Context, request *wire.Request) error {
+func (x *exchange) answer(ctx context.Context, request *wire.Request, via transport) error {
 	e := x.endpoint
-	in, err := x.inputsOf(request, e.newest.Load().ports)
+	in, err := x.inputsOf(request, e.newest.Load())
 	if err != nil {
 		return err
 	}
@@ -185,10 +214,10 @@ func (x *exchange) answer(ctx context.Context, request *wire.Request) error {
 	if err != nil {
 		return err
 	}
-	return x.send(response)
+	return via.reply(response)
 }
 
-func (x *exchange) answerInSequence(ctx context.Context, request *wire.Request, key sequenceKey) (err error) {
+func (x *exchange) answerInSequence(ctx context.Context, request *wire.Request, key sequenceKey, via transport) (err error) {
 	var q *sequence
 	place := request.Sequence
 	if place.Start {
@@ -201,7 +230,7 @@ func (x *exchange) answerInSequence(ctx context.Context, request *wire.Request, 
 	}
 	end := place.Start // a start that fails begins nothing
 	defer func() { x.sequences.unlock(q, end) }()
-	in, err := x.inputsOf(request, q.instance.ports)
+	in, err := x.inputsOf(request, q.instance)
 	if err != nil {
 		return err
 	}
@@ -215,7 +244,7 @@ func (x *exchange) answerInSequence(ctx context.Context, request *wire.Request, 
 		return err
 	}
 	x.hold.Force(size)
-	if err := x.send(response); err != nil {
+	if err := via.reply(response); err != nil {
 		return err
 	}
 	end = place.End

@@ -11,6 +11,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/batch"
 	"github.com/tenon/tenon/serve/internal/triton"
+	"github.com/tenon/tenon/tensor"
 )
 
 // instance is one load of a model, with the settings that its config.pbtxt gave it then.
@@ -41,6 +42,9 @@ func (e *endpoint) newInstance(open func(...tenon.Option) (*tenon.Model, error),
 	if s := config.Sequences; s != nil {
 		in.maxBatch, in.idle = 0, cmp.Or(microseconds(s.IdleMicroseconds), in.idle)
 	}
+	if e.Opened != nil {
+		return in, in.adopt(e.Opened, config)
+	}
 	options := append([]tenon.Option{tenon.OpenContext(e.server.closing), tenon.Within(e.server.modelMemory)}, e.Options...)
 	if feedback := config.Feedback(); len(feedback) > 0 {
 		options = append(options, tenon.Feedback(feedback))
@@ -70,6 +74,26 @@ func (e *endpoint) newInstance(open func(...tenon.Option) (*tenon.Model, error),
 		return nil, errors.Join(err, in.model.Close())
 	}
 	return in, nil
+}
+
+// adopt serves a model that the caller has opened.
+func (in *instance) adopt(m *tenon.Model, config *triton.Config) (err error) {
+	if in.maxBatch > 1 && !m.Batchable() {
+		in.maxBatch, in.alone = 0, errors.New("the model was not opened with tenon.Batchable")
+	}
+	in.model = m
+	in.ports, err = portsOf(m, config, m.Feedback())
+	return err
+}
+
+// rowsOf returns the size of a batch, or 1 if clients are told that the model takes none.
+func (in *instance) rowsOf(inputs tenon.Values) int {
+	if in.config.Rows(in.maxBatch) > 0 && len(in.taken) > 0 {
+		if t, _ := inputs[in.taken[0].Name].(*tensor.Tensor); t != nil && t.Rank() > 0 {
+			return t.Dims()[0]
+		}
+	}
+	return 1
 }
 
 func (in *instance) generates() bool { return in.text != nil && generates(in.text) }

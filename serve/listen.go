@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -9,6 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 )
+
+// maxStreams is the most calls at once on one connection. A client queues any more itself, where the server cannot shed them.
+const maxStreams = 4096
 
 // listener is what the requests of one call of [Server.Serve] know of it.
 type listener struct {
@@ -24,7 +28,7 @@ func listenerOf(r *http.Request) *listener {
 	return l
 }
 
-// Serve answers connections from l until ctx ends. It then closes l, answers the requests in
+// Serve answers HTTP and gRPC on connections from l until ctx ends. It then closes l, answers the requests in
 // hand, and returns nil. A client that has stalled is cut off within seconds. The server stays open.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	own := &listener{stopping: ctx}
@@ -36,11 +40,28 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 		WriteTimeout:      2 * s.config.Timeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
+		Protocols:         new(http.Protocols),
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: maxStreams,
+			// A stream whose requests wait must not use up the window of its whole connection.
+			MaxReceiveBufferPerConnection: 4<<20 - 1,
+			MaxReceiveBufferPerStream:     1 << 20,
+			WriteByteTimeout:              s.longestStall(),
+		},
+		ErrorLog: slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 	}
+	secure := s.certificate.Load() != nil
+	web.Protocols.SetHTTP1(true)
+	web.Protocols.SetHTTP2(secure)
+	web.Protocols.SetUnencryptedHTTP2(!secure)
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(l) }()
-	s.config.Logger.Info("listening", "address", l.Addr().String())
+	if secure {
+		web.TLSConfig = &tls.Config{GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.certificate.Load(), nil }}
+		go func() { failed <- web.ServeTLS(l, "", "") }()
+	} else {
+		go func() { failed <- web.Serve(l) }()
+	}
+	s.config.Logger.Info("listening", "address", l.Addr().String(), "tls", secure, "keys", s.keys.Load() != nil)
 	select {
 	case err := <-failed:
 		return errors.Join(err, web.Close())

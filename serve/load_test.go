@@ -3,11 +3,12 @@ package serve
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"regexp"
 	"runtime"
@@ -22,48 +23,91 @@ import (
 
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/serve/internal/message"
+	"github.com/tenon/tenon/serve/internal/rpc"
 	"github.com/tenon/tenon/serve/internal/wire"
 	"github.com/tenon/tenon/tensor"
 )
 
-var loadedModel = flag.String("model", "", "for BenchmarkOverload: a model's file, a case's folder or a cached case's name (default one that sleeps for 50 ms)")
+var loadedModel = flag.String("model", "", "for the benchmarks: a model's file, a case's folder or a cached case's name (default one that sleeps for 50 ms, or mlp)")
 
-// client posts one body to a server with default settings, over loopback.
+// client sends one request, over loopback.
 type client struct {
-	http.Client
-	url    string
-	body   []byte
-	header http.Header
+	// send returns the status, or 0 if no whole response came.
+	send func(context.Context) int
 }
 
-func newClient(b *testing.B, m Model) (*client, *Server) {
+// serveForBenchmark serves a model as m, with default settings.
+func serveForBenchmark(b *testing.B, m Model) (s *Server, address string) {
 	m.Name = "m"
 	s, err := New(Config{Logger: quiet}, m)
 	if err != nil {
 		b.Fatal(err)
 	}
-	web := httptest.NewServer(s)
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		b.Fatal(err)
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = s.Serve(b.Context(), l) })
 	b.Cleanup(func() {
-		web.Close()
+		serving.Wait()
 		_ = s.Close()
 	})
-	transport := &http.Transport{MaxIdleConnsPerHost: 1000, DisableCompression: true}
-	return &client{Client: http.Client{Transport: transport}, url: web.URL + "/v2/models/m/infer", header: http.Header{}}, s
+	return s, l.Addr().String()
 }
 
-// send returns the status, or 0 if no whole response came.
-func (c *client) send(ctx context.Context) int {
-	r, _ := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(c.body))
-	r.Header = c.header
-	response, err := c.Do(r)
-	if err != nil {
-		return 0
+func httpClient(address string, body []byte, header http.Header) *client {
+	transport := &http.Transport{MaxIdleConnsPerHost: 1000, DisableCompression: true}
+	return &client{func(ctx context.Context) int {
+		r, _ := http.NewRequestWithContext(ctx, http.MethodPost, "http://"+address+"/v2/models/m/infer", bytes.NewReader(body))
+		r.Header = header
+		response, err := transport.RoundTrip(r)
+		if err != nil || !drained(response) {
+			return 0
+		}
+		return response.StatusCode
+	}}
+}
+
+func drained(response *http.Response) bool {
+	_, err := io.Copy(io.Discard, response.Body)
+	return errors.Join(err, response.Body.Close()) == nil
+}
+
+func binaryClient(address string, inputs []wire.Output) *client {
+	inputs = slices.Clone(inputs)
+	for i := range inputs {
+		inputs[i].Binary = true
 	}
-	defer response.Body.Close()
-	if _, err := io.Copy(io.Discard, response.Body); err != nil {
-		return 0
+	body := append([]byte(`{"parameters":{"binary_data_output":true},`), bodyOf(inputs)[1:]...)
+	header := http.Header{wire.LengthHeader: {strconv.Itoa(len(body))}}
+	for piece := range (wire.Response{Outputs: inputs}).Binary {
+		body = append(body, piece...)
 	}
-	return response.StatusCode
+	return httpClient(address, body, header)
+}
+
+func grpcClient(b *testing.B, address string, inputs []wire.Output) *client {
+	return messageClient(b, address, inference("m", inputs), 1)
+}
+
+// messageClient takes its connections in turn.
+func messageClient(b *testing.B, address string, body []byte, connections int, header ...string) *client {
+	all := make([]*rpcClient, connections)
+	for i := range all {
+		all[i] = dial(b, address)
+	}
+	statuses := map[rpc.Code]int{rpc.OK: http.StatusOK, rpc.Unavailable: http.StatusServiceUnavailable}
+	var sent atomic.Int64
+	return &client{func(ctx context.Context) int {
+		response, err := all[int(sent.Add(1))%connections].open(ctx, inferMethod, bytes.NewReader(body), header...)
+		if err != nil || !drained(response) {
+			return 0
+		}
+		code, _ := statusIn(response)
+		return statuses[code]
+	}}
 }
 
 // capacity returns the answers in a second to callers who keep every run busy.
@@ -84,17 +128,7 @@ func (c *client) capacity(ctx context.Context, length time.Duration) float64 {
 	return float64(answered.Load()) / time.Since(start).Seconds()
 }
 
-func overloadedClient(b *testing.B) *client {
-	if *loadedModel == "" {
-		c, _ := newClient(b, Model{Options: sleeping(50 * time.Millisecond)}.with(scaler(2)))
-		c.body = []byte(oneTwo)
-		return c
-	}
-	workload, err := cases.Locate(*loadedModel, nil)
-	if err != nil {
-		b.Fatal(err)
-	}
-	c, s := newClient(b, Model{Path: workload.Model})
+func inputsOf(b *testing.B, s *Server, workload cases.Workload) []wire.Output {
 	taken := s.models["m"][0].newest.Load().taken
 	in, err := workload.Inputs(0, taken)
 	if err != nil {
@@ -104,14 +138,31 @@ func overloadedClient(b *testing.B) *client {
 	if err != nil {
 		b.Fatal(err)
 	}
-	c.body = bodyOf(inputs)
-	return c
+	return inputs
+}
+
+func serveToOverload(b *testing.B) (address string, inputs []wire.Output) {
+	if *loadedModel == "" {
+		_, address = serveForBenchmark(b, Model{Options: sleeping(50 * time.Millisecond)}.with(scaler(2)))
+		return address, []wire.Output{{Wanted: wire.Wanted{Name: "x"}, Tensor: tensor.Of([]float32{1, 2}, 1, 2)}}
+	}
+	workload, err := cases.Locate(*loadedModel, nil)
+	if err != nil {
+		b.Fatal(err)
+	}
+	s, address := serveForBenchmark(b, Model{Path: workload.Model})
+	return address, inputsOf(b, s, workload)
 }
 
 // BenchmarkOverload offers three times the capacity for ten seconds, from clients that give up after 1.5 s.
 func BenchmarkOverload(b *testing.B) {
+	address, inputs := serveToOverload(b)
+	b.Run("http", httpClient(address, bodyOf(inputs), http.Header{}).overload)
+	b.Run("grpc", grpcClient(b, address, inputs).overload)
+}
+
+func (c *client) overload(b *testing.B) {
 	const length, mostRequests = 10 * time.Second, 100_000
-	c := overloadedClient(b)
 	for b.Loop() {
 		c.send(b.Context())
 		capacity := c.capacity(b.Context(), 3*time.Second)
@@ -140,27 +191,32 @@ func BenchmarkLargestBodies(b *testing.B) {
 		const count = largest/2 - 100
 		return []byte(request(datatype, fmt.Sprintf("[1,%d]", count), "[0"+strings.Repeat(",0", count-1)+"]"))
 	}
+	raw := func() []wire.Output { return givenX(tensor.New(tensor.Uint8, 1, largest-300)) }
+	typed := func() []byte { // four times as large once decoded, as the JSON is
+		const count = largest - 300
+		return typedInference("INT32", []int{1, count}, message.AppendBytes(nil, 2, make([]byte, count)))
+	}
 	for _, kind := range []struct {
-		name  string
-		dtype tensor.DType
-		fill  func(*client)
+		name   string
+		dtype  tensor.DType
+		client func(b *testing.B, address string) *client
 	}{
-		{"binary", tensor.Uint8, func(c *client) {
-			const count = largest - 200
-			text := fmt.Sprintf(`{"parameters":{"binary_data_output":true},"inputs":[{"name":"x","datatype":"UINT8",`+
-				`"shape":[1,%d],"parameters":{"binary_data_size":%d}}]}`, count, count)
-			c.body = append([]byte(text), make([]byte, count)...)
-			c.header.Set(wire.LengthHeader, strconv.Itoa(len(text)))
+		{"binary", tensor.Uint8, func(_ *testing.B, address string) *client { return binaryClient(address, raw()) }},
+		{"json", tensor.Int64, func(_ *testing.B, address string) *client { return httpClient(address, zeros("INT64"), http.Header{}) }},
+		{"gzip", tensor.Int64, func(_ *testing.B, address string) *client {
+			return httpClient(address, []byte(packed(string(zeros("INT64")), "gzip")), http.Header{"Content-Encoding": {"gzip"}})
 		}},
-		{"json", tensor.Int64, func(c *client) { c.body = zeros("INT64") }}, // which is four times as large once decoded
-		{"gzip", tensor.Int64, func(c *client) {
-			c.body = []byte(packed(string(zeros("INT64")), "gzip"))
-			c.header.Set("Content-Encoding", "gzip")
+		{"grpc-raw", tensor.Uint8, func(b *testing.B, address string) *client {
+			return messageClient(b, address, inference("m", raw()), clients)
+		}},
+		{"grpc-typed", tensor.Int32, func(b *testing.B, address string) *client { return messageClient(b, address, typed(), clients) }},
+		{"grpc-gzip", tensor.Int32, func(b *testing.B, address string) *client {
+			return messageClient(b, address, compressed(typed(), "gzip"), clients, "Grpc-Encoding", "gzip")
 		}},
 	} {
 		b.Run(kind.name, func(b *testing.B) {
-			c, _ := newClient(b, Model{}.with(echo(kind.dtype)))
-			kind.fill(c)
+			_, address := serveForBenchmark(b, Model{}.with(echo(kind.dtype)))
+			c := kind.client(b, address)
 			debug.FreeOSMemory()
 			if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
 				b.Skip("the peak of resident memory is measured as Linux does it:", err)

@@ -22,13 +22,7 @@ type ports struct {
 	config          *triton.Config
 	feedback        map[string]string
 	taken, given    []tenon.Port
-	inputs, outputs []tensorMetadata
-}
-
-type tensorMetadata struct {
-	Name     string `json:"name"`
-	Datatype string `json:"datatype"`
-	Shape    []int  `json:"shape"`
+	inputs, outputs []wire.TensorMetadata
 }
 
 // portsOf leaves out the inputs that the server gives, and the outputs that a config does not list, if it lists any.
@@ -56,21 +50,21 @@ func portsOf(m *tenon.Model, config *triton.Config, feedback map[string]string) 
 	p.inputs, inputErr = describe("input", p.taken)
 	p.outputs, outputErr = describe("output", p.given)
 	p.showReshaped(p.inputs, config.Inputs)
-	p.showReshaped(p.outputs, config.Outputs)
+	p.showReshaped(p.outputs, config.OutputPorts())
 	return p, errors.Join(inputErr, outputErr)
 }
 
-func (p *ports) showReshaped(described []tensorMetadata, listed []triton.Port) {
+func (p *ports) showReshaped(described []wire.TensorMetadata, listed []triton.Port) {
 	for _, port := range listed {
-		at := slices.IndexFunc(described, func(t tensorMetadata) bool { return t.Name == port.Name })
+		at := slices.IndexFunc(described, func(t wire.TensorMetadata) bool { return t.Name == port.Name })
 		if at >= 0 && port.Reshape != nil {
 			described[at].Shape = p.config.Shape(port)
 		}
 	}
 }
 
-func describe(kind string, list []tenon.Port) ([]tensorMetadata, error) {
-	described := []tensorMetadata{}
+func describe(kind string, list []tenon.Port) ([]wire.TensorMetadata, error) {
+	described := []wire.TensorMetadata{}
 	for _, port := range list {
 		info, leading := content(port.Type), []int{}
 		if info.Kind == operator.KindSequence {
@@ -85,13 +79,13 @@ func describe(kind string, list []tenon.Port) ([]tensorMetadata, error) {
 		if !ok || info.Kind != operator.KindTensor {
 			return nil, fmt.Errorf("%s %q is %v, which the protocol cannot carry", kind, port.Name, port.Type)
 		}
-		described = append(described, tensorMetadata{port.Name, datatype, append(leading, dimsOf(info)...)})
+		described = append(described, wire.TensorMetadata{Name: port.Name, Datatype: datatype, Shape: append(leading, dimsOf(info)...), DType: info.DType})
 		if keys.Kind == operator.KindMap {
 			if slices.ContainsFunc(list, func(other tenon.Port) bool { return other.Name == port.Name+keysSuffix }) {
 				return nil, fmt.Errorf("%s %q has the name that the keys of %q need", kind, port.Name+keysSuffix, port.Name)
 			}
 			datatype, _ = wire.Datatype(keys.DType)
-			described = append(described, tensorMetadata{port.Name + keysSuffix, datatype, []int{-1}})
+			described = append(described, wire.TensorMetadata{Name: port.Name + keysSuffix, Datatype: datatype, Shape: []int{-1}, DType: keys.DType})
 		}
 	}
 	return described, nil

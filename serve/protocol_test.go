@@ -22,14 +22,14 @@ func TestRoutes(t *testing.T) {
 		status int
 		want   string
 	}{
-		{"GET /v2", 200, `{"extensions":["binary_tensor_data","sequence","sequence(string_id)"],"name":"tenon","version":"`},
+		{"GET /v2", 200, `"extensions":["binary_tensor_data","model_configuration","model_repository","sequence","sequence(string_id)","statistics"]}`},
 		{"GET /v2/", 200, `"name":"tenon"`},
 		{"GET /v2/health/live", 200, `{"live":true}`},
 		{"HEAD /v2/health/ready", 200, `"ready":true`},
 		{"GET /v2/models/m/ready", 200, `{"name":"m","ready":true}`},
 		{"GET /v2/models/m/versions/9/ready", 200, `{"name":"m","ready":true}`},
-		{"GET /v2/models/m/versions/9", 200, `{"inputs":[{"name":"x","datatype":"FP32","shape":[-1,2]}],"name":"m",` +
-			`"outputs":[{"name":"y","datatype":"FP32","shape":[-1,2]}],"platform":"onnx_onnxv1","versions":["9","10"]}`},
+		{"GET /v2/models/m/versions/9", 200, `{"name":"m","versions":["9","10"],"platform":"onnx_onnxv1",` +
+			`"inputs":[{"name":"x","datatype":"FP32","shape":[-1,2]}],"outputs":[{"name":"y","datatype":"FP32","shape":[-1,2]}]}`},
 		{"GET /v2/models/a%20pet", 200, `{"name":"odds","datatype":"FP32","shape":[-1,-1]},{"name":"odds.keys","datatype":"BYTES","shape":[-1]}`},
 		{"POST /v2/models/m/infer", 200, `{"model_name":"m","model_version":"10","outputs":[{"name":"y","datatype":"FP32","shape":[1,2],"data":[10,20]}]}`},
 		{"POST /v2/models/m/versions/9/infer", 200, `"data":[9,18]`},

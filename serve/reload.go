@@ -110,12 +110,18 @@ func (v *version) load(to target, settled whole.Snapshot) error {
 	if err := checkNames(v.Name, v.Version); err != nil {
 		return err
 	}
+	if v.Opened != nil && v.published {
+		return nil
+	}
 	next, err := v.openInstance(to)
 	if err != nil {
 		return err
 	}
-	v.newest = next.model.Files()
-	served, err := v.vet(to.file, settled)
+	var served whole.Served
+	if v.Opened == nil {
+		v.newest = next.model.Files()
+		served, err = v.vet(to.file, settled)
+	}
 	if err != nil {
 		return errors.Join(err, next.model.Close())
 	}

@@ -151,6 +151,11 @@ func (s *sender) write(piece []byte) error {
 	}
 	s.transfer.renew()
 	_, err := s.w.Write(piece)
+	return writeFault(err)
+}
+
+// writeFault gives its status to an error in writing a response.
+func writeFault(err error) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return refuse(http.StatusGatewayTimeout, "the client did not take the response in time")

@@ -179,14 +179,17 @@ func (q *sequence) run(ctx context.Context, in tenon.Values, place wire.Sequence
 	if err := q.instance.config.Supply(in, place); err != nil {
 		return nil, refusal{http.StatusBadRequest, err}
 	}
-	e, queued := q.endpoint, time.Now()
+	e := q.endpoint
+	wait := e.beginWait(ctx)
 	permit, err := e.runs.Enter(ctx, 1)
+	wait.end(err)
 	if err != nil {
 		return nil, err
 	}
-	e.server.metrics.queueTime.Add(e.labels, time.Since(queued).Seconds())
 	e.server.metrics.batchSize.Add(e.labels, 1)
-	out, err := e.timed(q.state.Run)(ctx, in)
+	ctx, run := e.beginRun(ctx, 1)
+	out, err := e.timed(q.instance, q.state.Run)(ctx, in)
+	run.end(err)
 	permit.Done(costOf(err))
 	if err != nil {
 		return nil, err

@@ -1,17 +1,18 @@
-// Package serve answers the Open Inference Protocol (KServe v2) over HTTP, with
-// Triton's binary tensor and sequence extensions. For a folder in the Hugging Face layout, it
-// also answers OpenAI's /v1/embeddings and /v1/models, and /v1/rerank.
+// Package serve answers the Open Inference Protocol (KServe v2) over HTTP and gRPC, with Triton's extensions
+// for binary tensors, sequences, configs, statistics and the repository. For a folder in the Hugging Face
+// layout, it also answers OpenAI's routes for embeddings and completions, and /v1/rerank.
 //
 //	server, err := serve.New(serve.Config{}, serve.Model{Name: "minilm", Path: "minilm.onnx"})
 //	defer server.Close()
 //	mux.Handle("/", server) // or server.Serve(ctx, listener)
 //
-// A [Server] has no authentication or TLS of its own: wrap it, as any [http.Handler].
+// A [Server] answers anyone, unless its [Config] names a file of API keys.
 package serve
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,11 +24,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/serve/internal/access"
 	"github.com/tenon/tenon/serve/internal/budget"
 	"github.com/tenon/tenon/serve/internal/queue"
 )
+
+const modulePath = "github.com/tenon/tenon"
 
 // Config holds what a server's models share. A field that is zero has its default.
 type Config struct {
@@ -46,9 +52,18 @@ type Config struct {
 	Timeout time.Duration
 	// Logger is told of loads and failures, and at the debug level of every inference. The default is [slog.Default].
 	Logger *slog.Logger
+	// TracerProvider, if set, gets a span for each inference, under the caller's trace, and spans for its queue and its run.
+	TracerProvider trace.TracerProvider
+
+	// APIKeyFile, if set, has a key on each line. Every request but a probe of health then needs "Authorization: Bearer KEY".
+	APIKeyFile string
+	// TLSCertFile and TLSKeyFile, if set, are a chain of certificates and its private key, in PEM. [Server.Serve] then speaks only TLS.
+	TLSCertFile, TLSKeyFile string
+	// ModelControl lets clients unload and load the models that the server was given, and those that come to lie in its folders.
+	ModelControl bool
 }
 
-// Model is a file to serve, and how. Only Path is needed.
+// Model is a file to serve, and how. Only Path is needed, or Opened and Name.
 //
 // Path may also be a folder of NAME.onnx, NAME/model.onnx or, as a Triton repository,
 // NAME/VERSION/model.onnx. Name and Version are then empty, and the rest holds for each of its models.
@@ -60,6 +75,9 @@ type Model struct {
 	Version string
 	Path    string
 	FS      fs.FS // where Path is, if not in the operating system's files
+	// Opened is a model to serve in place of Path. It is the caller's to close, after the server. It keeps the options
+	// that it was opened with, so it is outside MaxModelBytes, and is batched only if they had [tenon.Batchable].
+	Opened *tenon.Model
 	// Options are those of [tenon.Open]. With [tenon.Feedback], each sequence of requests has a [tenon.State].
 	Options []tenon.Option
 	// Text is for a folder in the Hugging Face layout.
@@ -86,11 +104,14 @@ type Model struct {
 	Poll time.Duration
 }
 
-// Server is an [http.Handler] for the routes under /v1 and /v2, and for /metrics.
+// Server is an [http.Handler] for the routes under /v1 and /v2, for /metrics, and over HTTP/2 for gRPC's methods.
 type Server struct {
 	config      Config
 	mux         *http.ServeMux
 	metrics     *instruments
+	tracer      trace.Tracer // nil for no spans
+	keys        atomic.Pointer[access.Keys]
+	certificate atomic.Pointer[tls.Certificate]
 	sources     []*source
 	started     atomic.Bool
 	memory      budget.Budget // of requests
@@ -113,6 +134,9 @@ func New(config Config, models ...Model) (*Server, error) {
 		return nil, fmt.Errorf("the limits on a body, on requests and on models are %d, %d and %d bytes, and the timeout and the wait are %v and %v, want none below 0",
 			config.MaxBodyBytes, config.MaxMemoryBytes, config.MaxModelBytes, config.Timeout, config.MaxWait)
 	}
+	if (config.TLSCertFile == "") != (config.TLSKeyFile == "") {
+		return nil, fmt.Errorf("the files of the TLS certificate and its key are %q and %q, want both or neither", config.TLSCertFile, config.TLSKeyFile)
+	}
 	// The collector lets the heap grow to twice what is held, and a request can hold thirteen times its body.
 	config.MaxBodyBytes = min(config.MaxBodyBytes, 1<<56)
 	config.MaxMemoryBytes = cmp.Or(config.MaxMemoryBytes, max(memory.Available()/10, 16*config.MaxBodyBytes))
@@ -129,9 +153,15 @@ func New(config Config, models ...Model) (*Server, error) {
 		models:      map[string][]*endpoint{},
 		aliases:     map[string]string{},
 	}
+	if err := s.readSecrets(); err != nil {
+		return nil, err
+	}
+	if config.TracerProvider != nil {
+		s.tracer = config.TracerProvider.Tracer(modulePath + "/serve")
+	}
 	s.metrics = newInstruments(&s.memory, s.modelMemory)
 	s.closing, s.stop = context.WithCancel(context.Background())
-	s.mux = s.routes()
+	s.mux = s.newMux()
 	for _, m := range models {
 		if err := s.add(m); err != nil {
 			return nil, errors.Join(err, s.Close())
@@ -163,12 +193,16 @@ func (s *Server) add(m Model) error {
 
 // Reload lists every folder and opens every model's files again, changed or not. The caller vouches that they are whole,
 // though a SHA256SUMS must still match. A model that fails to open stays as it was. No request fails or waits because of it.
+// The API keys and the certificate are read again too, and likewise stay if their files are bad.
 func (s *Server) Reload() error {
 	if !s.enter() {
 		return tenon.ErrClosed
 	}
 	defer s.work.Done()
-	var faults []error
+	faults := []error{s.readSecrets()}
+	if faults[0] != nil {
+		s.config.Logger.Error("reload failed; the keys or the certificate stay as they were", "error", faults[0])
+	}
 	for _, src := range s.sources {
 		faults = append(faults, src.update(true))
 	}
@@ -187,7 +221,7 @@ func (s *Server) Close() error {
 	for _, src := range s.sources {
 		for _, versions := range src.versions {
 			for _, v := range versions {
-				faults = append(faults, v.holder.Close())
+				faults = append(faults, v.close())
 			}
 		}
 	}

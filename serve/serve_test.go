@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/tenon/tenon"
@@ -158,7 +159,7 @@ func TestTheRootPackageLinksNoServer(t *testing.T) {
 	for target, want := range map[string]bool{"..": false, ".": true} {
 		out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", target).Output()
 		must(t, err)
-		for _, name := range []string{"net/http", "log/slog", "github.com/tenon/tenon/serve"} {
+		for _, name := range []string{"net/http", "log/slog", "go.opentelemetry.io/otel/trace", "github.com/tenon/tenon/serve"} {
 			if got := strings.Contains(string(out), "\n"+name+"\n"); got != want {
 				t.Errorf("the package in %s depends on %s: %v, want %v", target, name, got, want)
 			}
@@ -169,11 +170,19 @@ func TestTheRootPackageLinksNoServer(t *testing.T) {
 func TestWithTritonsClient(t *testing.T) {
 	python := os.Getenv("TENON_CLIENTS_PYTHON")
 	if python == "" {
-		t.Skip("TENON_CLIENTS_PYTHON does not name a Python that has tritonclient, geventhttpclient and prometheus_client")
+		t.Skip("TENON_CLIENTS_PYTHON does not name a Python that has tritonclient, geventhttpclient, grpcio, protobuf and prometheus_client")
 	}
 	batched := patient
 	batched.Name = "table"
+	repository := tree("stored/1/model.onnx", "")
+	repository["all/stored/config.pbtxt"] = &fstest.MapFile{Data: []byte(`max_batch_size: 8 dynamic_batching {} version_policy { specific { versions: 1 } }
+		input { name: "x" data_type: TYPE_FP32 format: FORMAT_NHWC dims: 2 reshape { shape: 2 } optional: true }`)}
+	repository["all/configured/1/model.onnx"] = &fstest.MapFile{Data: summer(1)}
+	repository["all/configured/config.pbtxt"] = &fstest.MapFile{Data: []byte(`max_batch_size: 1 version_policy { all {} } sequence_batching {
+		control_input { name: "x" control { kind: CONTROL_SEQUENCE_CORRID data_type: TYPE_INT64 } }
+		state { input_name: "total" output_name: "next" data_type: TYPE_INT64 dims: 1 initial_state { data_type: TYPE_INT64 dims: 1 zero_data: true name: "z" } } }`)}
 	models := []Model{
+		{Path: "all", FS: repository},
 		batched.with(table()),
 		Model{Name: "sum", Options: summing.Options}.with(summer(1)),
 		Model{Name: "pets"}.with(classifier()),
@@ -186,11 +195,16 @@ func TestWithTritonsClient(t *testing.T) {
 			models = append(models, Model{Name: datatype}.with(echo(dtype)))
 		}
 	}
-	address, stop := start(t, Config{MaxBodyBytes: 1 << 20}, models...).listen()
-	out, err := exec.CommandContext(t.Context(), python, "testdata/triton_client.py", address).CombinedOutput()
+	address, stop := start(t, Config{MaxBodyBytes: 1 << 20, ModelControl: true}, models...).listen()
+	secure := tlsFiles(t)
+	secure.APIKeyFile = keyFile(t)
+	certify(t, secure)
+	secureAddress, stopSecure := start(t, secure, Model{}.with(scaler(2))).listen()
+	out, err := exec.CommandContext(t.Context(), python, "testdata/triton_client.py", address, secureAddress, secure.TLSCertFile, key).CombinedOutput()
 	t.Logf("%s", out)
 	if err != nil {
 		t.Error(err)
 	}
 	must(t, stop())
+	must(t, stopSecure())
 }

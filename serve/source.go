@@ -31,11 +31,18 @@ type source struct {
 	heldText bool                        // whether a listing has found a text model
 	listed   map[string]repository.Model // at the last poll
 	versions map[string]map[string]*version
-	said     []string // the notes and faults that are in the log
+	unloaded map[string]bool // by request
+	said     []string        // the notes and faults that are in the log
 }
 
 func (s *Server) newSource(m Model) (*source, error) {
-	src := &source{Model: m, server: s, folder: m.Path, location: m.Path, versions: map[string]map[string]*version{}}
+	src := &source{Model: m, server: s, folder: m.Path, location: m.Path, versions: map[string]map[string]*version{}, unloaded: map[string]bool{}}
+	if m.Opened != nil {
+		if m.Name == "" || m.Path != "" || m.FS != nil || len(m.Options) > 0 || m.Poll > 0 || m.Text != (Text{}) {
+			return nil, fmt.Errorf("the open model %q needs a Name, and takes no Path, FS, Options, Poll or Text", m.Name)
+		}
+		return src, nil
+	}
 	if m.FS != nil {
 		info, err := fs.Stat(m.FS, m.Path)
 		src.isFolder = err == nil && info.IsDir()
@@ -152,6 +159,9 @@ func (s *source) update(explicit bool) error {
 	var faults []error
 	notes := listing.Notes
 	for _, m := range listing.Models {
+		if s.unloaded[m.Name] {
+			continue
+		}
 		if m.Fault != "" {
 			faults = append(faults, fmt.Errorf("model %q: %s", m.Name, m.Fault))
 			if before != nil {

@@ -109,7 +109,7 @@ func TestAConfigShapesAndPicksTensors(t *testing.T) {
 	f := start(t, Config{}, Model{Path: "all", FS: files})
 	f.expect(f.post(request("FP32", "[2,1]", "[1,2]")), 200, `"outputs":[{"name":"y","datatype":"FP32","shape":[2,1,1],"data":[-1,-2]}]}`)
 	f.expect(f.post(oneTwo), 400, "want the shape [-1 1] that config.pbtxt gives")
-	f.expect(f.get("/v2/models/m"), 200, `"shape":[-1,1]}],"name":"m","outputs":[{"name":"y","datatype":"FP32","shape":[-1,1,1]}]`)
+	f.expect(f.get("/v2/models/m"), 200, `"shape":[-1,1]}],"outputs":[{"name":"y","datatype":"FP32","shape":[-1,1,1]}]`)
 	if got := f.endpoint().newest.Load().maxBatch; got != 4 {
 		t.Errorf("a batch has up to %d rows, want 4", got)
 	}

@@ -101,19 +101,21 @@ func (g *generation) prepare(ctx context.Context) (err error) {
 
 // run adds each token to the answer, and then calls emit. A token is computed under a permit, and sent without one, so
 // answers take turns and a slow client holds up nobody. Only the first token can be shed.
-func (g *generation) run(ctx context.Context, emit func() error) error {
+func (g *generation) run(ctx context.Context, emit func() error) (err error) {
 	e := g.endpoint
-	start := time.Now()
+	wait := e.beginWait(ctx)
 	permit, err := e.runs.Enter(ctx, 1+len(g.prompt)/promptTokensPerStep)
+	wait.end(err)
 	if err != nil {
 		return err
 	}
 	defer func() { permit.Done(0) }()
-	g.metrics.queueTime.Add(e.labels, time.Since(start).Seconds())
-	start = time.Now()
+	ctx, run := e.beginRun(ctx, 1)
+	defer func() { run.end(err) }()
+	start := time.Now()
 	computed := len(g.prompt)
 	for token, err := range g.generator.Stream(ctx, g.prompt, g.settings) {
-		e.ran(start, err)
+		e.ran(start, 1, err)
 		if errors.Is(err, generate.ErrNoToken) {
 			return refusal{http.StatusUnprocessableEntity, err}
 		}

@@ -80,7 +80,7 @@ func (s *Server) describeTextModel(w http.ResponseWriter, r *http.Request) error
 	return writeJSON(w, http.StatusOK, describeText(name, models[name]))
 }
 
-func (s *Server) textHandler(route textRoute) func(http.ResponseWriter, *http.Request) error {
+func (s *Server) textHandler(route textRoute) handler {
 	return s.handleExchange(func(x *exchange) error {
 		// The body names the model. If only one could be meant, a request can still be shed before that is read.
 		candidates := slices.Sorted(maps.Keys(s.textModels(route.fits)))
@@ -100,7 +100,7 @@ func (s *Server) textHandler(route textRoute) func(http.ResponseWriter, *http.Re
 
 // serveTexts answers with the named model. With a nil request, the body is yet to be read.
 func (x *exchange) serveTexts(route textRoute, name string, request *openai.Request) (err error) {
-	x.endpoint, err = x.findNamed(name, "")
+	x.endpoint, err = x.find(modelID{Name: name})
 	if err != nil {
 		return err
 	}

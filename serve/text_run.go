@@ -80,6 +80,7 @@ func (x *exchange) runTexts(ctx context.Context, in *instance, request *openai.R
 	if err != nil {
 		return nil, err
 	}
+	x.rows = count
 	results := make([]openai.Result, count)
 	for _, piece := range pieces {
 		for i, result := range piece.results {
@@ -124,37 +125,36 @@ func footprintOf(pieces []*textWork, width, concurrency int) (count int, size in
 
 // joinTexts runs a small request in one run with others that wait, whatever the lengths of their texts.
 func (e *endpoint) joinTexts(ctx context.Context, in *instance, work *textWork) error {
-	t := ticket{ctx: ctx, texts: work, queued: time.Now(), done: make(chan outcome, 1)}
+	t := e.newTicket(ctx)
+	t.texts = work
 	key := fmt.Sprintf("%p %#v", work.model, work.request)
 	defer e.leave(key, e.join(key, t, work.tokens, runTokens, in.batchDelay))
-	select {
-	case out := <-t.done:
-		return out.Err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	_, err := t.await()
+	return err
 }
 
 // runPieces runs a large request on all cores. It waits behind other large ones, or is shed: were they all
 // let in, they would share the cores until none ended in time. Each piece then takes its turn among small requests.
 func (e *endpoint) runPieces(ctx context.Context, pieces []*textWork) (err error) {
-	queued := time.Now()
+	wait := e.beginWait(ctx)
 	whole, err := e.largeTexts.Enter(ctx, len(pieces))
+	wait.end(err)
 	if err != nil {
 		return err
 	}
 	defer func() { whole.Done(len(pieces) * costOf(err)) }()
-	e.server.metrics.queueTime.Add(e.labels, time.Since(queued).Seconds())
+	ctx, run := e.beginRun(ctx, 1)
+	defer func() { run.end(err) }()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	var running sync.WaitGroup
+	var started sync.WaitGroup
 	for _, piece := range pieces {
 		permit, err := e.runs.Rejoin(ctx, 1)
 		if err != nil || ctx.Err() != nil {
 			permit.Done(0)
 			break
 		}
-		running.Go(func() {
+		started.Go(func() {
 			err := e.runTextsTogether(ctx, piece)
 			if err != nil {
 				cancel(err)
@@ -162,7 +162,7 @@ func (e *endpoint) runPieces(ctx context.Context, pieces []*textWork) (err error
 			permit.Done(costOf(err))
 		})
 	}
-	running.Wait()
+	started.Wait()
 	return context.Cause(ctx)
 }
 
@@ -178,7 +178,7 @@ func (e *endpoint) runTextTickets(ctx context.Context, tickets []ticket) (cost i
 		if err != nil && len(tickets) > 1 {
 			err = e.runTextsTogether(t.ctx, works[i])
 		}
-		t.done <- outcome{Result: batch.Result{Err: err}}
+		t.finish(outcome{Result: batch.Result{Err: err}})
 	}
 	return costOf(together)
 }
@@ -194,7 +194,7 @@ func (e *endpoint) runTextsTogether(ctx context.Context, works ...*textWork) err
 	e.server.metrics.batchSize.Add(e.labels, float64(len(works)))
 	start := time.Now()
 	results, err := works[0].model.run(ctx, pairs, works[0].request)
-	e.ran(start, err)
+	e.ran(start, len(pairs), err)
 	if fault, ok := errors.AsType[*embed.TextError](err); ok {
 		return refuse(http.StatusUnprocessableEntity, "text %d: %w", indices[fault.Index], fault.Err)
 	}

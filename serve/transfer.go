@@ -25,8 +25,10 @@ type transfer struct {
 	unwatch []func() bool
 }
 
+func (s *Server) longestStall() time.Duration { return max(leastStall, s.config.Timeout/4) }
+
 func (s *Server) newTransfer(r *http.Request, set func(time.Time) error) *transfer {
-	t := &transfer{set: set, end: time.Now().Add(s.config.Timeout), stall: max(leastStall, s.config.Timeout/4)}
+	t := &transfer{set: set, end: time.Now().Add(s.config.Timeout), stall: s.longestStall()}
 	t.unwatch = append(t.unwatch, context.AfterFunc(s.closing, t.hurry))
 	if l := listenerOf(r); l != nil {
 		t.unwatch = append(t.unwatch, context.AfterFunc(l.stopping, t.hurry))
@@ -70,4 +72,48 @@ type renewingReader struct {
 func (r renewingReader) Read(p []byte) (int, error) {
 	r.renew()
 	return r.ReadCloser.Read(p)
+}
+
+// lazyDeadline gives a deadline to an HTTP/2 stream only once it has passed, since each that is given costs a switch of goroutines.
+type lazyDeadline struct {
+	apply func(time.Time) error
+
+	mutex  sync.Mutex
+	timer  *time.Timer
+	closed bool
+}
+
+func (d *lazyDeadline) set(deadline time.Time) error {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if d.timer == nil {
+		d.timer = time.AfterFunc(time.Until(deadline), d.expire)
+	} else {
+		d.timer.Reset(time.Until(deadline))
+	}
+	return nil
+}
+
+func (d *lazyDeadline) expire() {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if !d.closed {
+		_ = d.apply(time.Unix(1, 0)) // not every writer has deadlines
+	}
+}
+
+func (d *lazyDeadline) clear() {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	if d.timer != nil {
+		d.timer.Stop()
+	}
+}
+
+// close comes before the handler returns, after which its stream must not be touched.
+func (d *lazyDeadline) close() {
+	d.clear()
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	d.closed = true
 }

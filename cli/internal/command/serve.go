@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/otlp"
 	"github.com/tenon/tenon/hub"
 	"github.com/tenon/tenon/serve"
 )
@@ -30,14 +31,16 @@ type serveFlags struct {
 	level    string
 	json     bool
 	truncate bool
+	keyless  bool
 }
 
 func serveCommand(extensions []tenon.Extension) *cobra.Command {
 	var flags serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve [NAME[:VERSION]=]MODEL...",
-		Short: "Serve models over HTTP, by the Open Inference Protocol or OpenAI's",
-		Long: `Serve models over HTTP, by the Open Inference Protocol (KServe v2).
+		Short: "Serve models over HTTP and gRPC, by the Open Inference Protocol or OpenAI's",
+		Long: `Serve models over HTTP and gRPC, on one port, by the Open Inference Protocol
+(KServe v2).
 
 MODEL is NAME.onnx, NAME/model.onnx or NAME/VERSION/model.onnx; or a folder of
 those, such as a Triton repository, whose config.pbtxt files are followed.
@@ -49,9 +52,14 @@ or hf:OWNER/NAME[@REVISION] to download one. It takes texts, at OpenAI's
 A change is taken up once it is known to be whole: a folder renamed or a link
 swapped into place, a SHA256SUMS that matches, or SIGHUP. The old model stays
 if the new one is bad. An interrupt or SIGTERM stops the server once the
-requests in hand are answered. There is no authentication or TLS.`,
+requests in hand are answered.
+
+To listen beyond loopback takes --api-key-file or --allow-unauthenticated.
+SIGHUP also reads the keys and the TLS certificate again. Spans go to an
+OpenTelemetry collector if OTEL_EXPORTER_OTLP_ENDPOINT is set.`,
 		Example: `  tenon serve minilm.onnx
-  tenon serve ranker:7=v7.onnx ranker:8=v8.onnx --address :8000 --max-batch 32
+  tenon serve ranker:7=v7.onnx ranker:8=v8.onnx --max-batch 32
+  tenon serve models --address :8000 --api-key-file keys.txt --tls-cert cert.pem --tls-key key.pem
   tenon serve hf:sentence-transformers/all-MiniLM-L6-v2
   tenon serve vad.onnx --feedback stateN=state
   curl localhost:8000/v2/models/ranker`,
@@ -61,6 +69,11 @@ requests in hand are answered. There is no authentication or TLS.`,
 	flags.register(cmd, extensions)
 	set := cmd.Flags()
 	set.StringVar(&flags.address, "address", "127.0.0.1:8000", "the `HOST:PORT` to listen on")
+	set.StringVar(&flags.config.APIKeyFile, "api-key-file", "", "a `FILE` with a key on each line, of which requests need one as a Bearer token")
+	set.BoolVar(&flags.keyless, "allow-unauthenticated", false, "listen beyond loopback although there are no keys")
+	set.StringVar(&flags.config.TLSCertFile, "tls-cert", "", "speak only TLS, with the chain of certificates in this PEM `FILE`")
+	set.StringVar(&flags.config.TLSKeyFile, "tls-key", "", "the PEM `FILE` of that certificate's private key")
+	set.BoolVar(&flags.config.ModelControl, "model-control", false, "let clients unload and load the models of the files and folders that are served")
 	set.Var((*byteSize)(&flags.config.MaxBodyBytes), "max-body", "the largest body of a request, once decompressed (default 64MiB)")
 	set.Var((*byteSize)(&flags.config.MaxMemoryBytes), "max-memory", "the most that all requests hold, as bodies, inputs and outputs (default a tenth of memory)")
 	set.Var((*byteSize)(&flags.config.MaxModelBytes), "max-model-memory", "the most that all models hold, as weights, runs and sequences (default memory less twice --max-memory)")
@@ -96,6 +109,12 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if f.json {
 		f.config.Logger = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 	}
+	address, err := f.checkedAddress(cmd)
+	if err != nil {
+		return err
+	}
+	flushSpans := f.startTracing(cmd.Context())
+	defer flushSpans()
 	f.model.Options, err = f.modelOptions(cmd.Context())
 	if err != nil {
 		return err
@@ -116,7 +135,7 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, server.Close()) }()
-	listener, err := net.Listen("tcp", f.address)
+	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return err
 	}
@@ -124,6 +143,47 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) (err error) {
 	defer stop()
 	go reloadOn(ctx, hangups, server)
 	return server.Serve(ctx, listener)
+}
+
+// checkedAddress resolves the address once, so that what is checked is what is listened on.
+func (f *serveFlags) checkedAddress(cmd *cobra.Command) (*net.TCPAddr, error) {
+	// A variable that a script has left empty must not turn a safeguard off.
+	for _, name := range []string{"api-key-file", "tls-cert", "tls-key"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return nil, usagef("--%s is empty, want a file", name)
+		}
+	}
+	address, err := net.ResolveTCPAddr("tcp", f.address)
+	switch keyed := f.config.APIKeyFile != ""; {
+	case err != nil:
+		return nil, usagef("--address is %q, want HOST:PORT: %v", f.address, err)
+	case address.IP.IsLoopback():
+	case !keyed && !f.keyless:
+		return nil, usagef("--address %q is beyond loopback, where anyone who reaches it could use the models; "+
+			"add --api-key-file FILE, or --allow-unauthenticated if something else guards it", f.address)
+	case keyed && f.config.TLSCertFile == "":
+		f.config.Logger.Warn("the API keys will cross the network in the clear, unless a proxy adds TLS; see --tls-cert")
+	}
+	return address, nil
+}
+
+// startTracing returns a function that sends the last spans.
+func (f *serveFlags) startTracing(ctx context.Context) (flush func()) {
+	provider, err := otlp.FromEnvironment(ctx, f.config.Logger)
+	if err != nil { // the variables are often set for a whole cluster, and no reason not to serve
+		f.config.Logger.Error("tracing is off", "error", err)
+	}
+	if provider == nil {
+		return func() {}
+	}
+	f.config.TracerProvider = provider
+	return func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
+		defer cancel()
+		if err := provider.Shutdown(ctx); err != nil {
+			f.config.Logger.Warn("the last spans were not sent", "error", err)
+		}
+	}
 }
 
 func (f *serveFlags) modelOptions(ctx context.Context) ([]tenon.Option, error) {

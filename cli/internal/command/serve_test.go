@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"syscall"
@@ -134,5 +136,47 @@ func TestServeReloadsOnAHangup(t *testing.T) {
 			t.Fatal("the new version is not served")
 		}
 		time.Sleep(time.Millisecond)
+	}
+}
+
+// The model is absent, so the command stops before it listens, whatever the guard says.
+func TestServeBeyondLoopbackTakesKeysOrAFlag(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("keys", []byte("s3cret"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const guarded, passed = "is beyond loopback", "absent.onnx"
+	for args, want := range map[string]string{
+		"--address :0": guarded, "--address 0.0.0.0:0": guarded, "--address [::]:0": guarded, "--address 192.0.2.1:0": guarded, "--address=": guarded,
+		"--address :0 --allow-unauthenticated=false": guarded,
+		"--address :0 --allow-unauthenticated":       passed,
+		"--address :0 --api-key-file keys":           passed,
+		"--address localhost:0":                      passed, "--address 127.0.0.2:0": passed, "--address [::1]:0": passed,
+		"--address :0 --api-key-file missing": "reading the API keys",
+		"--api-key-file=":                     "--api-key-file is empty",
+		"--address 8000":                      "want HOST:PORT",
+	} {
+		if _, err := execute(t, "serve absent.onnx "+args); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", args, err, want)
+		}
+	}
+}
+
+func TestServeSendsItsSpansBeforeItExits(t *testing.T) {
+	inRepository(t)
+	received := make(chan string, 10)
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		received <- r.URL.Path + string(body)
+	}))
+	defer collector.Close()
+	t.Setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", collector.URL+"/spans")
+	t.Setenv("OTEL_SERVICE_NAME", "ranking")
+	t.Run("serving", func(t *testing.T) { startServing(t, "all")("c", "{"+five) })
+	if len(received) == 0 {
+		t.Fatal("no spans were sent")
+	}
+	if got := <-received; !regexp.MustCompile(`(?s)^/spans.*ranking.*queue.*run.*/infer`).MatchString(got) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -1,4 +1,5 @@
 // Package triton reads the config.pbtxt of a model in a Triton repository, and applies the settings that decide its answers.
+// It also has the config and the statistics as Triton reports them.
 //
 // Settings that tune only speed, memory or placement are ignored. Any other that is not declared here is an error.
 package triton
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tenon/tenon/serve/internal/message"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -21,43 +23,47 @@ const ConfigName = "config.pbtxt"
 
 // Config is Triton's ModelConfig. The zero value is that of a model with no file.
 type Config struct {
-	Name     string  `pb:"name"`
-	Platform string  `pb:"platform"`
-	Backend  string  `pb:"backend"`
-	Filename string  `pb:"default_model_filename"`
-	Policy   *policy `pb:"version_policy"`
+	Name     string  `pb:"name,1"`
+	Platform string  `pb:"platform,2"`
+	Backend  string  `pb:"backend,17"`
+	Filename string  `pb:"default_model_filename,8"`
+	Policy   *policy `pb:"version_policy,3"`
 
 	// MaxBatchSize, if positive, also means that tensors have a first axis that their dims leave out.
-	MaxBatchSize int    `pb:"max_batch_size"`
-	Inputs       []Port `pb:"input"`
-	Outputs      []Port `pb:"output"`
+	MaxBatchSize int      `pb:"max_batch_size,4"`
+	Inputs       []Port   `pb:"input,5"`
+	Outputs      []Output `pb:"output,6"`
 
-	Batching *struct {
-		DelayMicroseconds uint64 `pb:"max_queue_delay_microseconds"`
-
-		_ struct{} `ignore:"preferred_batch_size preserve_ordering priority_levels default_priority_level default_queue_policy priority_queue_policy"`
-	} `pb:"dynamic_batching"`
-	Sequences    *Sequences `pb:"sequence_batching"`
+	Batching     *batching  `pb:"dynamic_batching,11"`
+	Sequences    *Sequences `pb:"sequence_batching,13"`
 	Transactions struct {
-		Decoupled bool `pb:"decoupled"`
-	} `pb:"model_transaction_policy"`
+		Decoupled bool `pb:"decoupled,1"`
+	} `pb:"model_transaction_policy,19"`
 
 	_ struct{} `ignore:"instance_group optimization parameters model_warmup response_cache metric_tags model_metrics"`
 }
 
+type batching struct {
+	DelayMicroseconds uint64 `pb:"max_queue_delay_microseconds,2"`
+
+	_ struct{} `ignore:"preferred_batch_size preserve_ordering priority_levels default_priority_level default_queue_policy priority_queue_policy"`
+}
+
+type latest struct {
+	Count uint32 `pb:"num_versions,1"`
+}
+
 type policy struct {
-	Latest *struct {
-		Count uint32 `pb:"num_versions"`
-	} `pb:"latest"`
-	All      *struct{} `pb:"all"`
+	Latest   *latest   `pb:"latest,1"`
+	All      *struct{} `pb:"all,2"`
 	Specific *struct {
-		Versions []int `pb:"versions"`
-	} `pb:"specific"`
+		Versions []int `pb:"versions,1"`
+	} `pb:"specific,3"`
 }
 
 type dataType int32
 
-func (dataType) names() []string {
+func (dataType) Names() []string {
 	return []string{
 		"TYPE_INVALID", "TYPE_BOOL", "TYPE_UINT8", "TYPE_UINT16", "TYPE_UINT32", "TYPE_UINT64", "TYPE_INT8", "TYPE_INT16",
 		"TYPE_INT32", "TYPE_INT64", "TYPE_FP16", "TYPE_FP32", "TYPE_FP64", "TYPE_STRING", "TYPE_BF16",
@@ -83,7 +89,7 @@ func Read(fsys fs.FS, folder, name string) (*Config, error) {
 		return nil, err
 	}
 	c := new(Config)
-	if err := c.unmarshal(bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {
+	if err := message.UnmarshalText(bytes.TrimPrefix(text, []byte("\ufeff")), "ModelConfig", c); err != nil {
 		return nil, fmt.Errorf("%s is malformed, or has a setting that could change answers and is not supported: %w", ConfigName, err)
 	}
 	err = c.check(name)
@@ -116,7 +122,7 @@ func (c *Config) check(name string) error {
 	case c.Transactions.Decoupled:
 		return errors.New("decoupled models are not supported")
 	}
-	for _, port := range slices.Concat(c.Inputs, c.Outputs) {
+	for _, port := range slices.Concat(c.Inputs, c.OutputPorts()) {
 		if err := port.check(); err != nil {
 			return fmt.Errorf("tensor %q: %w", port.Name, err)
 		}

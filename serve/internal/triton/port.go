@@ -12,18 +12,49 @@ import (
 
 // Port is an input or output as clients see it. If it has a Reshape, the model sees that shape in place of Dims.
 type Port struct {
-	Name     string   `pb:"name"`
-	DataType dataType `pb:"data_type"`
-	Dims     []int    `pb:"dims"`
-	Reshape  *struct {
-		Shape []int `pb:"shape"`
-	} `pb:"reshape"`
-	Ragged      bool `pb:"allow_ragged_batch"`
-	ShapeTensor bool `pb:"is_shape_tensor"`
-	NonLinear   bool `pb:"is_non_linear_format_io"`
+	Name        string    `pb:"name,1"`
+	DataType    dataType  `pb:"data_type,2"`
+	Format      format    `pb:"format,3"` // only for clients to read
+	Dims        []int     `pb:"dims,4"`
+	Reshape     *reshaped `pb:"reshape,5"`
+	ShapeTensor bool      `pb:"is_shape_tensor,6"`
+	Ragged      bool      `pb:"allow_ragged_batch,7"`
+	Optional    bool      `pb:"optional,8"` // likewise
+	NonLinear   bool      `pb:"is_non_linear_format_io,9,omitzero"`
+
+	_ struct{}
+}
+
+// Output is a [Port] with the numbers that an output's fields have.
+type Output struct {
+	Name        string   `pb:"name,1"`
+	DataType    dataType `pb:"data_type,2"`
+	Format      format
+	Dims        []int     `pb:"dims,3"`
+	Reshape     *reshaped `pb:"reshape,5"`
+	ShapeTensor bool      `pb:"is_shape_tensor,6"`
+	Ragged      bool
+	Optional    bool
+	NonLinear   bool `pb:"is_non_linear_format_io,7,omitzero"`
 
 	// Labels serve only the classification extension, which is refused.
-	_ struct{} `ignore:"format optional label_filename"`
+	_ struct{} `ignore:"label_filename"`
+}
+
+type reshaped struct {
+	Shape []int `pb:"shape,1"`
+}
+
+type format int32
+
+func (format) Names() []string { return []string{"FORMAT_NONE", "FORMAT_NHWC", "FORMAT_NCHW"} }
+
+// OutputPorts returns the outputs that the config lists.
+func (c *Config) OutputPorts() (ports []Port) {
+	for _, output := range c.Outputs {
+		ports = append(ports, Port(output))
+	}
+	return ports
 }
 
 func (p Port) check() error {
@@ -58,7 +89,7 @@ func (c *Config) Fit(inputs, outputs []tenon.Port) error {
 	for _, state := range c.states() {
 		listed = append(listed, Port{Name: state.Input, DataType: state.DataType})
 	}
-	return errors.Join(fit("input", listed, inputs), fit("output", c.Outputs, outputs))
+	return errors.Join(fit("input", listed, inputs), fit("output", c.OutputPorts(), outputs))
 }
 
 func fit(kind string, listed []Port, ports []tenon.Port) error {
@@ -76,7 +107,7 @@ func fit(kind string, listed []Port, ports []tenon.Port) error {
 
 // Lists reports whether the config names this output.
 func (c *Config) Lists(output string) bool {
-	return slices.ContainsFunc(c.Outputs, func(p Port) bool { return p.Name == output })
+	return slices.ContainsFunc(c.Outputs, func(p Output) bool { return p.Name == output })
 }
 
 // Shape returns a port's dims as clients see them.
@@ -105,7 +136,7 @@ func (c *Config) ReshapeInputs(in tenon.Values) error {
 func (c *Config) ReshapeOutputs(out tenon.Values) error {
 	for _, p := range c.Outputs {
 		if p.Reshape != nil {
-			if err := reshape(out, p.Name, c.batched(-1, p.Reshape.Shape), c.Shape(p)); err != nil {
+			if err := reshape(out, p.Name, c.batched(-1, p.Reshape.Shape), c.Shape(Port(p))); err != nil {
 				return fmt.Errorf("output %q: %w", p.Name, err)
 			}
 		}
@@ -127,7 +158,7 @@ func reshape(values tenon.Values, name string, from, to []int) error {
 			to[slices.Index(to, -1)] = t.Dims()[axis]
 		}
 	}
-	reshaped := t.Reshape(to...)
-	values[name] = reshaped
-	return reshaped.Err()
+	t = t.Reshape(to...)
+	values[name] = t
+	return t.Err()
 }

@@ -16,26 +16,26 @@ import (
 
 // Sequences is the setting sequence_batching.
 type Sequences struct {
-	IdleMicroseconds uint64         `pb:"max_sequence_idle_microseconds"`
-	Controls         []controlInput `pb:"control_input"`
-	States           []state        `pb:"state"`
-	Iterative        bool           `pb:"iterative_sequence"`
+	IdleMicroseconds uint64         `pb:"max_sequence_idle_microseconds,1"`
+	Controls         []controlInput `pb:"control_input,2"`
+	States           []state        `pb:"state,5"`
+	Iterative        bool           `pb:"iterative_sequence,6,omitzero"`
 
 	_ struct{} `ignore:"direct oldest"`
 }
 
 type controlInput struct {
-	Name     string    `pb:"name"`
-	Controls []control `pb:"control"`
+	Name     string    `pb:"name,1"`
+	Controls []control `pb:"control,2"`
 }
 
 // control is a fact about a request that the model takes as an input.
 type control struct {
-	Kind     controlKind `pb:"kind"`
-	Ints     []int32     `pb:"int32_false_true"`
-	Floats   []float32   `pb:"fp32_false_true"`
-	Bools    []bool      `pb:"bool_false_true"`
-	DataType dataType    `pb:"data_type"`
+	Kind     controlKind `pb:"kind,1"`
+	Ints     []int32     `pb:"int32_false_true,2"`
+	Floats   []float32   `pb:"fp32_false_true,3"`
+	Bools    []bool      `pb:"bool_false_true,5"`
+	DataType dataType    `pb:"data_type,4"`
 }
 
 type controlKind int32
@@ -47,21 +47,22 @@ const (
 	controlID
 )
 
-func (controlKind) names() []string {
+func (controlKind) Names() []string {
 	return []string{"CONTROL_SEQUENCE_START", "CONTROL_SEQUENCE_READY", "CONTROL_SEQUENCE_END", "CONTROL_SEQUENCE_CORRID"}
 }
 
 type state struct {
-	Input    string   `pb:"input_name"`
-	Output   string   `pb:"output_name"`
-	DataType dataType `pb:"data_type"`
-	Dims     []int    `pb:"dims"`
+	Input    string   `pb:"input_name,1"`
+	Output   string   `pb:"output_name,2"`
+	DataType dataType `pb:"data_type,3"`
+	Dims     []int    `pb:"dims,4"`
 	Initial  []struct {
-		Dims []int  `pb:"dims"`
-		File string `pb:"data_file"`
-
-		_ struct{} `ignore:"name data_type zero_data"`
-	} `pb:"initial_state"`
+		DataType dataType `pb:"data_type,1"`
+		Dims     []int    `pb:"dims,2"`
+		Zeros    bool     `pb:"zero_data,3,omitzero"`
+		File     string   `pb:"data_file,4,omitzero"`
+		Name     string   `pb:"name,5"`
+	} `pb:"initial_state,5"`
 
 	_ struct{} `ignore:"use_same_buffer_for_input_output use_growable_memory"`
 

@@ -23,12 +23,23 @@ func ReadTensor(data []byte, dtype tensor.DType, dims []int) (*tensor.Tensor, er
 	return readBinary(data, dtype, dims, count)
 }
 
+func reserveAndRead(data []byte, dtype tensor.DType, dims []int, count int, reserve Reserve) (*tensor.Tensor, error) {
+	bytes := int64(len(data))
+	if dtype == tensor.String {
+		bytes += int64(min(count, len(data)/prefixSize)) * stringSize
+	}
+	if err := reserve(bytes); err != nil {
+		return nil, err
+	}
+	return readBinary(data, dtype, dims, count)
+}
+
 func readBinary(data []byte, dtype tensor.DType, dims []int, count int) (*tensor.Tensor, error) {
 	if dtype == tensor.String {
 		return readTexts(data, dims, count)
 	}
 	if size := dtype.Size(); len(data)%size != 0 || len(data)/size != count {
-		return nil, fmt.Errorf("binary_data_size is %d, want %d bytes for each of the %d elements of shape %v", len(data), size, count, dims)
+		return nil, fmt.Errorf("the size of the binary data is %d, want %d bytes for each of the %d elements of shape %v", len(data), size, count, dims)
 	}
 	if dtype == tensor.Bool && count > 0 && slices.Max(data) > 1 {
 		return nil, fmt.Errorf("an element is %d, want 0 or 1 for BOOL", slices.Max(data))

@@ -34,6 +34,13 @@ type Sequence struct {
 	Start, End bool
 }
 
+func (s Sequence) check() error {
+	if s.ID == nil && (s.Start || s.End) {
+		return errors.New(`sequence_start or sequence_end is set, and needs a sequence_id other than 0 or ""`)
+	}
+	return nil
+}
+
 // Reserve is told of the bytes that decoding is about to allocate, and may refuse them.
 type Reserve func(bytes int64) error
 
@@ -66,10 +73,8 @@ func (o *outline) sequence() (Sequence, error) {
 		s.ID = text
 	case number != 0:
 		s.ID = number
-	case s.Start || s.End:
-		return s, errors.New(`sequence_start or sequence_end is set, and needs a sequence_id other than 0 or ""`)
 	}
-	return s, nil
+	return s, s.check()
 }
 
 type entry struct {
@@ -142,27 +147,35 @@ func ReadRequest(body []byte, length string, reserve Reserve) (*Request, error) 
 	if len(binary) > 0 {
 		return nil, fmt.Errorf("the body has %d bytes more than the inputs' binary_data_size", len(binary))
 	}
-	seen := map[string]bool{}
 	for _, e := range o.Outputs {
 		if err := e.checkExtensions(); err != nil {
 			return nil, fmt.Errorf("output %.200q: %w", e.Name, err)
 		}
-		if seen[e.Name] {
-			return nil, fmt.Errorf("output %.200q is asked for twice", e.Name)
-		}
-		seen[e.Name] = true
 		wanted := Wanted{e.Name, r.Binary}
 		if e.Parameters.Binary != nil {
 			wanted.Binary = *e.Parameters.Binary
 		}
 		r.Outputs = append(r.Outputs, wanted)
 	}
-	return r, nil
+	return r, r.checkOutputs()
 }
+
+func (r *Request) checkOutputs() error {
+	seen := map[string]bool{}
+	for _, wanted := range r.Outputs {
+		if seen[wanted.Name] {
+			return fmt.Errorf("output %.200q is asked for twice", wanted.Name)
+		}
+		seen[wanted.Name] = true
+	}
+	return nil
+}
+
+var errExtension = errors.New("the classification and shared memory extensions are not supported")
 
 func (e entry) checkExtensions() error {
 	if e.Parameters.Classification != 0 || e.Parameters.SharedMemory != nil {
-		return errors.New("the classification and shared memory extensions are not supported")
+		return errExtension
 	}
 	return nil
 }
@@ -195,14 +208,7 @@ func (e entry) read(arrays map[string][]byte, binary *[]byte, reserve Reserve) (
 	}
 	data := (*binary)[:*size]
 	*binary = (*binary)[*size:]
-	bytes := int64(len(data))
-	if dtype == tensor.String {
-		bytes += int64(min(count, len(data)/prefixSize)) * stringSize
-	}
-	if err := reserve(bytes); err != nil {
-		return nil, err
-	}
-	return readBinary(data, dtype, e.Shape, count)
+	return reserveAndRead(data, dtype, e.Shape, count, reserve)
 }
 
 // liftData returns JSON in which each array under the key "data" is replaced by a mark, and the arrays by mark.

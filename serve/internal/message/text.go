@@ -1,9 +1,8 @@
-package triton
+package message
 
 import (
 	"reflect"
 	"strings"
-	"sync"
 
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/reflect/protodesc"
@@ -11,12 +10,6 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 )
-
-// The text parser needs a descriptor, and structs stand in for generated code. The tag pb names a field,
-// the tag ignore lists the fields of the message that are read and dropped, and any other field is an error.
-
-// enum is an integer type whose values have these names, from 0 on.
-type enum interface{ names() []string }
 
 var scalars = map[reflect.Kind]descriptorpb.FieldDescriptorProto_Type{
 	reflect.Bool:    descriptorpb.FieldDescriptorProto_TYPE_BOOL,
@@ -28,35 +21,32 @@ var scalars = map[reflect.Kind]descriptorpb.FieldDescriptorProto_Type{
 	reflect.Float32: descriptorpb.FieldDescriptorProto_TYPE_FLOAT,
 }
 
-var configFile = sync.OnceValues(func() (protoreflect.FileDescriptor, error) {
-	messages := []*descriptorpb.DescriptorProto{describe("ModelConfig", reflect.TypeFor[Config]())}
-	return protodesc.NewFile(&descriptorpb.FileDescriptorProto{Name: new("config"), Syntax: new("proto3"), MessageType: messages}, nil)
-})
-
-// unmarshal reads the text format of Protocol Buffers.
-func (c *Config) unmarshal(text []byte) error {
-	file, err := configFile()
+// UnmarshalText reads the text format into the struct that message points to. A field that is not declared is an error.
+func UnmarshalText(text []byte, name string, message any) error {
+	to := reflect.ValueOf(message).Elem()
+	messages := []*descriptorpb.DescriptorProto{describe(name, to.Type())}
+	file, err := protodesc.NewFile(&descriptorpb.FileDescriptorProto{Name: &name, Syntax: new("proto3"), MessageType: messages}, nil)
 	if err != nil {
 		return err
 	}
-	message := dynamicpb.NewMessage(file.Messages().Get(0))
-	if err := prototext.Unmarshal(text, message); err != nil {
+	parsed := dynamicpb.NewMessage(file.Messages().Get(0))
+	if err := prototext.Unmarshal(text, parsed); err != nil {
 		return err
 	}
-	fill(reflect.ValueOf(c).Elem(), protoreflect.ValueOfMessage(message))
+	fill(to, protoreflect.ValueOfMessage(parsed))
 	return nil
 }
 
-// describe gives a message whose field numbers are the struct's field indices, plus 1.
+// describe gives a message whose field numbers, which text does not show, are the struct's field indices plus 1.
 func describe(name string, t reflect.Type) *descriptorpb.DescriptorProto {
 	message := &descriptorpb.DescriptorProto{Name: &name}
 	for f := range t.Fields() {
 		message.ReservedName = append(message.ReservedName, strings.Fields(f.Tag.Get("ignore"))...)
-		if f.Tag.Get("pb") == "" {
+		if tagOf(f).name == "" {
 			continue
 		}
 		field := &descriptorpb.FieldDescriptorProto{
-			Name: new(f.Tag.Get("pb")), Number: new(int32(f.Index[0] + 1)), Label: descriptorpb.FieldDescriptorProto_LABEL_OPTIONAL.Enum(),
+			Name: new(tagOf(f).name), Number: new(int32(f.Index[0] + 1)), Label: descriptorpb.FieldDescriptorProto_LABEL_OPTIONAL.Enum(),
 		}
 		element := f.Type
 		switch element.Kind() {
@@ -83,7 +73,7 @@ func describe(name string, t reflect.Type) *descriptorpb.DescriptorProto {
 
 func describeEnum(name string, e enum) *descriptorpb.EnumDescriptorProto {
 	described := &descriptorpb.EnumDescriptorProto{Name: &name}
-	for number, name := range e.names() {
+	for number, name := range e.Names() {
 		described.Value = append(described.Value, &descriptorpb.EnumValueDescriptorProto{Name: &name, Number: new(int32(number))})
 	}
 	return described
