@@ -11,7 +11,7 @@ import (
 // Option changes how a model is opened.
 type Option func(*settings)
 
-// Threads limits the threads that one run uses. The default, 0, is GOMAXPROCS.
+// Threads limits the threads that one run uses. The default, 0, is one for each core that the process may use.
 func Threads(n int) Option { return func(s *settings) { s.Threads = n } }
 
 // Limit sets the limits of the model and its runs. What would pass one is refused with a [LimitError].

@@ -17,8 +17,9 @@ type Node struct {
 	// is absent, except that the first is always present.
 	In, Out []operator.Info
 
-	config   NodeConfig
-	requests Requests
+	config      NodeConfig
+	requests    Requests
+	workerBytes int // of each worker's own memory, that are taken
 }
 
 // Threads returns the most workers that a loop will have. Results must not depend on it.
@@ -102,16 +103,32 @@ func NewScratch[T ScratchElem](n *Node, count int) Scratch[T] { return reserve[T
 // Of returns the memory.
 func (s Scratch[T]) Of(f *Frame) []T { return s.part(f, 0) }
 
-// WorkerScratch is [Scratch] of which each worker has its own.
-type WorkerScratch[T ScratchElem] struct{ all Scratch[T] }
+// WorkerScratch is [Scratch] of which each worker has its own, for the length of one loop.
+type WorkerScratch[T ScratchElem] struct {
+	inRun Scratch[T]
+	// If it fits there, workers other than 0 have theirs in their own memory, at this offset. Otherwise it is negative.
+	// With a run in flight for each core, a part for each worker in each run would grow with the square of the cores.
+	inWorker int
+}
 
 // NewWorkerScratch reserves count elements for each worker, in Bind.
 func NewWorkerScratch[T ScratchElem](n *Node, count int) WorkerScratch[T] {
-	return WorkerScratch[T]{reserve[T](n, count, n.Threads())}
+	var elem T
+	if count > (pool.ScratchSize-n.workerBytes)/int(unsafe.Sizeof(elem)) {
+		return WorkerScratch[T]{inRun: reserve[T](n, count, n.Threads()), inWorker: -1}
+	}
+	s := WorkerScratch[T]{inRun: reserve[T](n, count, 1), inWorker: n.workerBytes}
+	n.workerBytes += s.inRun.stride
+	return s
 }
 
-// Of returns a worker's memory. Outside a loop, the step is worker 0.
-func (s WorkerScratch[T]) Of(f *Frame, worker int) []T { return s.all.part(f, worker) }
+// Of returns the memory of the worker that calls it. Outside a loop, the step is worker 0.
+func (s WorkerScratch[T]) Of(f *Frame, worker int) []T {
+	if worker == 0 || s.inWorker < 0 || s.inRun.count == 0 {
+		return s.inRun.part(f, worker)
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(&f.state.Team.Scratch(worker)[s.inWorker])), s.inRun.count)
+}
 
 func reserve[T ScratchElem](n *Node, count, parts int) Scratch[T] {
 	const align = 64

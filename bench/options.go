@@ -3,11 +3,11 @@ package bench
 import (
 	"cmp"
 	"fmt"
-	"runtime"
 	"slices"
 	"time"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
@@ -26,7 +26,7 @@ type Options struct {
 	// Precision is as for [tenon.Precision].
 	Precision tensor.DType
 
-	Threads  int           // 0 is GOMAXPROCS
+	Threads  int           // 0 is one for each core
 	Time     time.Duration // for each variant; 0 is 200 ms
 	Progress func(done, total int)
 }
@@ -58,7 +58,7 @@ func (o Options) settled() (Options, scheduler.Config, error) {
 	if o.Progress == nil {
 		o.Progress = func(_, _ int) {}
 	}
-	o.Threads, o.Time = min(cmp.Or(o.Threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0)), cmp.Or(o.Time, 200*time.Millisecond)
+	o.Threads, o.Time = pool.Threads(o.Threads), cmp.Or(o.Time, 200*time.Millisecond)
 	return o, config, nil
 }
 

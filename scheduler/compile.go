@@ -1,11 +1,8 @@
 package scheduler
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"unsafe"
@@ -14,6 +11,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
@@ -57,7 +55,7 @@ func newCompiler(config Config) (c *compiler, err error) {
 	if err != nil {
 		return nil, err
 	}
-	threads := min(cmp.Or(config.Threads, math.MaxInt), runtime.GOMAXPROCS(0))
+	threads := pool.Threads(config.Threads)
 	s := &settings{
 		threads: threads, precision: config.Precision, limit: config.Limits.Allowance(), observe: config.Observe,
 		allocate: config.Allocate, weights: &memory.Store{Threads: threads, Source: config.Allocate},

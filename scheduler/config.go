@@ -43,7 +43,7 @@ type Config struct {
 	// Precision is the narrowest dtype to which products may round their float32 operands. Undefined is float32.
 	Precision tensor.DType
 
-	Threads int // the most that a run uses; 0 is GOMAXPROCS
+	Threads int // the most that a run uses; 0 is one for each core
 	Limits  limits.Set
 	Budget  *Budget // nil for none
 	// Allocate, unless it is nil, gives the memory of weights and arenas: zero bytes, aligned to 64, for as long as they are reachable.

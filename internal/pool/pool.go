@@ -16,10 +16,15 @@ const (
 	spinInRun = 2 * time.Millisecond
 	// spinIdle bridges the gap between runs that follow each other at once.
 	spinIdle = 200 * time.Microsecond
+	// spinAlone is how long a worker spins before it offers its CPU to others, and the gap between two offers to goroutines.
+	spinAlone = 20 * time.Microsecond
 	// spinChecks polls take a few microseconds, after which the clock is read.
-	spinChecks = 4096
+	spinChecks = 128
 	cacheLine  = 64
 )
+
+// ScratchSize is the bytes of each worker's own memory: see [Team.Scratch].
+const ScratchSize = 4 << 20
 
 var (
 	workers atomic.Pointer[[]*worker]
@@ -28,12 +33,15 @@ var (
 	running atomic.Int32
 	// working stands in a mailbox while its worker is in a loop.
 	working = new(seat)
+	// offered is when a spinning worker last made way for other goroutines.
+	offered atomic.Int64
 )
 
 type worker struct {
 	mailbox atomic.Pointer[seat]
 	parked  atomic.Bool
 	wake    chan struct{}
+	scratch []byte
 	_       [2 * cacheLine]byte
 }
 
@@ -49,7 +57,7 @@ func hire(count int) []*worker {
 		all = append(all, *old...)
 	}
 	for len(all) < count {
-		w := &worker{wake: make(chan struct{}, 1)}
+		w := &worker{wake: make(chan struct{}, 1), scratch: newScratch()}
 		all = append(all, w)
 		go w.serve()
 	}
@@ -75,35 +83,50 @@ func (w *worker) serve() {
 			continue // the caller finished alone and took the seat back
 		}
 		team := s.team
+		s.scratch = w.scratch
 		team.workGuarded(s.index)
+		s.scratch = nil
 		w.mailbox.Store(nil)
 		team.helping.Add(-1)
 	}
 }
 
 func (w *worker) await() *seat {
-	var since time.Time
+	var since time.Duration
 	for {
 		for range spinChecks {
 			if s := w.mailbox.Load(); s != nil {
 				return s
 			}
+			pause()
 		}
-		if since.IsZero() {
-			since = time.Now()
-			continue
+		now := time.Since(epoch)
+		if since == 0 {
+			since = now
 		}
-		spun, runs := time.Since(since), running.Load()
-		if spun < spinIdle || spun < spinInRun && runs == 1 {
-			if spun > spinIdle/4 {
-				runtime.Gosched()
-			}
-			continue
+		switch spun := now - since; {
+		case spun < spinAlone:
+		case spun < spinIdle || spun < spinInRun && running.Load() == 1:
+			makeWay(now)
+		default:
+			w.park()
+			since = 0
 		}
-		w.parked.Store(true)
-		if w.mailbox.Load() == nil || !w.parked.CompareAndSwap(true, false) {
-			<-w.wake
-		}
-		since = time.Time{}
+	}
+}
+
+// makeWay lets threads and goroutines run that wait for a spinning worker's place. Gosched takes the
+// scheduler's one lock, so the workers take turns at it: it is called no more often however many they are.
+func makeWay(now time.Duration) {
+	yieldCPU()
+	if last := offered.Load(); now-time.Duration(last) > spinAlone && offered.CompareAndSwap(last, int64(now)) {
+		runtime.Gosched()
+	}
+}
+
+func (w *worker) park() {
+	w.parked.Store(true)
+	if w.mailbox.Load() == nil || !w.parked.CompareAndSwap(true, false) {
+		<-w.wake
 	}
 }

@@ -1,9 +1,9 @@
 package pool
 
 import (
-	"runtime"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 )
 
 // Body is the work of a loop.
@@ -23,6 +23,9 @@ type Team struct {
 	piece        int // the most items between two looks at Done
 	timeSlice    timeSlice
 	seats        []seat
+	loops        uint            // that could be shared
+	firstWorker  int             // of the last loop, which is likely to be awake and to have the team's data in its cache
+	_            [cacheLine]byte // workers write what follows, while others read the rest
 	helping      atomic.Int32
 	panicked     atomic.Pointer[any]
 }
@@ -30,11 +33,12 @@ type Team struct {
 // seat is one goroutine's share of a loop. Each starts on its own run of
 // chunks, so that from step to step it meets the rows that its cache holds.
 type seat struct {
-	chunks atomic.Uint64 // the first in the high half, the end in the low half
-	team   *Team
-	index  int
-	holder *worker
-	_      [2*cacheLine - 32]byte
+	chunks  atomic.Uint64 // the first in the high half, the end in the low half
+	team    *Team
+	index   int
+	holder  *worker
+	scratch []byte // the holder's, once it has sat down
+	_       [2*cacheLine - 56]byte
 }
 
 // maxChunks keeps the cost of handing out chunks small beside their work.
@@ -42,6 +46,12 @@ const maxChunks = 1 << 12
 
 // maxGrains bounds the work between two looks for cancellation, however long a loop is.
 const maxGrains = 8
+
+// refreshEvery so many of its loops, a team looks whether GOMAXPROCS has changed, as it does with a container's quota.
+const refreshEvery = 64
+
+// Watch, if a test sets it while no loop runs, is told how many chunks each loop has that is worth sharing.
+var Watch func(chunks int)
 
 // Begin counts a run as in flight. The more there are, the fewer workers each gets.
 func Begin() { running.Add(1) }
@@ -77,10 +87,10 @@ func (t *Team) Loop(count, grain int, body Body) {
 		t.piece = 1 // an item that is a whole grain may take any time
 	}
 	chunks := (count + t.grain - 1) / t.grain
-	size := min(t.Threads, chunks)
-	if runs := int(running.Load()); runs > 1 && size > 1 {
-		size = min(size, runtime.GOMAXPROCS(0)/runs)
+	if Watch != nil {
+		Watch(chunks)
 	}
+	size := min(t.share(), chunks)
 	if size <= 1 {
 		for chunk := 0; chunk < chunks && t.Proceed(); chunk++ {
 			t.runChunk(0, chunk)
@@ -94,6 +104,27 @@ func (t *Team) Loop(count, grain int, body Body) {
 		t.panicked.Store(nil)
 		panic(*cause)
 	}
+}
+
+// share returns the team's part of the threads that can run at once.
+func (t *Team) share() int {
+	if t.Threads <= 1 {
+		return 1
+	}
+	if t.loops%refreshEvery == 0 {
+		refreshUsable()
+	}
+	t.loops++
+	return min(t.Threads, int(usable.Load()/max(running.Load(), 1)))
+}
+
+// Scratch returns the [ScratchSize] bytes that a worker above 0 brings to a loop, aligned to a page. What they
+// hold lasts until that loop ends. They are the worker's and not the team's, so that more teams take no more memory.
+func (t *Team) Scratch(worker int) []byte {
+	if worker >= len(t.seats) || t.seats[worker].scratch == nil {
+		panic("a worker's scratch is used outside its loop")
+	}
+	return t.seats[worker].scratch
 }
 
 // seat shares out the chunks and invites workers. The chunks of a seat that
@@ -110,12 +141,18 @@ func (t *Team) seat(size, chunks int) {
 		t.seats[i].chunks.Store(uint64(i*chunks/size)<<32 | uint64((i+1)*chunks/size))
 	}
 	t.helping.Store(int32(size - 1))
-	next := 1
-	for _, w := range hire(t.Threads - 1) {
-		if next < size && w.offer(&t.seats[next]) {
+	// Runs of few threads each may together have use for every CPU.
+	all := hire(max(min(int(running.Load())*(t.Threads-1), int(usable.Load())-1), size-1))
+	next, at := 1, t.firstWorker
+	for tried := 0; tried < len(all) && next < size; tried++ {
+		if w := all[at]; w.offer(&t.seats[next]) {
+			if next == 1 {
+				t.firstWorker = at
+			}
 			t.seats[next].holder = w
 			next++
 		}
+		at = (at + 1) % len(all)
 	}
 	if next < size {
 		t.helping.Add(int32(next - size))
@@ -131,9 +168,12 @@ func (t *Team) gather() {
 		}
 		s.holder = nil
 	}
+	// A worker that is long in coming may have lost its CPU.
+	const patience = 32 * spinChecks
 	for polls := 1; t.helping.Load() != 0; polls++ {
-		if polls%(32*spinChecks) == 0 {
-			runtime.Gosched()
+		pause()
+		if polls >= patience && polls%spinChecks == 0 {
+			makeWay(time.Since(epoch))
 		}
 	}
 }
@@ -147,7 +187,7 @@ func (t *Team) workGuarded(index int) {
 			t.panicked.CompareAndSwap(nil, &kept)
 		}
 	}()
-	for offset := range t.seats {
+	for offset := 0; offset < len(t.seats); offset = nextVictim(index, offset) {
 		s := &t.seats[(index+offset)%len(t.seats)]
 		for !t.Cancelled() {
 			chunk, ok := s.take(offset == 0)
@@ -157,6 +197,16 @@ func (t *Team) workGuarded(index int) {
 			t.runChunk(index, chunk)
 		}
 	}
+}
+
+// nextVictim returns how many seats away to steal next. The caller tries all, so that no chunk is left.
+// Were every worker to do so, the looks would grow with the square of their number.
+func nextVictim(index, offset int) int {
+	const neighbours = 8
+	if index == 0 || offset < neighbours {
+		return offset + 1
+	}
+	return 2 * offset
 }
 
 func (t *Team) runChunk(worker, chunk int) {

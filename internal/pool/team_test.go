@@ -13,8 +13,9 @@ type bodyFunc func(worker, lo, hi int)
 func (f bodyFunc) Run(worker, lo, hi int) { f(worker, lo, hi) }
 
 func TestLoopDoesEachItemOnceAndNoWorkerTwiceAtOnce(t *testing.T) {
+	assume(t, 48, 48)
 	var callers sync.WaitGroup
-	for _, threads := range []int{1, 2, 3, 16} {
+	for _, threads := range []int{1, 2, 3, 16, 48} {
 		callers.Go(func() {
 			team := &Team{Threads: threads}
 			for _, size := range [][2]int{{0, 1}, {1, 0}, {2, 1}, {17, 4}, {1000, 7}, {3 * maxChunks, 1}} {
@@ -40,6 +41,7 @@ func TestLoopDoesEachItemOnceAndNoWorkerTwiceAtOnce(t *testing.T) {
 }
 
 func TestLoopRaisesAWorkersPanicOnTheCaller(t *testing.T) {
+	assume(t, 2, 2)
 	team := &Team{Threads: 2}
 	helped := make(chan struct{})
 	defer func() {
@@ -55,6 +57,44 @@ func TestLoopRaisesAWorkersPanicOnTheCaller(t *testing.T) {
 		close(helped)
 		panic("from a worker")
 	}))
+}
+
+// Each loop ends only once all the threads of all the runs are in it at one time.
+func TestNarrowRunsTogetherGetEveryCPUAndWorkersOwnScratch(t *testing.T) {
+	const runs, threads = 20, 4
+	assume(t, runs*threads, runs*threads)
+	running.Add(runs)
+	defer running.Add(-runs)
+	var inside, callers sync.WaitGroup
+	var memories sync.Map
+	inside.Add(runs * threads)
+	for range runs {
+		callers.Go(func() {
+			team := &Team{Threads: threads}
+			team.Loop(threads, 1, bodyFunc(func(worker, _, _ int) {
+				if worker > 0 {
+					if _, taken := memories.LoadOrStore(&team.Scratch(worker)[ScratchSize-1], true); taken {
+						t.Error("two workers have the same scratch")
+					}
+				}
+				inside.Done()
+				inside.Wait()
+			}))
+		})
+	}
+	callers.Wait()
+}
+
+func TestAWorkersScratchIsRefusedAfterItsLoop(t *testing.T) {
+	assume(t, 2, 2)
+	team := &Team{Threads: 2}
+	team.Loop(2, 1, bodyFunc(func(_, _, _ int) {}))
+	defer func() {
+		if recover() == nil {
+			t.Error("got memory that may be another run's by now")
+		}
+	}()
+	team.Scratch(1)
 }
 
 func TestLoopEndsEarlyOnceCancelled(t *testing.T) {

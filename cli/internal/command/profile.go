@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"runtime"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/tenon/tenon/cli/internal/profile"
 	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/pool"
 )
 
 type profileFlags struct {
@@ -95,7 +95,7 @@ func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
 	for _, port := range model.Inputs() {
 		fmt.Fprintf(w, "input %s: %v\n", port.Name, in[port.Name])
 	}
-	threads := min(cmp.Or(f.threads, runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0))
+	threads := pool.Threads(f.threads)
 	limits := cpu.MeasureLimits(threads)
 	fmt.Fprintf(w, "least times of %d runs; threads: %d; %s peak %.0f GFLOP/s; memory %.1f GB/s\n\n",
 		runs, threads, limits.Level, limits.FLOPS/1e9, limits.Bytes/1e9)
