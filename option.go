@@ -43,6 +43,12 @@ func Feedback(inputs map[string]string) Option {
 	return func(s *settings) { s.Feedback = maps.Clone(inputs) }
 }
 
+// LastRow keeps only the last row of these outputs, along the last axis but one, as for the logits of a prompt's last token.
+// The nodes that lead to it, as far back as they keep rows apart, then compute only that row.
+func LastRow(outputs ...string) Option {
+	return func(s *settings) { s.LastRows = append(s.LastRows, outputs...) }
+}
+
 // LooseDims lets dims of one name have different sizes in different inputs, at some cost in speed.
 // Without it, the first run that needs that waits for a second plan.
 func LooseDims() Option { return func(s *settings) { s.Import.LooseDims = true } }

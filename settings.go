@@ -54,9 +54,6 @@ func Configure(options ...Option) (scheduler.Config, error) {
 }
 
 func (s *settings) fillIn() error {
-	if s.Threads < 0 {
-		return fmt.Errorf("the number of threads is %d, want 0 or more", s.Threads)
-	}
 	if p := s.Precision; p != tensor.Undefined && p != tensor.Float32 && p != tensor.BFloat16 {
 		return fmt.Errorf("the precision is %v, want float32 or bfloat16", p)
 	}

@@ -3,6 +3,7 @@ package tenon
 import (
 	"context"
 	"runtime"
+	"sync"
 
 	"github.com/tenon/tenon/scheduler"
 )
@@ -60,6 +61,32 @@ func (s *State) Run(ctx context.Context, in Values) (Values, error) {
 func (s *State) RunInto(ctx context.Context, in, out Values) error {
 	defer runtime.KeepAlive(s) // or its cleanup might close a model that a holder has replaced
 	return s.state.Run(ctx, in, out)
+}
+
+// Turn is one state's part in [Model.RunTogether].
+type Turn struct {
+	State   *State
+	In, Out Values
+	Err     error // is set by the run
+}
+
+var turnLists = sync.Pool{New: func() any { return new([]scheduler.Turn) }}
+
+// RunTogether does [State.RunInto] for each turn, and reads the weights once for them all: each product with weights takes the rows
+// of all the turns, and every other step is done for each. The states may be at different lengths. A turn's results
+// are those that it would get alone, up to rounding, and so is its error. No turn's outputs may be another's inputs or outputs.
+func (m *Model) RunTogether(ctx context.Context, turns []Turn) {
+	list := turnLists.Get().(*[]scheduler.Turn)
+	defer turnLists.Put(list)
+	*list = (*list)[:0]
+	for _, t := range turns {
+		*list = append(*list, scheduler.Turn{State: t.State.state, In: t.In, Out: t.Out})
+	}
+	defer clear(*list)
+	m.scheduler.Main().RunTogether(ctx, *list)
+	for i, t := range *list {
+		turns[i].Err = t.Err
+	}
 }
 
 // Values returns a copy of what the next run would be fed, by input. Giving it to a run goes back to this point.

@@ -21,18 +21,23 @@ type NodeConfig struct {
 
 // Requests is what a kernel has asked for through the methods of its [Node].
 type Requests struct {
-	Reserved  int64
-	Scratch   int // in bytes
-	Released  []int
-	Unpackers []Unpacker
-	Views     []Alias
-	InPlace   []Alias
-	Parts     []Alias
-	Explain   func(value int64) error // of a fault on a device
+	Reserved    int64
+	Scratch     int // in bytes
+	Released    []int
+	Unpackers   []Unpacker
+	Views       []Alias
+	InPlace     []Alias
+	Parts       []Alias
+	AnyLength   []InputAxis
+	AnyContents []int
+	Explain     func(value int64) error // of a fault on a device
 }
 
 // Alias says that an output and an input share memory. One starts so many bytes into the other.
 type Alias struct{ Out, In, Offset int }
+
+// InputAxis is an axis of an input, counted from the start.
+type InputAxis struct{ In, Axis int }
 
 // Unpacker writes the bytes of a constant input from a kernel's own copy.
 type Unpacker struct {

@@ -58,6 +58,17 @@ func (n *Node) Part(out, in, offset int) {
 	n.requests.Parts = append(n.requests.Parts, Alias{Out: out, In: in, Offset: offset * n.In[in].DType.Size()})
 }
 
+// AnyLength says, in Bind, that the step also works if an input is shorter along an axis, though not empty: it takes
+// that dim, and those of the outputs that follow from it, from its frame. A cache then grows with no new binding of the step.
+func (n *Node) AnyLength(in, axis int) {
+	n.requests.AnyLength = append(n.requests.AnyLength, InputAxis{in, axis})
+}
+
+// AnyContents is [Node.AnyLength] for the elements of inputs that decide dims, if they make no output longer.
+func (n *Node) AnyContents(inputs ...int) {
+	n.requests.AnyContents = append(n.requests.AnyContents, inputs...)
+}
+
 // Parallel shares out work in Load, calling body on parts of 0 to count.
 func (n *Node) Parallel(count int, body func(lo, hi int)) {
 	team := pool.Team{Threads: n.Threads()}

@@ -29,6 +29,9 @@ type binding struct {
 	results  []int32        // the cell of each output
 	routes   *routes        // nil if no task is on a device
 	layout
+
+	inputDims []int   // as [appendDims] lists them, if the program grows and the binding is not open
+	growth    *growth // nil unless it is open, and then has no key
 }
 
 // keptMark ends the key of a binding for a state that keeps its values on devices. Other keys end in 0.
@@ -67,18 +70,11 @@ func (p *program) bind(key string, in []backend.Cell, earlier *binding, team *po
 // bindBelow leaves on devices only the steps that take at most ceiling bytes. It
 // takes from an earlier binding the steps whose inputs are as they were.
 func (p *program) bindBelow(ceiling int64, key string, in []backend.Cell, earlier *binding, team *pool.Team) (b *binding, err error) {
-	b = &binding{key: key, prepared: make([]*prepared, len(p.steps)), cells: make([]backend.Cell, len(p.slots))}
-	infos := make([]operator.Info, len(p.slots))
-	for i, s := range p.slots {
-		if s.info.Const != nil || s.released {
-			infos[i] = s.info
-		}
+	b = &binding{key: key, prepared: make([]*prepared, len(p.steps))}
+	if p.grows {
+		b.inputDims = appendDims(nil, in)
 	}
-	for i, input := range p.inputs {
-		if !input.unused {
-			infos[input.slot] = describe(&in[i], p.slots[input.slot].info)
-		}
-	}
+	infos := p.startInfos(in)
 	var current *step
 	defer func() {
 		if cause := recover(); cause != nil && current != nil {
@@ -108,6 +104,28 @@ func (p *program) bindBelow(ceiling int64, key string, in []backend.Cell, earlie
 		}
 	}
 	current = nil
+	return b, p.complete(b, infos)
+}
+
+// startInfos describes the slots of the constants and the inputs.
+func (p *program) startInfos(in []backend.Cell) []operator.Info {
+	infos := make([]operator.Info, len(p.slots))
+	for i := range p.slots {
+		if s := &p.slots[i]; s.isConstant() {
+			infos[i] = s.info
+		}
+	}
+	for i, input := range p.inputs {
+		if !input.unused {
+			infos[input.slot] = describe(&in[i], p.slots[input.slot].info)
+		}
+	}
+	return infos
+}
+
+// complete lists the tasks and lays out the memory of a binding whose steps are prepared.
+func (p *program) complete(b *binding, infos []operator.Info) error {
+	b.cells = make([]backend.Cell, len(p.slots))
 	for i, info := range infos {
 		if info.Const != nil {
 			b.cells[i].Point(info.Const)
@@ -121,7 +139,7 @@ func (p *program) bindBelow(ceiling int64, key string, in []backend.Cell, earlie
 	}
 	p.listTasks(b)
 	p.route(b)
-	return b, p.layOut(b)
+	return p.layOut(b)
 }
 
 // describe returns what a kernel may know of the value in a cell.
@@ -228,6 +246,7 @@ type bindingCache struct {
 	mutex   sync.Mutex
 	entries map[string]*cachedBinding
 	latest  *binding
+	growths []*growth // the oldest first
 	clock   uint64
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/graph/rowwise"
 	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
@@ -33,6 +34,7 @@ type compiler struct {
 	owned    map[constantKey]*tensor.Tensor
 	counted  map[unsafe.Pointer]int64 // the bytes of the constants on the Go heap, by their start
 	plans    map[*graph.Graph]*program
+	lastRows map[*graph.Graph][]int                 // the outputs that are cut to their last row
 	origins  map[weak.Pointer[tensor.Tensor]]origin // of the folded constants that can be undone
 	folding  bool                                   // the plan is run once, while borrowed memory lasts
 	used     compileUsage
@@ -69,7 +71,7 @@ func newCompiler(config Config) (c *compiler, err error) {
 	c = &compiler{
 		Config: config, settings: s,
 		owned: map[constantKey]*tensor.Tensor{}, counted: map[unsafe.Pointer]int64{},
-		plans: map[*graph.Graph]*program{}, uploaded: map[uploadKey]backend.Span{},
+		plans: map[*graph.Graph]*program{}, uploaded: map[uploadKey]backend.Span{}, lastRows: map[*graph.Graph][]int{},
 	}
 	c.custom = c.customKernels()
 	c.joinStore()
@@ -116,6 +118,11 @@ func compileProgram(g *graph.Graph, outputs []string, config Config) (plan *prog
 	if err != nil {
 		return nil, err
 	}
+	for i, name := range outputs {
+		if slices.Contains(config.LastRows, name) {
+			c.lastRows[g] = append(c.lastRows[g], i)
+		}
+	}
 	err = c.guarded(func() (err error) {
 		plan, err = c.compileMain(g, feeds)
 		return err
@@ -133,6 +140,7 @@ func compileProgram(g *graph.Graph, outputs []string, config Config) (plan *prog
 		feeds[i].device = plan.slots[plan.outputs[f.output].slot].device
 	}
 	plan.feeds, plan.report = feeds, c.rewriter.Report
+	plan.grows = plan.mayGrow()
 	return plan, nil
 }
 
@@ -158,6 +166,9 @@ func (c *compiler) compile(g *graph.Graph, feeds []feed) (plan *program, err err
 		return plan, nil
 	}
 	if err := c.optimize(g, feeds); err != nil {
+		return nil, err
+	}
+	if err := rowwise.KeepLast(g, c.lastRows[g]); err != nil {
 		return nil, err
 	}
 	c.place(g)

@@ -19,6 +19,8 @@ type Config struct {
 	Import onnx.Options
 	// Feedback is the main plan's: see [Request].
 	Feedback map[string]string
+	// LastRows names outputs of which every plan computes only the last row.
+	LastRows []string
 	// RowWise refuses a main plan unless row i of each output is proven to depend only on row i of the inputs.
 	RowWise bool
 

@@ -55,6 +55,15 @@ func (d *Draft) compile() (*program, *onnx.Model, error) {
 			return nil, nil, fmt.Errorf("requests cannot be batched: %w", err)
 		}
 	}
+	for _, name := range d.Config.LastRows {
+		at := slices.Index(names, name)
+		if _, fed := d.Config.Feedback[name]; fed || at < 0 && d.Config.first == nil {
+			return nil, nil, fmt.Errorf("the last row of %q is asked for, want an output that is not fed back", name)
+		}
+		if at >= 0 && m.Outputs[at].Type.Rank() >= 2 {
+			m.Outputs[at].Type = rowwise.LastRowOf(m.Outputs[at].Type)
+		}
+	}
 	p, err := compileProgram(g, names, d.Config)
 	return p, m, err
 }

@@ -7,6 +7,7 @@ type frame struct {
 	*backend.Frame
 	*backend.FrameState
 	deviceRun *deviceRun // of the run, for the copies to and from them
+	length    int        // of the run, if its binding is open
 }
 
 func (s *settings) newFrame() frame {
@@ -17,12 +18,5 @@ func (s *settings) newFrame() frame {
 	return frame{Frame: f, FrameState: state}
 }
 
-// action is a kernel's step, or one of the scheduler's own, which may need the frame's state.
+// action is a step of the scheduler's own, which needs the frame's state.
 type action func(f frame) error
-
-func actionOf(step backend.Step) action {
-	if step == nil {
-		return nil
-	}
-	return func(f frame) error { return step(f.Frame) }
-}

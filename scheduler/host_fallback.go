@@ -120,7 +120,7 @@ func (p *program) prepareOnHost(s *step, in []operator.Info, why string) (*prepa
 	if steps := fallback.plan.steps; len(steps) > 0 {
 		ready.backend = steps[len(steps)-1].backend
 	}
-	ready.run = func(f frame) error { return withoutNode(fallback.run(f, ready.dims)) }
+	ready.own = func(f frame) error { return withoutNode(fallback.run(f, ready.dims)) }
 	return ready, nil
 }
 

@@ -83,7 +83,7 @@ func (p *program) layOut(b *binding) error {
 	b.inArena, arenaEnd = l.pack(nil, cacheLine)
 	l.shareStorages()
 	l.listBorrowed(p.inputs)
-	b.tasks = slices.DeleteFunc(b.tasks, func(t task) bool { return !t.allocates && t.ready.run == nil })
+	b.tasks = slices.DeleteFunc(b.tasks, func(t task) bool { return !t.allocates && t.ready.idle() })
 	if b.routes != nil {
 		for i, on := range p.devices {
 			values, end := l.pack(on, deviceAlign)

@@ -17,7 +17,7 @@ func (r *runner) observed(t *task) (err error) {
 	if t.allocates {
 		ready, err = r.runAllocating(t)
 	} else {
-		err = ready.run(r.frame)
+		err = ready.call(r.frame)
 	}
 	if _, copies := t.op.(upload); err == nil && (copies || t.runsOn() != nil) {
 		err = r.deviceRun.wait()

@@ -76,9 +76,9 @@ func (p *program) prepareLateOnDevice(s *step, in []operator.Info) (*prepared, e
 		return p.prepareOnHost(s, in, "its dims come from data, and it is too little work to copy for")
 	}
 	ready := &prepared{in: in, out: inner.out, dims: inner.dims, kernel: inner.kernel}
-	if inner.run != nil {
+	if !inner.idle() {
 		s.device.claim(nil, inner.estimate+s.stagingPadding())
-		ready.run = func(f frame) error { return p.runStaged(s, inner, f) }
+		ready.own = func(f frame) error { return p.runStaged(s, inner, f) }
 	}
 	return ready, nil
 }
@@ -123,7 +123,7 @@ func (p *program) runStaged(s *step, ready *prepared, host frame) error {
 		f.Out = append(f.Out, add(c))
 	}
 	if err == nil {
-		err = ready.run(f)
+		err = ready.call(f)
 	}
 	for i := 0; i < len(host.Out) && err == nil; i++ {
 		err = queue.Read(cellBytes(&host.Cells[host.Out[i]]), f.Cells[f.Out[i]].Remote)

@@ -16,8 +16,8 @@ import (
 type prepared struct {
 	in, out []operator.Info
 	dims    [][]int // of each output; nil unless the output is sized
-	run     action
-	direct  backend.Step // the kernel's step behind run, which the hot loop calls without the wrapper
+	run     backend.Step
+	own     action // in place of run
 	kernel  string
 	backend.Requests
 	known bool // the outputs' contents are in out
@@ -78,8 +78,7 @@ func (p *program) prepare(s *step, in []operator.Info) (*prepared, error) {
 		var run backend.Step
 		run, err = kernel.Bind(s.op, node)
 		if err == nil {
-			ready.run, ready.direct = actionOf(run), run
-			ready.kernel, ready.Requests = kernel.Name, *requests
+			ready.run, ready.kernel, ready.Requests = run, kernel.Name, *requests
 			if kernel.Backend != s.backend {
 				ready.backend, ready.why = kernel.Backend, s.backend+" declined it"
 			}
@@ -138,8 +137,20 @@ func (s *step) followed(in []operator.Info) *prepared {
 	return &prepared{in: in, out: out, dims: [][]int{contents.Dims()}, known: true}
 }
 
-// execute runs a prepared step whose outputs have no place in an arena. A view
-// becomes a copy, since nothing planned for its source to live longer.
+// idle reports whether there is nothing to compute.
+func (ready *prepared) idle() bool { return ready.run == nil && ready.own == nil }
+
+func (ready *prepared) call(f frame) error {
+	switch {
+	case ready.run != nil:
+		return ready.run(f.Frame)
+	case ready.own != nil:
+		return ready.own(f)
+	}
+	return nil
+}
+
+// execute runs a prepared step whose outputs have no place in an arena.
 func (ready *prepared) execute(f frame) error {
 	for i, dims := range ready.dims {
 		if dims != nil {
@@ -148,15 +159,17 @@ func (ready *prepared) execute(f frame) error {
 			}
 		}
 	}
+	return ready.fill(f)
+}
+
+// fill runs a step whose requests no layout has seen. A view becomes a copy, since nothing planned for its source to live longer.
+func (ready *prepared) fill(f frame) error {
 	for _, view := range ready.Views {
 		if to := f.Out[view.Out]; to != 0 {
 			copyElements(f, &f.Cells[to], unsafe.Add(f.Cells[f.In[view.In]].Data, view.Offset))
 		}
 	}
-	if ready.run == nil {
-		return nil
-	}
-	return ready.run(f)
+	return ready.call(f)
 }
 
 // copyElements fills a cell from the memory at src. A long copy ends by a panic if the run is cancelled.
@@ -227,6 +240,6 @@ func (p *program) compute(s *step, ready *prepared, done <-chan struct{}) error 
 			ready.out[i] = operator.Constant(f.Cells[at].Storage)
 		}
 	}
-	ready.known, ready.run = true, nil
+	ready.known, ready.run, ready.own = true, nil, nil
 	return nil
 }

@@ -28,9 +28,11 @@ type program struct {
 	report          rewrite.Report
 
 	bindings bindingCache
+	stacks   stacks
 	runners  runnerPool
 	kept     keptSet
 	guessing sync.WaitGroup // the bindings that are being made ahead of their runs
+	grows    bool           // its bindings may be open
 	closed   bool
 }
 
@@ -45,7 +47,8 @@ func (p *program) close() {
 	p.runners.freeIdle()
 	p.free()
 	p.account.Close()
-	p.steps, p.bindings.entries, p.bindings.latest = nil, nil, nil
+	p.steps, p.stacks.bound = nil, nil
+	p.bindings.entries, p.bindings.latest, p.bindings.growths = nil, nil, nil
 	for i := range p.slots {
 		p.slots[i].info.Const = nil
 	}

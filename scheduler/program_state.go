@@ -136,9 +136,25 @@ func (s *programState) leaveDevices() error {
 }
 
 func (s *programState) run(ctx context.Context, in, out map[string]tensor.Value, kept *kept) error {
+	defer s.forget()
+	if err := s.begin(in, out); err != nil {
+		return err
+	}
+	if err := s.plan.run(ctx, s.in, s.out, kept); err != nil {
+		return err
+	}
+	s.commit(out, kept)
+	return nil
+}
+
+func (s *programState) forget() {
+	clear(s.in)
+	clear(s.out)
+}
+
+// begin joins the caller's values and the state's, in s.in and s.out.
+func (s *programState) begin(in, out map[string]tensor.Value) error {
 	p := s.plan
-	defer clear(s.in)
-	defer clear(s.out)
 	maps.Copy(s.in, in)
 	for _, output := range p.outputs {
 		s.out[output.name] = out[output.name]
@@ -148,9 +164,12 @@ func (s *programState) run(ctx context.Context, in, out map[string]tensor.Value,
 			return err
 		}
 	}
-	if err := p.run(ctx, s.in, s.out, kept); err != nil {
-		return err
-	}
+	return nil
+}
+
+// commit parts the results of a run into the state's and the caller's.
+func (s *programState) commit(out map[string]tensor.Value, kept *kept) {
+	p := s.plan
 	for i, f := range p.feeds {
 		name := p.outputs[f.output].name
 		if kept != nil {
@@ -166,7 +185,6 @@ func (s *programState) run(ctx context.Context, in, out map[string]tensor.Value,
 	maps.Copy(out, s.out)
 	s.leaveShared()
 	s.recount()
-	return nil
 }
 
 // recount charges the plan's account with what the state keeps on the host.
@@ -300,5 +318,10 @@ func (s *programState) advance(i int, result *tensor.Tensor) {
 		roomy.CopyFrom(result)
 		result = roomy
 	}
-	s.current[i], s.spare[i] = result.Reshape(result.Dims()...), result
+	view := s.current[i]
+	if view == nil || s.spare[i] != result || view.Pointer() != result.Pointer() || view.Capacity() != result.Capacity() {
+		view = tensor.Wrap(tensor.Uint8, result.Pointer(), []int{result.Capacity()})
+	}
+	view.Resize(result.DType(), result.Dims()...)
+	s.current[i], s.spare[i] = view, result
 }

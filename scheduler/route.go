@@ -167,7 +167,7 @@ func (r *router) copyTask(op operator.Operator, slot, from, to int32, on *device
 	info := []operator.Info{describe(&r.binding.cells[slot], operator.Info{})}
 	return task{
 		step:  &step{name: r.plan.slots[slot].name, op: op, in: []int32{from}, out: []int32{to}, backend: on.backend},
-		ready: &prepared{in: info, out: info, run: run, kernel: "copy"},
+		ready: &prepared{in: info, out: info, own: run, kernel: "copy"},
 	}
 }
 

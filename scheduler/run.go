@@ -64,16 +64,29 @@ func (p *program) attempt(ctx context.Context, in, out map[string]tensor.Value, 
 }
 
 func (p *program) runOn(ctx context.Context, r *runner, in, out map[string]tensor.Value) error {
-	err := p.readInputs(r, in)
+	err := r.enter(ctx, in, out)
 	if err == nil {
-		p.offerOutputs(r, out)
-		r.ctx, r.frame.Team.Done = ctx, ctx.Done()
 		pool.Begin()
 		err = r.runGuarded(r.in, r.out)
 		pool.End()
 	}
+	return r.leave(ctx, out, err)
+}
+
+// enter takes the caller's values.
+func (r *runner) enter(ctx context.Context, in, out map[string]tensor.Value) error {
+	if err := r.plan.readInputs(r, in); err != nil {
+		return err
+	}
+	r.plan.offerOutputs(r, out)
+	r.ctx, r.frame.Team.Done = ctx, ctx.Done()
+	return nil
+}
+
+// leave gives the caller the outputs or the error of a run, and lets go of its values.
+func (r *runner) leave(ctx context.Context, out map[string]tensor.Value, err error) error {
 	if err == nil {
-		p.writeOutputs(r, out)
+		r.plan.writeOutputs(r, out)
 	} else if errors.Is(err, errCancelled) || ctx.Err() != nil {
 		err = ctx.Err()
 	}

@@ -74,7 +74,7 @@ func (r *runner) holdPlanned() error {
 	h := &r.usage
 	if h.runAccount.owner == r {
 		if r.binding.storages == 0 {
-			return h.runAccount.need(r.binding.plannedBytes) // nothing will be added to what binding has checked
+			return h.runAccount.need(r.plannedBytes) // nothing will be added to what binding has checked
 		}
 		h.runAccount.held, h.runAccount.run = 0, h.runAccount.run+1
 	}
@@ -82,7 +82,7 @@ func (r *runner) holdPlanned() error {
 		h.run, h.planned = h.runAccount.run, 0
 		clear(h.inStorage)
 	}
-	h.runAccount.held, h.planned = h.runAccount.held-h.planned+r.binding.plannedBytes, r.binding.plannedBytes
+	h.runAccount.held, h.planned = h.runAccount.held-h.planned+r.plannedBytes, r.plannedBytes
 	if err := r.plan.limit.Check("a run", h.runAccount.held); err != nil {
 		return err
 	}

@@ -23,6 +23,9 @@ type runner struct {
 	binding *binding
 	key     []byte
 
+	inputDims, openDims []int // of the run, if the program grows
+	plannedBytes        int64 // the binding's, with the open outputs
+
 	arena, scratch block
 	storages       []*tensor.Tensor
 	late           []*lateStep // by step
@@ -79,23 +82,29 @@ func panicError(cause any) error {
 
 // runGuarded is run that turns a panic into an error.
 func (r *runner) runGuarded(in, out []backend.Cell) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = panicError(cause)
-			if r.current != nil {
-				err = r.current.fault(err)
-			}
-		}
-	}()
+	defer r.recoverInto(&err)
 	return r.run(in, out)
 }
 
-// run computes the outputs into the storage of the cells in out.
-func (r *runner) run(in, out []backend.Cell) error {
+// recoverInto is deferred.
+func (r *runner) recoverInto(err *error) {
+	if cause := recover(); cause != nil {
+		*err = panicError(cause)
+		if r.current != nil {
+			*err = r.current.fault(*err)
+		}
+	}
+}
+
+// start makes the runner ready for its binding's first task.
+func (r *runner) start(in, out []backend.Cell) error {
 	r.current = nil
 	r.frame.Team.Start()
-	if err := r.rebind(in); err != nil {
-		return err
+	if !r.plan.grows || !r.rebindOpen(in) {
+		if err := r.rebind(in); err != nil {
+			return err
+		}
+		r.plannedBytes = r.binding.plannedBytes
 	}
 	if err := r.holdPlanned(); err != nil {
 		return err
@@ -105,20 +114,24 @@ func (r *runner) run(in, out []backend.Cell) error {
 		r.bindAhead(in)
 		err = r.connectKept(in)
 	}
-	if err == nil {
-		err = r.connect(in, out)
+	if err != nil {
+		return err
 	}
-	switch routes := r.binding.routes; {
-	case err != nil:
-	case routes == nil:
-		err = r.runTasks(r.binding.tasks)
-		if err == nil {
-			err = r.collect(out)
-		}
-	default:
+	return r.connect(in, out)
+}
+
+// run computes the outputs into the storage of the cells in out.
+func (r *runner) run(in, out []backend.Cell) error {
+	if err := r.start(in, out); err != nil {
+		return err
+	}
+	if routes := r.binding.routes; routes != nil {
 		return r.runRouted(routes, in, out)
 	}
-	if err != nil {
+	if err := r.runTasks(r.binding.tasks); err != nil {
+		return err
+	}
+	if err := r.collect(out); err != nil {
 		return err
 	}
 	return r.sendResidents(out)
@@ -136,10 +149,10 @@ func (r *runner) runTasks(tasks []task) error {
 			err = r.observed(t)
 		case t.allocates:
 			_, err = r.runAllocating(t)
-		case t.ready.direct != nil:
-			err = t.ready.direct(r.frame.Frame)
+		case t.ready.run != nil:
+			err = t.ready.run(r.frame.Frame)
 		default:
-			err = t.ready.run(r.frame)
+			err = t.ready.own(r.frame)
 		}
 		if !state.Team.Proceed() {
 			return errCancelled

@@ -22,6 +22,7 @@ type config struct {
 	contextLength int
 	firstPosition int
 	headSize      int // for a cache whose width the graph leaves open
+	embedder      embedderConfig
 }
 
 // oneOrMore is a JSON value, or an array of them.
@@ -104,6 +105,7 @@ type genAIConfig struct {
 	Model struct {
 		ContextLength int              `json:"context_length"`
 		End           oneOrMore[int64] `json:"eos_token_id"`
+		Embedding     embedderConfig
 		Decoder       struct {
 			HeadSize int `json:"head_size"`
 		}
@@ -116,6 +118,7 @@ func readConfig(f *folder.Folder, contextLength int) (config, error) {
 		End     oneOrMore[int64] `json:"eos_token_id"`
 		HeadDim int              `json:"head_dim"`
 		Text    struct {
+			HeadDim      int `json:"head_dim"`
 			MaxPositions int `json:"max_position_embeddings"`
 		} `json:"text_config"`
 	}
@@ -139,7 +142,8 @@ func readConfig(f *folder.Folder, contextLength int) (config, error) {
 		suppressed:    s.Suppressed,
 		contextLength: cmp.Or(genAI.Model.ContextLength, f.Config.Positions(), model.Text.MaxPositions),
 		firstPosition: f.Config.FirstPosition(),
-		headSize:      cmp.Or(genAI.Model.Decoder.HeadSize, model.HeadDim),
+		headSize:      cmp.Or(genAI.Model.Decoder.HeadSize, model.HeadDim, model.Text.HeadDim),
+		embedder:      genAI.Model.Embedding,
 	}
 	if len(c.endTokens) == 0 {
 		c.endTokens = model.End

@@ -8,7 +8,7 @@
 //	}
 //
 // The KV caches of the latest answers are kept, so the next turn of a chat, or another prompt that starts
-// the same way, computes only what is new.
+// the same way, computes only what is new. Answers that are in progress at once share each pass over the weights.
 package generate
 
 import (
@@ -98,13 +98,13 @@ func (g *Generator) openTokenizer(f *folder.Folder) (err error) {
 // Close frees the network and the caches that are kept.
 func (g *Generator) Close() error {
 	g.DropCaches()
-	return g.network.model.Close()
+	return g.network.close()
 }
 
 // DropCaches frees the caches that are kept for later prompts.
 func (g *Generator) DropCaches() { g.prefixes.clear() }
 
-// Model returns the network, for its [tenon.Model.Usage] and [tenon.Model.Files]. Its outputs may be inner values of the file's graph.
+// Model returns the network, for its [tenon.Model.Usage] and [tenon.Model.Files].
 func (g *Generator) Model() *tenon.Model { return g.network.model }
 
 // Tokenizer returns the folder's tokenizer.

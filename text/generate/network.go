@@ -9,25 +9,56 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/text/internal/folder"
 )
 
-// cacheSwitch is the input by which a merged decoder picks its branch.
-const cacheSwitch = "use_cache_branch"
+const logitsName = "logits"
+
+var errNoRow = errors.New("the logits have no row for a token, want [batch sequence vocabulary]")
 
 // network is a decoder's graph, and how it is fed.
 type network struct {
-	model *tenon.Model
-	// output is the logits, or the input of the head, which is then run for the last token alone.
-	output        string
+	model         *tenon.Model
+	embedder      *embedder // nil if the graph takes tokens
+	passes        *passes
 	ports         []tenon.Port      // the inputs that are no part of the cache
 	feedback      map[string]string // empty if the graph has no cache
 	emptyCache    tenon.Values      // for the inputs whose dims the runtime cannot know
 	merged        bool
+	truncates     bool // a cache can be cut to its first tokens
 	pieceTokens   int
 	firstPosition int
 	vocabulary    int
+}
+
+// outline is what must be known of a graph before it is opened.
+type outline struct {
+	inputs []onnx.Port
+	values map[string]bool // that nodes compute
+}
+
+func readOutline(source onnx.Source, config scheduler.Config) (*outline, error) {
+	o := &outline{values: map[string]bool{}}
+	return o, scheduler.Load(source, config, func(d *scheduler.Draft) error {
+		graph, _, err := onnx.ReadOutline(d.Contents.Data)
+		if err != nil {
+			return err
+		}
+		for _, p := range graph.Inputs {
+			if !slices.ContainsFunc(graph.Weights, func(w onnx.Port) bool { return w.Name == p.Name }) {
+				o.inputs = append(o.inputs, p)
+			}
+		}
+		for _, n := range graph.Nodes {
+			for _, name := range n.Outputs {
+				o.values[name] = true
+			}
+		}
+		return nil
+	})
 }
 
 func openNetwork(f *folder.Folder, c config, s openSettings) (*network, error) {
@@ -46,44 +77,81 @@ func openNetwork(f *folder.Folder, c config, s openSettings) (*network, error) {
 	if err := n.connect(o, c); err != nil {
 		return nil, f.ModelErrorf("%w", err)
 	}
-	outputs := append([]string{n.output}, slices.Sorted(maps.Keys(n.feedback))...)
-	n.model, err = f.OpenModel(append(slices.Clip(s.options), tenon.Outputs(outputs...), tenon.Feedback(n.feedback))...)
-	if err != nil {
-		return nil, err
-	}
-	if err := n.probe(); err != nil {
-		return nil, errors.Join(f.ModelErrorf("generating a token: %w", err), n.model.Close())
+	if err := n.openModels(f, c, s); err != nil {
+		return nil, errors.Join(err, n.close())
 	}
 	return n, nil
 }
 
-// probe finds the number of logits. It also compiles the head while the files are still those that were opened.
-func (n *network) probe() error {
-	s := n.newSequence()
-	defer s.close()
-	logits, err := s.step(context.Background(), []int64{0})
-	n.vocabulary = len(logits)
+func (n *network) openModels(f *folder.Folder, c config, s openSettings) (err error) {
+	if p := n.port(embedsName); p != nil {
+		file, err := c.embedder.file(f, s.variant)
+		if err != nil {
+			return f.ModelErrorf("input %q is %v, %w", p.Name, p.Type, err)
+		}
+		n.embedder, err = openEmbedder(f, file, c.embedder, sizeOf(p.Type.Shape[2]), s.options)
+		if err != nil {
+			return err
+		}
+	}
+	outputs := append([]string{logitsName}, slices.Sorted(maps.Keys(n.feedback))...)
+	n.model, err = f.OpenModel(append(slices.Clip(s.options), tenon.Outputs(outputs...), tenon.LastRow(logitsName), tenon.Feedback(n.feedback))...)
+	if err != nil {
+		return err
+	}
+	n.passes = newPasses(n.model)
+	if err := n.probe(); err != nil {
+		return f.ModelErrorf("generating a token: %w", err)
+	}
+	return nil
+}
+
+func (n *network) close() (err error) {
+	if n.embedder != nil {
+		err = n.embedder.model.Close()
+	}
+	if n.model != nil {
+		err = errors.Join(err, n.model.Close())
+	}
 	return err
 }
 
-func (n *network) connect(o *outline, c config) error {
-	if !o.has(logitsName) {
-		return ErrNoLogits
+// probe finds the number of logits, and whether the cache can be cut.
+func (n *network) probe() error {
+	s := n.newSequence()
+	defer s.close()
+	if _, err := s.step(context.Background(), []int64{0}); err != nil {
+		return err
 	}
-	n.output = o.headInput()
-	if !o.has(n.output) || n.output == "" {
-		n.output = logitsName
+	logits, err := s.logits()
+	n.vocabulary, n.truncates = len(logits), s.state != nil && s.state.Truncate(1) == nil
+	return err
+}
+
+func (n *network) port(name string) *tenon.Port {
+	if at := slices.IndexFunc(n.ports, func(p tenon.Port) bool { return p.Name == name }); at >= 0 {
+		return &n.ports[at]
+	}
+	return nil
+}
+
+func (n *network) connect(o *outline, c config) error {
+	if !o.values[logitsName] {
+		return ErrNoLogits
 	}
 	for _, p := range o.inputs {
 		if err := n.accept(p, o, c); err != nil {
 			return fmt.Errorf("input %q is %v, %w", p.Name, p.Type, err)
 		}
 	}
-	if !o.variable["input_ids"] {
+	if n.port(idsName) == nil && n.port(embedsName) == nil {
 		return errors.New(`there is no input "input_ids"`)
 	}
 	return nil
 }
+
+// maxPositionAxes is far more than the three of time, rows and columns.
+const maxPositionAxes = 16
 
 func (n *network) accept(p tenon.Port, o *outline, c config) error {
 	shape := p.Type.Shape
@@ -91,9 +159,15 @@ func (n *network) accept(p tenon.Port, o *outline, c config) error {
 	case cacheSwitch:
 		n.merged = true
 	case "num_logits_to_keep", "logits_to_keep":
-		n.output = logitsName
-	case "input_ids", "attention_mask", "position_ids":
-		if p.Type.Ranked() && (len(shape) != 2 || sizeOf(shape[0]) > 1 || sizeOf(shape[1]) > 0) {
+	case embedsName:
+		if len(shape) != 3 || !takesAnyLength(shape[:2]) {
+			return errors.New("want [batch sequence width] with an open sequence, and a batch that is open or 1")
+		}
+	case idsName, maskName, positionsName:
+		if p.Name == positionsName && len(shape) == 3 && 0 < sizeOf(shape[0]) && sizeOf(shape[0]) <= maxPositionAxes {
+			shape = shape[1:]
+		}
+		if p.Type.Ranked() && !takesAnyLength(shape) {
 			return errors.New("want [batch sequence] with an open sequence, and a batch that is open or 1")
 		}
 	default:
@@ -103,16 +177,20 @@ func (n *network) accept(p tenon.Port, o *outline, c config) error {
 	return nil
 }
 
+func takesAnyLength(shape tensor.Shape) bool {
+	return len(shape) == 2 && sizeOf(shape[0]) <= 1 && sizeOf(shape[1]) == 0
+}
+
 func (n *network) acceptCache(p tenon.Port, o *outline, c config) error {
 	rest, isPast := strings.CutPrefix(p.Name, "past")
 	if !isPast {
-		return errors.New("and it is not known what to give it; the known ones are input_ids, attention_mask, position_ids and past*")
+		return errors.New("and it is not known what to give it; the known ones are input_ids, inputs_embeds, attention_mask, position_ids and past*")
 	}
 	present := "present" + strings.TrimPrefix(rest, "_key_values")
-	if !o.has(present) {
+	if !o.values[present] {
 		present = "present" + rest
 	}
-	if !o.has(present) {
+	if !o.values[present] {
 		return fmt.Errorf("but there is no output %q to feed it", present)
 	}
 	n.feedback[present] = p.Name
@@ -135,79 +213,4 @@ func sizeOf(d tensor.Dim) int {
 		return size
 	}
 	return 0
-}
-
-// inputs returns those for running some tokens after so many that are in the cache.
-func (n *network) inputs(tokens []int64, past int) (tenon.Values, error) {
-	in := tenon.Values{}
-	if past == 0 {
-		maps.Copy(in, n.emptyCache)
-	}
-	for _, p := range n.ports {
-		var t *tensor.Tensor
-		switch p.Name {
-		case "input_ids":
-			t = tensor.Of(tokens, 1, len(tokens))
-		case "attention_mask":
-			t = tensor.Of(slices.Repeat([]int64{1}, past+len(tokens)), 1, past+len(tokens))
-		case "position_ids":
-			positions := make([]int64, len(tokens))
-			for i := range positions {
-				positions[i] = int64(n.firstPosition + past + i)
-			}
-			t = tensor.Of(positions, 1, len(tokens))
-		case cacheSwitch:
-			t = tensor.Of([]bool{past > 0}, ones(len(p.Type.Shape))...)
-		default: // the number of logits to keep
-			t = tensor.Of([]int64{1}, ones(len(p.Type.Shape))...)
-		}
-		t, err := as(p.Type.DType, t)
-		if err != nil {
-			return nil, fmt.Errorf("input %q: %w", p.Name, err)
-		}
-		in[p.Name] = t
-	}
-	return in, nil
-}
-
-// lastLogits returns the logits of the last token of a run.
-func (n *network) lastLogits(ctx context.Context, out tenon.Values) ([]float32, error) {
-	last, err := lastRow(out[n.output])
-	if err == nil && n.output != logitsName {
-		out, err = n.model.Eval(ctx, tenon.Values{n.output: last}, logitsName)
-		if err == nil {
-			last, err = lastRow(out[logitsName])
-		}
-	}
-	if err == nil {
-		last, err = as(tensor.Float32, last)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return tensor.Data[float32](last)
-}
-
-// lastRow keeps the rank.
-func lastRow(v tensor.Value) (*tensor.Tensor, error) {
-	t, ok := v.(*tensor.Tensor)
-	if !ok || t.Rank() < 2 || t.Len() == 0 {
-		return nil, errors.New("the output has no row for a token, want [batch sequence width]")
-	}
-	width := t.Dims()[t.Rank()-1]
-	if t.Len() == width {
-		return t, nil
-	}
-	data := t.Bytes()
-	rowBytes := len(data) / (t.Len() / width)
-	return tensor.FromBytes(t.DType(), data[len(data)-rowBytes:], append(ones(t.Rank()-1), width)...)
-}
-
-func ones(n int) []int { return slices.Repeat([]int{1}, n) }
-
-func as(dtype tensor.DType, t *tensor.Tensor) (*tensor.Tensor, error) {
-	if t.DType() == dtype {
-		return t, nil
-	}
-	return tensor.Cast(t, dtype)
 }

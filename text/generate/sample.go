@@ -34,10 +34,58 @@ func newSampler(s Settings, prompt, suppressed []int64) *sampler {
 		seed = *s.Seed
 	}
 	p := &sampler{Settings: s, suppressed: suppressed, random: rand.New(rand.NewPCG(seed, 0)), counts: map[int64]int{}}
-	for _, id := range prompt {
-		p.counts[id] = 0
+	if p.penalizes() {
+		for _, id := range prompt {
+			p.counts[id] = 0
+		}
 	}
 	return p
+}
+
+// next picks a token, and counts it toward later penalties. The constraint may be nil.
+func (p *sampler) next(logits []float32, c *constraint) (int64, error) {
+	scores := logits
+	id, ok := best(scores)
+	if ok && (c != nil || p.adjusts()) {
+		scores = p.adjust(logits)
+		if c != nil {
+			c.mask(scores)
+		}
+		id, ok = best(scores)
+	}
+	if !ok {
+		return 0, ErrNoToken
+	}
+	if p.Temperature != 0 {
+		id = p.draw(p.weigh(scores, scores[id]))
+	}
+	if p.penalizes() {
+		p.counts[id]++
+	}
+	return id, nil
+}
+
+// best returns the first of the highest scores. It reports false if that is infinite, or any is NaN.
+func best(scores []float32) (id int64, ok bool) {
+	highest := ruledOut
+	for i, score := range scores {
+		if score <= highest {
+			continue
+		}
+		if math.IsNaN(float64(score)) {
+			return 0, false
+		}
+		id, highest = int64(i), score
+	}
+	return id, !math.IsInf(float64(highest), 0)
+}
+
+func (p *sampler) penalizes() bool {
+	return cmp.Or(p.RepetitionPenalty, 1) != 1 || p.PresencePenalty != 0 || p.FrequencyPenalty != 0
+}
+
+func (p *sampler) adjusts() bool {
+	return p.penalizes() || len(p.LogitBias) > 0 || len(p.suppressed) > 0
 }
 
 // adjust returns a copy of the logits, with the bias and the penalties.
@@ -64,28 +112,12 @@ func (p *sampler) adjust(logits []float32) []float32 {
 	return p.scores
 }
 
-// choose picks a token, and counts it toward later penalties.
-func (p *sampler) choose(scores []float32) (int64, error) {
-	best := slices.Max(scores)
-	if math.IsNaN(float64(best)) || math.IsInf(float64(best), 0) {
-		return 0, ErrNoToken
-	}
-	var id int64
-	if p.Temperature == 0 {
-		id = int64(slices.Index(scores, best))
-	} else {
-		id = p.draw(p.weigh(scores, best))
-	}
-	p.counts[id]++
-	return id, nil
-}
-
 // weigh returns the tokens that may be drawn, with scores in proportion to their probabilities.
-func (p *sampler) weigh(scores []float32, best float32) []candidate {
+func (p *sampler) weigh(scores []float32, highest float32) []candidate {
 	p.candidates = likeliest(p.candidates[:0], scores, cmp.Or(p.TopK, len(scores)))
 	kept, total := p.candidates, 0.0
 	for i := range kept {
-		kept[i].score = math.Exp((kept[i].score - float64(best)) / p.Temperature)
+		kept[i].score = math.Exp((kept[i].score - float64(highest)) / p.Temperature)
 		total += kept[i].score
 	}
 	if 0 < p.TopP && p.TopP < 1 {
@@ -147,9 +179,9 @@ func likeliest(into []candidate, scores []float32, k int) []candidate {
 
 // logSumExp is what is taken from a logit to give a log-probability.
 func logSumExp(logits []float32) float64 {
-	best, sum := float64(slices.Max(logits)), 0.0
+	highest, sum := float64(slices.Max(logits)), 0.0
 	for _, logit := range logits {
-		sum += math.Exp(float64(logit) - best)
+		sum += math.Exp(float64(logit) - highest)
 	}
-	return best + math.Log(sum)
+	return highest + math.Log(sum)
 }

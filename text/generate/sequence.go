@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/tensor"
 )
 
 // sequence is a KV cache, and the tokens that are in it.
@@ -11,53 +12,80 @@ type sequence struct {
 	network *network
 	state   *tenon.State // nil if the graph has no cache
 	tokens  []int64
+	seat    seat
+
+	// These are reused from run to run.
+	inputs  *inputs
 	out     tenon.Values
+	widener caster // of the logits
 }
 
 func (n *network) newSequence() *sequence {
-	s := &sequence{network: n}
-	if len(n.feedback) > 0 {
-		s.state = n.model.NewState()
+	if len(n.feedback) == 0 {
+		return n.sequenceOf(nil, nil)
 	}
-	return s
+	return n.sequenceOf(n.model.NewState(), nil)
+}
+
+func (n *network) sequenceOf(state *tenon.State, tokens []int64) *sequence {
+	return &sequence{network: n, state: state, tokens: tokens, seat: seat{wake: make(chan struct{}, 1)}}
+}
+
+// rest lets go of all but the cache.
+func (s *sequence) rest() {
+	s.network.passes.leave(&s.seat)
+	s.inputs, s.out, s.seat.turn, s.widener = nil, nil, tenon.Turn{}, caster{}
 }
 
 func (s *sequence) close() {
+	s.rest()
 	if s.state != nil {
 		_ = s.state.Close() // it can only report the closing of a model that a holder has replaced
 	}
 }
 
-// step runs those of the tokens that are not in the cache, of which there must be one or more, and returns the logits
-// for the token after them. They are valid until the next step. A step that fails can be tried again.
-func (s *sequence) step(ctx context.Context, tokens []int64) ([]float32, error) {
-	n := s.network
-	if s.out == nil {
-		s.out = tenon.Values{}
+// step runs a piece of those tokens that are not in the cache, of which there must be one or more.
+// It reports whether that was the last. A step that fails can be tried again.
+func (s *sequence) step(ctx context.Context, tokens []int64) (done bool, err error) {
+	n, past := s.network, len(s.tokens)
+	if s.inputs == nil {
+		s.inputs, s.out = n.newInputs(), tenon.Values{}
 	}
-	if s.state == nil {
-		in, err := n.inputs(tokens, 0)
-		if err != nil {
-			return nil, err
-		}
-		if err := n.model.RunInto(ctx, in, s.out); err != nil {
-			return nil, err
-		}
+	piece := tokens[past:]
+	switch {
+	case s.state == nil:
+	case n.merged && past > 0:
+		piece = piece[:1] // the branch with a past may have been traced for one token, and so have no causal mask
+	default:
+		piece = piece[:min(len(piece), n.pieceTokens)]
 	}
-	for s.state != nil && len(s.tokens) < len(tokens) {
-		past, size := len(s.tokens), n.pieceTokens
-		if n.merged && past > 0 {
-			size = 1 // the branch with a past may have been traced for one token, and so have no causal mask
-		}
-		piece := tokens[past:min(past+size, len(tokens))]
-		in, err := n.inputs(piece, past)
-		if err != nil {
-			return nil, err
-		}
-		if err := s.state.RunInto(ctx, in, s.out); err != nil {
-			return nil, err
-		}
-		s.tokens = append(s.tokens, piece...)
+	in, err := s.inputs.of(ctx, piece, past)
+	switch {
+	case err != nil:
+	case s.state == nil:
+		return true, n.model.RunInto(ctx, in, s.out)
+	case len(piece) > 1 || n.merged: // arithmetic bounds the one, and the other's products lie inside a branch
+		err = s.state.RunInto(ctx, in, s.out)
+	default:
+		s.seat.turn = tenon.Turn{State: s.state, In: in, Out: s.out}
+		err = n.passes.run(ctx, &s.seat)
 	}
-	return n.lastLogits(ctx, s.out)
+	if err != nil {
+		return false, err
+	}
+	s.tokens = append(s.tokens, piece...)
+	return len(s.tokens) == len(tokens), nil
+}
+
+// logits returns those for the token after the last step's. They are valid until the next.
+func (s *sequence) logits() ([]float32, error) {
+	t, ok := s.out[logitsName].(*tensor.Tensor)
+	if !ok || t.Len() == 0 || t.Len() != t.Dims()[t.Rank()-1] {
+		return nil, errNoRow
+	}
+	t, err := s.widener.as(tensor.Float32, t)
+	if err != nil {
+		return nil, err
+	}
+	return tensor.Data[float32](t)
 }

@@ -83,11 +83,16 @@ func (g *Generator) Stream(ctx context.Context, prompt []int64, s Settings) iter
 			yield(Token{}, err)
 			return
 		}
-		a := g.newAnswer(prompt, s)
-		defer a.release()
-		for !a.finished {
+		a := g.newAnswer(ctx, prompt, s)
+		defer g.prefixes.end(a.claim, false)
+		for {
 			token, err := a.next(ctx)
-			if !yield(token, err) || err != nil {
+			last := err != nil || token.Finish != ""
+			if last {
+				// The cache is kept before the last token is seen, so that the next turn finds it however soon that comes.
+				g.prefixes.end(a.claim, err == nil)
+			}
+			if !yield(token, err) || last {
 				return
 			}
 		}
@@ -97,78 +102,72 @@ func (g *Generator) Stream(ctx context.Context, prompt []int64, s Settings) iter
 // answer is a generation in progress.
 type answer struct {
 	*Generator
-	sequence   *sequence
+	claim      *claim
 	sampler    *sampler
 	text       *detokenizer
 	constraint *constraint // nil without a schema
 	tokens     []int64     // the prompt's too
 	cached     int
 	left       int
-	finished   bool
 }
 
-func (g *Generator) newAnswer(prompt []int64, s Settings) *answer {
+func (g *Generator) newAnswer(ctx context.Context, prompt []int64, s Settings) *answer {
 	if s.Schema != nil {
 		s.Stop, s.IgnoreEnd = nil, false
 	}
 	a := &answer{
 		Generator: g,
-		sequence:  g.prefixes.take(prompt),
 		sampler:   newSampler(s, prompt, g.config.suppressed),
 		text:      g.newDetokenizer(s.Stop),
 		tokens:    slices.Clone(prompt),
 		left:      min(cmp.Or(s.MaxTokens, math.MaxInt), cmp.Or(g.config.contextLength, math.MaxInt)-len(prompt)),
 	}
-	if a.sequence == nil {
-		a.sequence = g.network.newSequence()
-	}
 	if s.Schema != nil {
 		a.constraint = &constraint{g, []schema.State{s.Schema.Start()}}
 	}
-	a.cached = len(a.sequence.tokens)
+	a.claim = g.prefixes.open(ctx, g.network, slices.Clip(a.tokens))
+	a.cached = len(a.claim.sequence.tokens)
 	return a
 }
 
-func (a *answer) release() {
-	if !a.finished {
-		a.sequence.close()
+// step is [sequence.step].
+func (a *answer) step(ctx context.Context) (done bool, err error) {
+	if err := ctx.Err(); err != nil {
+		return false, err
 	}
+	if err := a.claim.acquire(ctx); err != nil {
+		return false, err
+	}
+	defer a.claim.release()
+	done, err = a.claim.sequence.step(ctx, a.tokens)
+	if _, past := errors.AsType[*tenon.LimitError](err); past && a.prefixes.clear() { // idle caches may be what fills a budget
+		return a.claim.sequence.step(ctx, a.tokens)
+	}
+	return done, err
 }
 
-func (a *answer) next(ctx context.Context) (Token, error) {
-	if err := ctx.Err(); err != nil {
-		return Token{}, err
+func (a *answer) next(ctx context.Context) (token Token, err error) {
+	for done := false; !done; {
+		done, err = a.step(ctx)
+		if err != nil {
+			return Token{}, err
+		}
 	}
-	logits, err := a.sequence.step(ctx, a.tokens)
-	if errors.As(err, new(*tenon.LimitError)) && a.prefixes.clear() { // idle caches may be what fills a budget
-		logits, err = a.sequence.step(ctx, a.tokens)
-	}
+	logits, err := a.claim.sequence.logits()
 	if err != nil {
 		return Token{}, err
 	}
-	if best := float64(slices.Max(logits)); math.IsNaN(best) || math.IsInf(best, 0) {
-		return Token{}, ErrNoToken
-	}
-	scores := a.sampler.adjust(logits)
-	if a.constraint != nil {
-		a.constraint.mask(scores)
-	}
-	id, err := a.sampler.choose(scores)
+	id, err := a.sampler.next(logits, a.constraint)
 	if err != nil {
 		return Token{}, err
 	}
 	a.tokens = append(a.tokens, id)
 	a.left--
-	token := Token{ID: id, CachedTokens: a.cached}
+	token = Token{ID: id, CachedTokens: a.cached}
 	if a.sampler.LogProbs || a.sampler.TopLogProbs > 0 {
 		token.LogProb, token.Top = logProbs(logits, id, a.sampler.TopLogProbs)
 	}
 	token.Text, token.Finish = a.decode(id)
-	if token.Finish != "" {
-		// The cache is kept before the last token is seen, so that the next turn finds it however soon that comes.
-		a.finished = true
-		a.prefixes.put(a.sequence)
-	}
 	return token, nil
 }
 
@@ -195,9 +194,9 @@ func (a *answer) decode(id int64) (string, Finish) {
 func logProbs(logits []float32, id int64, count int) (logProb float64, top []Alternative) {
 	total := logSumExp(logits)
 	if count > 0 {
-		best := likeliest(nil, logits, count)
-		sortCandidates(best)
-		for _, c := range best {
+		kept := likeliest(nil, logits, count)
+		sortCandidates(kept)
+		for _, c := range kept {
 			top = append(top, Alternative{c.id, c.score - total})
 		}
 	}

@@ -74,6 +74,9 @@ func (f *Folder) locate() (err error) {
 // Beside returns the name of a file that lies with the network and its tokenizer.
 func (f *Folder) Beside(name string) string { return path.Join(layout.Root(f.Modules), name) }
 
+// BesideModel returns the name of a file that lies with the ONNX file.
+func (f *Folder) BesideModel(name string) string { return path.Join(path.Dir(f.model), name) }
+
 // Path returns a file's name as the user would write it.
 func (f *Folder) Path(name string) string {
 	if f.parent != nil {
@@ -132,10 +135,15 @@ func Optional(err error) error {
 
 // OpenModel opens the ONNX file.
 func (f *Folder) OpenModel(options ...tenon.Option) (*tenon.Model, error) {
+	return f.OpenFile(f.model, options...)
+}
+
+// OpenFile opens any of the folder's ONNX files.
+func (f *Folder) OpenFile(name string, options ...tenon.Option) (*tenon.Model, error) {
 	if f.parent != nil {
-		return tenon.OpenFS(f.parent, f.Path(f.model), options...)
+		return tenon.OpenFS(f.parent, f.Path(name), options...)
 	}
-	return tenon.Open(f.Path(f.model), options...)
+	return tenon.Open(f.Path(name), options...)
 }
 
 // Source returns the ONNX file, for those who look at it before it is opened.

@@ -19,7 +19,7 @@ const (
 // A task copies a chunk of it into the present and, while it is at hand, attends
 // to it. The chunks' results are then weighed together.
 type decode struct {
-	*problem
+	problem
 	chunks, tasks int
 	headsAdjoin   bool // the heads of a position lie together in most of the cache
 	// parts has, for each query and chunk, the weighted sum of values, the largest score and the sum of weights.
@@ -30,8 +30,8 @@ type decode struct {
 }
 
 func (p *problem) bindDecode(n *backend.Node) backend.Step {
-	d := &decode{problem: p, chunks: ints.CeilDiv(p.keys.length(), chunkKeys)}
-	d.tasks = p.q.batches * p.keys.fresh.heads * d.chunks
+	d := &decode{problem: *p}
+	d.count()
 	most := &p.keys.fresh
 	if p.keys.past.length > most.length {
 		most = &p.keys.past
@@ -42,10 +42,48 @@ func (p *problem) bindDecode(n *backend.Node) backend.Step {
 	d.weights, d.spans = backend.NewWorkerScratch[float32](n, p.group*p.q.length*chunkKeys), backend.NewWorkerScratch[int](n, 2*p.group*p.q.length)
 
 	elements := float64(min(p.keys.length(), chunkKeys) * (p.q.size + p.y.size))
-	survey := p.mask.bindSurvey()
-	attend := backend.Split(d.tasks, elements*(0.4+0.05*float64(p.group*p.q.length)), d.attend)
-	combine := backend.Split(queries, float64(20*d.chunks), d.combine)
-	return backend.Sequential(survey, attend, combine)
+	grain := backend.Grain(elements * (0.4 + 0.05*float64(p.group*p.q.length)))
+	if p.Appends {
+		n.AnyLength(inPastKey, 0)
+		n.AnyLength(inPastValue, 0)
+		n.AnyLength(inMask, n.In[inMask].Rank()-1)
+	}
+	survey := func(f *backend.Frame, worker, lo, hi int) { d.now(f).mask.surveyRows(f, worker, lo, hi) }
+	attend := func(f *backend.Frame, worker, lo, hi int) { d.now(f).attend(f, worker, lo, hi) }
+	combine := func(f *backend.Frame, worker, lo, hi int) { d.now(f).combine(f, worker, lo, hi) }
+	return func(f *backend.Frame) error {
+		now := d.now(f)
+		f.Parallel(now.mask.rows, backend.Grain(now.mask.surveyTime()), survey)
+		f.Parallel(now.tasks, grain, attend)
+		if !f.Cancelled() {
+			f.Parallel(queries, backend.Grain(float64(20*now.chunks)), combine)
+		}
+		return nil
+	}
+}
+
+func (d *decode) count() {
+	d.chunks = ints.CeilDiv(d.keys.length(), chunkKeys)
+	d.tasks = d.q.batches * d.keys.fresh.heads * d.chunks
+}
+
+// now returns a copy for the length that the cache has in this run. Once inlined, it lies on the caller's stack.
+func (d decode) now(f *backend.Frame) *decode {
+	d.follow(f)
+	return &d
+}
+
+func (d *decode) follow(f *backend.Frame) {
+	if !d.Appends {
+		return
+	}
+	past := f.InDims(inPastKey)[0]
+	d.keys.past.length, d.values.past.length = past, past
+	d.mask.keys = d.keys.length()
+	if d.mask.width > 1 {
+		d.mask.width = d.mask.keys
+	}
+	d.count()
 }
 
 // position names a query.

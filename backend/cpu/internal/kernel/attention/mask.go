@@ -95,19 +95,23 @@ func (m *mask) reach(f *backend.Frame, batch, head, query int) reach {
 
 // bindSurvey returns the step that must run before [mask.reach].
 func (m *mask) bindSurvey() backend.Step {
-	return backend.Split(m.rows, 10+float64(m.width)/8, func(f *backend.Frame, _, lo, hi int) {
-		data, reaches := backend.In[float32](f, inMask), m.reaches.Of(f)
-		for i := lo; i < hi; i++ {
-			r, plain := survey(data[i*m.width:][:m.width]), 0
-			if m.width == 1 {
-				r.hi *= m.keys
-			}
-			if r.plain {
-				plain = 1
-			}
-			*(*[intsPerReach]int)(reaches[intsPerReach*i:]) = [...]int{r.lo, r.hi, plain}
+	return backend.Split(m.rows, m.surveyTime(), m.surveyRows)
+}
+
+func (m *mask) surveyTime() float64 { return 10 + float64(m.width)/8 }
+
+func (m *mask) surveyRows(f *backend.Frame, _, lo, hi int) {
+	data, reaches := backend.In[float32](f, inMask), m.reaches.Of(f)
+	for i := lo; i < hi; i++ {
+		r, plain := survey(data[i*m.width:][:m.width]), 0
+		if m.width == 1 {
+			r.hi *= m.keys
 		}
-	})
+		if r.plain {
+			plain = 1
+		}
+		*(*[intsPerReach]int)(reaches[intsPerReach*i:]) = [...]int{r.lo, r.hi, plain}
+	}
 }
 
 func survey(row []float32) reach {

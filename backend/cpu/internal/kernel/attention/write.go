@@ -13,19 +13,23 @@ type cacheWriter struct {
 }
 
 func (cacheWriter) Bind(op operator.WriteCache, n *backend.Node) (backend.Step, error) {
-	const inPast, inFresh, inPositions = 0, 1, 2
+	const inPast, inFresh, inPositions, inLength = 0, 1, 2, 3
 	fresh, present := layoutOf(n.In[inFresh], op.Heads), layoutOf(n.Out[0], 0)
 	runs := fresh.batches * fresh.heads // of the past, each of which starts a longer one of the present
+	sequence := 2
 	if op.Appends {
-		present, runs = sequenceFirst(n.Out[0]), 1
+		present, runs, sequence = sequenceFirst(n.Out[0]), 1, 0
+		n.AnyLength(inPast, 0)
+		n.AnyContents(inLength)
 	}
 	element := n.Out[0].DType.Size()
 	return func(f *backend.Frame) error {
 		past, from, to := backend.In[byte](f, inPast), backend.In[byte](f, inFresh), backend.Out[byte](f, 0)
 		positions := backend.In[int64](f, inPositions)
+		length := f.OutDims(0)[sequence]
 		for _, at := range positions {
-			if at < 0 || at > int64(present.length-fresh.length) {
-				return fmt.Errorf("%d rows from position %d do not fit a cache of %d", fresh.length, at, present.length)
+			if at < 0 || at > int64(length-fresh.length) {
+				return fmt.Errorf("%d rows from position %d do not fit a cache of %d", fresh.length, at, length)
 			}
 		}
 		for run := range runs {

@@ -36,6 +36,11 @@ func (op Chain) Infer(in []operator.Info) ([]operator.Info, error) {
 	return []operator.Info{operator.Tensor(tensor.Float32, shape...)}, err
 }
 
+// InputAxes implements [operator.Separable].
+func (Chain) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return out.Broadcast(in...)
+}
+
 // Operations implements [operator.Coster].
 func (op Chain) Operations(_, out []operator.Info) float64 {
 	return float64(len(op.Links) * out[0].Len())

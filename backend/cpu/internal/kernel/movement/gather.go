@@ -13,16 +13,23 @@ func bindGather(op operator.Gather, n *backend.Node) (backend.Step, error) {
 		return bindMoves(n, move{from: first * width, axes: axes}), nil
 	}
 	e := elementOf(n.In[0].DType)
-	gather := backend.Split(outer*count, takeTime(e, width), func(f *backend.Frame, _, lo, hi int) {
+	along, _ := n.In[0].Axis(op.Axis)
+	n.AnyLength(0, along)
+	for axis := range n.In[1].Rank() {
+		n.AnyLength(1, axis)
+	}
+	gather := overOutput(width*e.size(), takeTime(e, width), func(f *backend.Frame, _, lo, hi int) {
 		x := backend.In[byte](f, 0)
 		indices := backend.In[int64](f, 1)
 		y := backend.Out[byte](f, 0)
+		size, count := f.InDims(0)[along], len(indices)
 		for row := lo / count; row*count < hi; row++ {
 			start, end := max(lo-row*count, 0), min(hi-row*count, count)
 			e.take(y, (row*count+start)*width, x, row*size*width, indices[start:end], size, width)
 		}
 	})
-	return backend.Sequential(func(f *backend.Frame) error { return checkIndices(f, backend.In[int64](f, 1), size) }, gather), nil
+	check := func(f *backend.Frame) error { return checkIndices(f, backend.In[int64](f, 1), f.InDims(0)[along]) }
+	return backend.Sequential(check, gather), nil
 }
 
 func takeTime(e element, width int) float64 {

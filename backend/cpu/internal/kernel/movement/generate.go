@@ -12,9 +12,19 @@ func bindConstantOfShape(op operator.ConstantOfShape, n *backend.Node) (backend.
 		value = memoryOf(op.Value)
 	}
 	e := elementOf(n.Out[0].DType)
-	return backend.Split(n.Out[0].Len(), elementTime(e), func(f *backend.Frame, _, lo, hi int) {
+	n.AnyContents(0)
+	return overOutput(e.size(), elementTime(e), func(f *backend.Frame, _, lo, hi int) {
 		e.fill(backend.Out[byte](f, 0), lo, hi-lo, value)
 	}), nil
+}
+
+// overOutput is [backend.Split] for as many items, of so many bytes, as the output has in each run.
+func overOutput(itemBytes int, nanoseconds float64, body backend.Body) backend.Step {
+	grain := backend.Grain(nanoseconds)
+	return func(f *backend.Frame) error {
+		f.Parallel(len(backend.Out[byte](f, 0))/itemBytes, grain, body)
+		return nil
+	}
 }
 
 // elementTime estimates the nanoseconds that each of a long run of elements takes to move.
@@ -25,7 +35,8 @@ type steps[T tensor.Number] struct {
 }
 
 func (k steps[T]) Bind(_ operator.Range, n *backend.Node) (backend.Step, error) {
-	return backend.Split(n.Out[0].Len(), 0.5, func(f *backend.Frame, _, lo, hi int) {
+	n.AnyContents(0, 1, 2)
+	return overOutput(n.Out[0].DType.Size(), 0.5, func(f *backend.Frame, _, lo, hi int) {
 		start, _, delta, y := k.Args(f)
 		for i := lo; i < hi; i++ {
 			y[i] = start[0] + T(T(i)*delta[0]) //nolint:unconvert // it forbids a fused multiply-add

@@ -21,19 +21,22 @@ func bindIdentity(op operator.Identity, n *backend.Node) (backend.Step, error) {
 }
 
 func bindShape(_ operator.Shape, n *backend.Node) (backend.Step, error) {
-	return writeInts(n.In[0].Dims()...), nil
+	for axis := range n.In[0].Rank() {
+		n.AnyLength(0, axis)
+	}
+	return func(f *backend.Frame) error {
+		y := backend.Out[int64](f, 0)
+		for i, d := range f.InDims(0) {
+			y[i] = int64(d)
+		}
+		return nil
+	}, nil
 }
 
 func bindSize(_ operator.Size, n *backend.Node) (backend.Step, error) {
-	return writeInts(n.In[0].Len()), nil
-}
-
-func writeInts(values ...int) backend.Step {
+	size := int64(n.In[0].Len())
 	return func(f *backend.Frame) error {
-		y := backend.Out[int64](f, 0)
-		for i, v := range values {
-			y[i] = int64(v)
-		}
+		backend.Out[int64](f, 0)[0] = size
 		return nil
-	}
+	}, nil
 }

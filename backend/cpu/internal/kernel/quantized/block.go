@@ -50,6 +50,14 @@ func (op BlockLayer) Infer(in []operator.Info) ([]operator.Info, error) {
 	return out, checkSameSize(in[blockResidual], out[0])
 }
 
+// InputAxes implements [operator.Separable].
+func (BlockLayer) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	if out.Except(-1, in[blockInput], in[blockResidual]) == nil {
+		return nil
+	}
+	return []int{blockInput: out.Axis, blockCodes: operator.Whole, blockScales: operator.Whole, blockZeros: operator.Whole, blockResidual: out.Axis}
+}
+
 // Operations implements [operator.Coster].
 func (op BlockLayer) Operations(in, out []operator.Info) float64 {
 	return op.Product.Operations(in, out)

@@ -99,6 +99,9 @@ func bindReduction[T tensor.Number](op operator.Operator, n *backend.Node) (back
 	if n.In[0].Len() == 0 {
 		return bindEmpty[T](op, n.Out[0].DType)
 	}
+	if _, sums := op.(operator.ReduceSum); sums && n.Out[0].Len() == 1 && n.In[0].DType.IsInteger() && n.In[0].Len() <= longestCount {
+		return bindCount[T](op, n), nil
+	}
 	step := bindPasses(n, planPasses(n.In[0].Dims(), axesOf(op, n)), kindOf(op),
 		func(f *backend.Frame) []T { return backend.Out[T](f, 0) }, func(f *backend.Frame) []T { return backend.In[T](f, 0) })
 	finish := finisher[T](op, n.In[0].Len()/n.Out[0].Len())
@@ -109,6 +112,24 @@ func bindReduction[T tensor.Number](op operator.Operator, n *backend.Node) (back
 		finish(backend.Out[T](f, 0))
 		return nil
 	}), nil
+}
+
+// longestCount is the most integers that are added in one plain loop.
+const longestCount = 1 << 18
+
+// bindCount adds up all of an input, as a decoder does its mask, which is longer in each run.
+func bindCount[T tensor.Number](op operator.Operator, n *backend.Node) backend.Step {
+	for _, axis := range axesOf(op, n) {
+		n.AnyLength(0, axis)
+	}
+	return func(f *backend.Frame) error {
+		var total T
+		for _, v := range backend.In[T](f, 0) {
+			total += v
+		}
+		backend.Out[T](f, 0)[0] = total
+		return nil
+	}
 }
 
 // Sum returns a step that sets target to the sums of source, which has the given dims and is not empty, along some axes.
