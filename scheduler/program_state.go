@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"runtime"
 	"slices"
 
@@ -306,20 +307,23 @@ func (p *program) symbols(in map[string]tensor.Value) map[string]int {
 	return sizes
 }
 
+// roomFor returns storage in which a cache of so many bytes can double, so that it is seldom copied.
+func roomFor(bytes int) *tensor.Tensor { return tensor.New(tensor.Uint8, max(bytes, min(2*bytes, math.MaxInt/2))) }
+
 // advance makes a run's result the next one's input.
 func (s *programState) advance(i int, result *tensor.Tensor) {
 	if !s.plan.feeds[i].grows {
 		s.current[i], s.spare[i] = result, s.current[i]
 		return
 	}
-	// Doubling before the room runs out keeps the copies to one for each doubling.
-	if size := len(result.Bytes()); result.Capacity() <= size+size/8 {
-		roomy := tensor.New(tensor.Uint8, 2*size)
+	view := s.current[i]
+	moved := view == nil || s.spare[i] != result || view.Pointer() != result.Pointer()
+	if size := len(result.Bytes()); moved && result.Capacity() == size { // as from a device, or a step that is bound late
+		roomy := roomFor(size)
 		roomy.CopyFrom(result)
 		result = roomy
 	}
-	view := s.current[i]
-	if view == nil || s.spare[i] != result || view.Pointer() != result.Pointer() || view.Capacity() != result.Capacity() {
+	if moved || view.Capacity() != result.Capacity() {
 		view = tensor.Wrap(tensor.Uint8, result.Pointer(), []int{result.Capacity()})
 	}
 	view.Resize(result.DType(), result.Dims()...)

@@ -262,6 +262,9 @@ func (r *runner) connect(in, out []backend.Cell) error {
 		result := &cells[r.plan.outputs[i].slot]
 		// A caller's tensor from the last run needs no resizing, and its cell already points to it.
 		if to := &out[i]; r.depth > 0 || to.DType != result.DType || !slices.Equal(to.Dims, result.Dims) || to.Bytes != result.Bytes || uintptr(to.Data)%8 != 0 {
+			if r.plan.outputs[i].grows && (to.Storage == nil || to.Storage.Capacity() < result.Bytes) {
+				to.Storage = roomFor(result.Bytes)
+			}
 			if err := to.Allocate(result.DType, result.Dims); err != nil {
 				return err
 			}
