@@ -75,7 +75,7 @@ func (t *Template) Render(ctx context.Context, messages []Message, variables map
 	return text, nil
 }
 
-// catch reports a panic, which is how the engine meets some operands of the wrong type.
+// catch reports a panic, which is how the parser meets a fault, and the engine some operands of the wrong type.
 func catch(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("chat template: %v", cause)

@@ -14,8 +14,6 @@ var (
 	tagPattern = regexp.MustCompile(`(?s)\{#.*?#\}|\{\{(?:` + quoted + `|[^"'])*?\}\}|\{%(?:` + quoted + `|[^"'])*?%\}`)
 	tagParts   = regexp.MustCompile(`(?s)^\{(.)([-+]?)\s*(.*?)\s*([-+]?).\}$`)
 	endOfRaw   = regexp.MustCompile(`\{%[-+]?\s*endraw\s*[-+]?%\}`)
-	keyword    = regexp.MustCompile(`^\w*`)
-	assignment = regexp.MustCompile(`(?s)^(set\s[^=|]*=)(.*)$`)
 	escaper    = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 )
 
@@ -31,7 +29,7 @@ type tag struct {
 // Plain text becomes expressions. That meters it, and keeps it from the engine's own stripping of white space,
 // which reaches past a neighbouring tag.
 func instrument(source string) (string, error) {
-	var out strings.Builder
+	var out writer
 	var last tag
 	for {
 		pattern := tagPattern
@@ -49,12 +47,12 @@ func instrument(source string) (string, error) {
 			return "", fmt.Errorf("a tag in %.60q does not end", text)
 		}
 		if text := strip(last, text, next); text != "" {
-			fmt.Fprintf(&out, `{{ __write("%s") }}`, escaper.Replace(text))
+			out.output(`"` + escaper.Replace(text) + `"`)
 		}
 		if next.kind == "" {
 			return out.String(), nil
 		}
-		out.WriteString(next.metered())
+		out.tag(next)
 		last = next
 	}
 }
@@ -78,27 +76,4 @@ func strip(before tag, text string, after tag) string {
 		return strings.TrimPrefix(text, "\n")
 	}
 	return text
-}
-
-func (t tag) metered() string {
-	switch t.kind {
-	case "#":
-		return ""
-	case "{":
-		return "{{ __write(" + t.body + ") }}"
-	}
-	statement := "{% " + t.body + " %}"
-	switch keyword.FindString(t.body) {
-	case "raw", "endraw":
-		return ""
-	case "set":
-		return "{% " + assignment.ReplaceAllString(t.body, "$1 __keep(($2))") + " %}"
-	case "for":
-		return statement + "{% set __ = __nest(0) %}"
-	case "macro", "call":
-		return statement + "{% set __ = __nest(1) %}"
-	case "endmacro", "endcall":
-		return "{% set __ = __nest(-1) %}" + statement
-	}
-	return statement
 }
