@@ -66,7 +66,7 @@ func TestStatesTogetherShareEachProduct(t *testing.T) {
 		turns = append(turns, tenon.Turn{State: model.NewState(), In: maskedInputs(0, make([]int64, length)...), Out: tenon.Values{}})
 	}
 	model.RunTogether(t.Context(), turns)
-	if rows = slices.Compact(rows); !slices.Equal(rows, []string{"7"}) {
+	if !slices.Equal(slices.Compact(slices.Clone(rows)), []string{"7"}) {
 		t.Errorf("the products had %v rows, want 7 in each", rows)
 	}
 }

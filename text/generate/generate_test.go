@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -145,13 +146,36 @@ func TestCachesAndPiecesChangeNoAnswer(t *testing.T) {
 
 func TestAnAbandonedStreamFreesItsCache(t *testing.T) {
 	g := open(t, texttest.Generator())
-	for range 1000 {
-		for range g.Stream(t.Context(), ids("abc"), settings{}) {
-			if g.Model().Usage().States == 0 {
-				t.Fatal("a live stream has no cache")
-			}
-			break
+	abandon := func(streams int) (heap, arenas int64) {
+		var callers sync.WaitGroup
+		for caller := range 4 {
+			callers.Go(func() {
+				for range streams / 4 {
+					for token := range g.Stream(t.Context(), ids(strings.Repeat("-", 30)+"a"), settings{}) {
+						if g.Model().Usage().States == 0 {
+							t.Error("a live stream has no cache")
+						}
+						if token.ID == int64('b'+caller) {
+							break
+						}
+					}
+				}
+			})
 		}
+		callers.Wait()
+		var stats runtime.MemStats
+		for range 3 { // what has a cleanup goes in a later round
+			runtime.GC()
+			runtime.Gosched()
+		}
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc), g.Model().Usage().Arenas
+	}
+	// A cache takes 62 kB, so this is under 2% of what the streams had. How many runners are idle varies.
+	const slack = 1 << 20
+	heapBefore, arenasBefore := abandon(200)
+	if heap, arenas := abandon(1000); heap > heapBefore+slack || arenas > arenasBefore+slack {
+		t.Errorf("the heap went from %d to %d bytes, and the arenas from %d to %d", heapBefore, heap, arenasBefore, arenas)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -224,6 +248,38 @@ func TestLayouts(t *testing.T) {
 	} {
 		if got := answer(t, open(t, test.folder), "AA", settings{MaxTokens: 3}).Text; got != test.want {
 			t.Errorf("%s: got %q, want %q", test.name, got, test.want)
+		}
+	}
+}
+
+// embedded is [counter] for a decoder that takes vectors, and has a position along each of three axes.
+func embedded() (decoder, embedder string) {
+	b := onnxtest.New(21)
+	vectors, positions := b.Input("inputs_embeds", tensor.Float32, "batch", "sequence", 1), b.Input("position_ids", tensor.Int32, 3, "batch", "sequence")
+	ids := b.Op("Cast", onnxtest.Attrs{"to": tensor.Int32}, b.Op("Squeeze", nil, vectors, b.Constant(tensor.Vector[int64](2))))
+	sum := b.Op("Add", nil, ids, b.Op("ReduceSum", onnxtest.Attrs{"keepdims": 0}, positions, b.Constant(tensor.Vector[int64](0))))
+	b.Output("logits", b.Op("OneHot", nil, sum, b.Constant(tensor.Scalar[int64](128)), b.Constant(tensor.Vector[float32](0, 1))))
+	e := onnxtest.New(21)
+	column := e.Op("Unsqueeze", nil, e.Input("input_ids", tensor.Int64, "batch", "sequence"), e.Constant(tensor.Vector[int64](2)))
+	images := e.Op("ReduceSum", nil, e.Input("image_features", tensor.Float32, "patches", "width"))
+	e.Output("inputs_embeds", e.Op("Add", nil, e.Op("Cast", onnxtest.Attrs{"to": tensor.Float32}, column), images))
+	return string(b.Bytes()), string(e.Bytes())
+}
+
+func TestADecoderThatTakesEmbeddings(t *testing.T) {
+	decoder, embedder := embedded()
+	base := texttest.Generator().With("onnx/model.onnx", decoder)
+	named := func(file string) texttest.Folder {
+		return base.With("e.onnx", embedder).With("genai_config.json", `{"model": {"embedding": {"filename": "`+file+`"}}}`)
+	}
+	for _, folder := range []texttest.Folder{named("e.onnx"), base.With("onnx/embed_tokens.onnx", embedder)} {
+		if got := answer(t, open(t, folder), "AA", settings{MaxTokens: 3}).Text; got != "DJS" {
+			t.Errorf("got %q, want DJS", got)
+		}
+	}
+	for want, folder := range map[string]texttest.Folder{"exclude_embeds=false": base, "inside the folder": named("../e.onnx")} {
+		if _, err := generate.Open(".", generate.FS(folder.FS())); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }

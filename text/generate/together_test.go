@@ -23,6 +23,9 @@ import (
 
 var sameTokens = cmp.Options{cmpopts.EquateApprox(0, 1e-4), cmpopts.IgnoreFields(generate.Token{}, "CachedTokens")}
 
+// oneThread keeps a bubble's channels from the workers, which are outside it.
+var oneThread = generate.ModelOptions(tenon.Threads(1))
+
 // openSlow returns a generator whose one product takes a millisecond of a bubble's clock, after it has told its rows.
 func openSlow(t *testing.T, product func(rows int), options ...generate.Option) *generate.Generator {
 	t.Helper()
@@ -32,11 +35,11 @@ func openSlow(t *testing.T, product func(rows int), options ...generate.Option) 
 			time.Sleep(time.Millisecond)
 		}
 	})
-	return open(t, texttest.Generator(), append(options, generate.ModelOptions(observe, tenon.Threads(1)))...)
+	return open(t, texttest.Generator(), append(options, generate.ModelOptions(observe), oneThread)...)
 }
 
 func TestAnswersInProgressSharePasses(t *testing.T) {
-	alone := open(t, texttest.Generator(), generate.KeepCaches(0))
+	alone := open(t, texttest.Generator(), generate.KeepCaches(0), oneThread)
 	synctest.Test(t, func(t *testing.T) {
 		var passes, most atomic.Int64
 		g := openSlow(t, func(rows int) {
@@ -93,7 +96,7 @@ func TestAStalledOrCancelledStreamHoldsUpNoOther(t *testing.T) {
 }
 
 func TestPromptsInProgressShareAPrefix(t *testing.T) {
-	alone, system := open(t, texttest.Generator(), generate.KeepCaches(0)), strings.Repeat("abcde", 8)
+	alone, system := open(t, texttest.Generator(), generate.KeepCaches(0), oneThread), strings.Repeat("abcde", 8)
 	for kept, want := range [][]int{{0, 0, 0}, {0, 40, 40}} {
 		synctest.Test(t, func(t *testing.T) {
 			g, s := openSlow(t, func(int) {}, generate.PieceTokens(8), generate.KeepCaches(kept)), settings{MaxTokens: 9, LogProbs: true}
