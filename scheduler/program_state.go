@@ -308,7 +308,9 @@ func (p *program) symbols(in map[string]tensor.Value) map[string]int {
 }
 
 // roomFor returns storage in which a cache of so many bytes can double, so that it is seldom copied.
-func roomFor(bytes int) *tensor.Tensor { return tensor.New(tensor.Uint8, max(bytes, min(2*bytes, math.MaxInt/2))) }
+func roomFor(bytes int) *tensor.Tensor {
+	return tensor.New(tensor.Uint8, max(bytes, min(2*bytes, math.MaxInt/2)))
+}
 
 // advance makes a run's result the next one's input.
 func (s *programState) advance(i int, result *tensor.Tensor) {

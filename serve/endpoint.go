@@ -17,6 +17,7 @@ import (
 	"github.com/tenon/tenon/serve/internal/metrics"
 	"github.com/tenon/tenon/serve/internal/queue"
 	"github.com/tenon/tenon/serve/internal/triton"
+	"github.com/tenon/tenon/text/generate"
 )
 
 // endpoint serves one version of a model.
@@ -36,6 +37,7 @@ type endpoint struct {
 	runs    *queue.Queue
 	tally   triton.Tally
 	loss    atomic.Pointer[error] // of a device, as a run has met it
+	tokens  *queue.Queue          // of the answers that a generator has begun
 
 	largeTexts *queue.Queue // requests of texts that take several runs
 
@@ -49,6 +51,7 @@ func (s *Server) newEndpoint(m Model) *endpoint {
 		log:     s.config.Logger.With("model", m.Name, "version", m.Version),
 		labels:  metrics.Labels("").With("model", m.Name).With("version", m.Version),
 		runs:    queue.New(m.Concurrency, s.config.MaxWait),
+		tokens:  queue.New(generate.FullPass, s.config.MaxWait),
 		filling: map[string]*group{},
 
 		largeTexts: queue.New(m.Concurrency, s.config.MaxWait),

@@ -64,6 +64,9 @@ func (g *generation) respond(ctx context.Context) (openai.Body, error) {
 }
 
 func (g *generation) prepare(ctx context.Context) (err error) {
+	if err := g.endpoint.tokens.Check(0); err != nil {
+		return err
+	}
 	size := 0
 	if g.request.Text != nil {
 		size = len(*g.request.Text)
@@ -128,7 +131,7 @@ func (g *generation) run(ctx context.Context, emit func() error) (err error) {
 		if err := emit(); err != nil || token.Finish != "" {
 			return err
 		}
-		permit, err = e.runs.Rejoin(ctx, 1)
+		permit, err = e.tokens.Rejoin(ctx, 1)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,9 @@ import (
 	"github.com/tenon/tenon"
 )
 
+// FullPass is about how many answers in progress keep the processor busy. With more, each pass over the weights takes longer in proportion.
+const FullPass = 32
+
 // longestPatience bounds how long a pass waits for the sequences of the one before.
 const longestPatience = 5 * time.Millisecond
 
@@ -26,7 +29,7 @@ type passes struct {
 	number   uint64 // of the last pass
 	expected int    // its sequences that have neither come back nor left
 	deadline time.Time
-	complete chan struct{} // tells the leader that none is expected
+	complete chan struct{}
 
 	// The leader's own:
 	seats []*seat
@@ -70,6 +73,9 @@ func (p *passes) join(s *seat) bool {
 	defer p.mutex.Unlock()
 	p.stopExpecting(s)
 	p.waiting = append(p.waiting, s)
+	if len(p.waiting) == FullPass {
+		p.hurry()
+	}
 	s.leads, p.led = !p.led, true
 	return s.leads
 }
@@ -98,13 +104,18 @@ func (p *passes) stopExpecting(s *seat) {
 	if s.pass == p.number && p.expected > 0 {
 		p.expected--
 		if p.expected == 0 {
-			select {
-			case p.complete <- struct{}{}:
-			default:
-			}
+			p.hurry()
 		}
 	}
 	s.pass = 0
+}
+
+// hurry makes a leader that waits look again.
+func (p *passes) hurry() {
+	select {
+	case p.complete <- struct{}{}:
+	default:
+	}
 }
 
 func (p *passes) lead(ctx context.Context) {
@@ -131,7 +142,7 @@ func (p *passes) lead(ctx context.Context) {
 func (p *passes) gather() time.Duration {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	if patience := time.Until(p.deadline); p.expected > 0 && patience > 0 {
+	if patience := time.Until(p.deadline); p.expected > 0 && len(p.waiting) < FullPass && patience > 0 {
 		return patience
 	}
 	p.seats, p.waiting, p.expected = p.waiting, p.seats, 0

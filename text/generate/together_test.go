@@ -73,7 +73,9 @@ func TestAStalledOrCancelledStreamHoldsUpNoOther(t *testing.T) {
 		g, endless := openSlow(t, func(int) {}), settings{IgnoreEnd: true}
 		next, stop := iter.Pull2(g.Stream(t.Context(), ids("a"), endless))
 		defer stop()
-		next()
+		if _, err, _ := next(); err != nil {
+			t.Fatal(err)
+		}
 		var callers sync.WaitGroup
 		for i := range 5 {
 			callers.Go(func() {
