@@ -6,6 +6,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/tenon/tenon/backend/cpu/internal/isa"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
@@ -14,7 +15,7 @@ func BenchmarkBytes(b *testing.B) {
 	const rows, depth = 96, 768
 	for i := range byteKernels {
 		k := &byteKernels[i]
-		for octets := 0; k.runsHere() && (octets == 0 || octets == 1 && k.Octets); octets++ {
+		for octets := 0; isa.Enable(k.Needs) && (octets == 0 || octets == 1 && k.Octets); octets++ {
 			b.Run(fmt.Sprint(k.Name, "/octets=", octets), func(b *testing.B) {
 				var s series
 				args := drawWindows(&s, rows, depth/2, k.NR)
