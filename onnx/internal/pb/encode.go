@@ -56,10 +56,18 @@ func put[T interface {
 	encode() message
 }](m *message, field protowire.Number, list ...T) {
 	var absent T
+	var encoded []message
+	size := 0
 	for _, v := range list {
 		if v != absent {
-			m.bytes(field, v.encode())
+			encoded = append(encoded, v.encode())
+			size += len(encoded[len(encoded)-1])
 		}
+	}
+	// Growing step by step would copy a graph's weights five times. The slack is for tags, and the fields that follow.
+	*m = slices.Grow(*m, size+size/16)
+	for _, e := range encoded {
+		m.bytes(field, e)
 	}
 }
 
