@@ -25,7 +25,7 @@ var layers = []string{
 	"scheduler", "onnx", "rewrite/gradient", "rewrite/standard", "rewrite",
 	"registrar", "backend", "graph", "internal/opcases", "internal/attribute", "operator",
 	"hub", "text/chat", "text/schema", "text/tokenizer", "imaging", "internal/valuediff", "internal/npy", "limits", "tensor",
-	"internal/memory", "internal/pool", "internal/atomicfile", "internal/near",
+	"internal/memory", "internal/pool", "internal/atomicfile", "internal/lists",
 }
 
 func layerOf(dir string) int {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/registrar"
@@ -74,13 +75,9 @@ func (s *settings) fillIn() error {
 	if s.Backends == nil {
 		s.Backends = extended
 	}
-	if !slices.Contains(s.Backends, cpu.Name) {
-		s.Backends = append(s.Backends, cpu.Name)
-	}
+	s.Backends = lists.AppendNew(s.Backends, cpu.Name)
 	for _, name := range slices.Sorted(maps.Values(s.Place)) {
-		if !slices.Contains(s.Backends, name) {
-			s.Backends = append(s.Backends, name)
-		}
+		s.Backends = lists.AppendNew(s.Backends, name)
 	}
 	for _, name := range s.Backends {
 		if known := s.Registrar.Backends(); !slices.Contains(known, name) && !slices.Contains(extended, name) && name != cpu.Name {

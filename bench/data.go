@@ -138,7 +138,7 @@ func (s *sample) inBlocks(b *graph.Builder, dtype tensor.DType) *graph.Value {
 	dims := slices.Clone(s.data[1].Dims())
 	dims[granularity.Axis] = (dims[granularity.Axis] + blockSize - 1) / blockSize
 	filled := func(dtype tensor.DType, value float64) *graph.Value {
-		return constant(b, tensor.Vector(slices.Repeat([]float64{value}, dims[0]*dims[1])...).Reshape(dims...), dtype)
+		return b.ConstantAs(tensor.Vector(slices.Repeat([]float64{value}, dims[0]*dims[1])...).Reshape(dims...), dtype)
 	}
 	middle := float64(int(1) << (dtype.Bits() - 1))
 	scale, zero := max(largest(s.data[1].Floats()), 1)/(middle-1), middle
@@ -149,20 +149,11 @@ func (s *sample) inBlocks(b *graph.Builder, dtype tensor.DType) *graph.Value {
 	for i, v := range codes {
 		codes[i] = math.Round(v/scale) + zero
 	}
-	weight := constant(b, tensor.Vector(codes...).Reshape(s.data[1].Dims()...), dtype)
+	weight := b.ConstantAs(tensor.Vector(codes...).Reshape(s.data[1].Dims()...), dtype)
 	if dtype.IsSigned() {
 		return b.Apply(quant.DequantizeLinear{Granularity: granularity}, weight, filled(tensor.Float32, scale))
 	}
 	return b.Apply(quant.DequantizeLinear{Granularity: granularity}, weight, filled(tensor.Float32, scale), filled(dtype, zero))
-}
-
-func constant(b *graph.Builder, t *tensor.Tensor, dtype tensor.DType) *graph.Value {
-	t, err := tensor.Cast(t, dtype)
-	if err != nil {
-		b.Failf("%w", err)
-		return nil
-	}
-	return b.Constant(t)
 }
 
 func zeroCode(dtype tensor.DType) float64 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tenon/tenon"
@@ -94,13 +95,8 @@ func (m Model) Measure(ctx context.Context, options Options) (*Report, error) {
 	return report, nil
 }
 
-func mainSteps(events []tenon.Event) (steps []tenon.Event) {
-	for _, e := range events {
-		if e.Depth == 0 {
-			steps = append(steps, e)
-		}
-	}
-	return steps
+func mainSteps(events []tenon.Event) []tenon.Event {
+	return slices.DeleteFunc(slices.Clone(events), func(e tenon.Event) bool { return e.Depth > 0 })
 }
 
 func (t *modelTimes) record(whole time.Duration, events []tenon.Event) {

@@ -10,8 +10,6 @@ import (
 	"github.com/tenon/tenon/operator"
 )
 
-type shapes = [][]int
-
 // Typical returns cases of op on dims that real models have. An attribute that
 // op leaves at its zero value may get a typical one.
 func Typical(op operator.Operator) ([]Case, error) {
@@ -34,13 +32,6 @@ func Typical(op operator.Operator) ([]Case, error) {
 		return cases, nil
 	}
 	return guessCase(op)
-}
-
-func inputsOf(all shapes) (inputs []Input) {
-	for _, dims := range all {
-		inputs = append(inputs, Input{Dims: dims})
-	}
-	return inputs
 }
 
 // overlay returns base with those fields of op that are not zero.
@@ -66,11 +57,11 @@ func guessCase(op operator.Operator) ([]Case, error) {
 	if needed < 0 {
 		needed = len(params)
 	}
-	for _, dims := range (shapes{{512, 512}, {1, 64, 56, 56}}) {
+	for _, dims := range [][]int{{512, 512}, {1, 64, 56, 56}} {
 		if slices.ContainsFunc(params[:needed], func(p operator.Param) bool { return p.Shaping }) {
 			break
 		}
-		if c, err := NewCase(op, inputsOf(slices.Repeat(shapes{dims}, needed))...); err == nil {
+		if c, err := NewCase(op, slices.Repeat([]Input{{Dims: dims}}, needed)...); err == nil {
 			return []Case{c}, nil
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -78,16 +79,17 @@ func (b *Builder) Constant(t *tensor.Tensor) *Value {
 
 // IntVector returns a constant int64 vector.
 func (b *Builder) IntVector(values ...int) *Value {
-	wide := make([]int64, len(values))
-	for i, v := range values {
-		wide[i] = int64(v)
-	}
-	return b.Constant(tensor.Vector(wide...))
+	return b.Constant(tensor.Vector(lists.Convert[int64](values)...))
 }
 
 // Scalar returns a constant of rank 0.
 func (b *Builder) Scalar(dtype tensor.DType, value float64) *Value {
-	t, err := tensor.Cast(tensor.Scalar(value), dtype)
+	return b.ConstantAs(tensor.Scalar(value), dtype)
+}
+
+// ConstantAs returns a constant of t's elements in another dtype.
+func (b *Builder) ConstantAs(t *tensor.Tensor, dtype tensor.DType) *Value {
+	t, err := tensor.Cast(t, dtype)
 	if err != nil {
 		b.Failf("%w", err)
 		return b.placeholder()
@@ -101,6 +103,14 @@ func (b *Builder) Cast(v *Value, dtype tensor.DType) *Value {
 		return v
 	}
 	return b.Apply(operator.Cast{To: dtype}, v)
+}
+
+// Activate returns v through an activation, which may be none.
+func (b *Builder) Activate(v *Value, activation operator.Activation) *Value {
+	if op := activation.Operator(); op != nil {
+		return b.Apply(op, v)
+	}
+	return v
 }
 
 // Apply adds a node and returns its first output. A nil input is an absent one.
@@ -141,29 +151,19 @@ func (b *Builder) Add(op operator.Operator, in ...*Value) *Node {
 
 // Inline adds a copy of body that reads in, and returns the copy's outputs.
 func (b *Builder) Inline(body *Graph, in ...*Value) []*Value {
-	copies := map[*Value]*Value{nil: nil}
+	copies := copier{nil: nil}
 	for i, v := range body.Inputs {
 		copies[v] = in[i]
 	}
-	translate := func(values []*Value) []*Value {
-		out := make([]*Value, len(values))
-		for i, v := range values {
-			if _, ok := copies[v]; !ok {
-				copies[v] = &Value{Name: v.Name, Info: v.Info}
-			}
-			out[i] = copies[v]
-		}
-		return out
-	}
 	for _, n := range body.Nodes() {
-		added := b.Add(n.Op, translate(n.In)...)
+		added := b.Add(n.Op, copies.of(n.In)...)
 		added.Name, added.Origin = n.Name, n.Origin
 		added.Bodies = n.Bodies
 		for i, v := range added.Out[:min(len(added.Out), len(n.Out))] {
 			v.Name, copies[n.Out[i]] = n.Out[i].Name, v
 		}
 	}
-	return translate(body.Outputs)
+	return copies.of(body.Outputs)
 }
 
 func (b *Builder) placeholder() *Value {

@@ -3,25 +3,17 @@ package graph
 import (
 	"fmt"
 	"slices"
+
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // Clone returns a copy of g and its bodies that shares only operators and tensors with it.
 func (g *Graph) Clone() *Graph {
 	clone := &Graph{Cautious: g.Cautious, Sensitive: g.Sensitive, assumptions: slices.Clone(g.assumptions), noWidening: g.noWidening}
-	copies := map[*Value]*Value{nil: nil}
-	translate := func(values []*Value) []*Value {
-		out := make([]*Value, len(values))
-		for i, v := range values {
-			if _, ok := copies[v]; !ok {
-				copies[v] = &Value{Name: v.Name, Info: v.Info, err: v.err}
-			}
-			out[i] = copies[v]
-		}
-		return out
-	}
-	clone.Inputs = translate(g.Inputs)
+	copies := copier{nil: nil}
+	clone.Inputs = copies.of(g.Inputs)
 	for _, n := range g.Nodes() {
-		added := &Node{Name: n.Name, Op: n.Op, In: translate(n.In), Out: translate(n.Out), graph: clone, places: make([]int32, len(n.In))}
+		added := &Node{Name: n.Name, Op: n.Op, In: copies.of(n.In), Out: copies.of(n.Out), graph: clone, places: make([]int32, len(n.In))}
 		added.Origin = n.Origin
 		for i, v := range added.In {
 			if v != nil {
@@ -35,8 +27,21 @@ func (g *Graph) Clone() *Graph {
 			added.Bodies = append(added.Bodies, body.Clone())
 		}
 	}
-	NewBuilder(clone).Output(translate(g.Outputs)...)
+	NewBuilder(clone).Output(copies.of(g.Outputs)...)
 	return clone
+}
+
+// copier has the copy of each value.
+type copier map[*Value]*Value
+
+// of returns the values' copies, and makes those that are new.
+func (c copier) of(values []*Value) []*Value {
+	return lists.Map(values, func(v *Value) *Value {
+		if _, ok := c[v]; !ok {
+			c[v] = &Value{Name: v.Name, Info: v.Info, err: v.err}
+		}
+		return c[v]
+	})
 }
 
 // Err returns the error of a builder that the outputs depend on, or says that they read a value of another graph.

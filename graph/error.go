@@ -28,3 +28,11 @@ type InputError struct {
 func (e *InputError) Error() string {
 	return fmt.Sprintf("input %q: got %s, want %s", e.Name, e.Got, e.Want)
 }
+
+// DescribeNodes names an operator and its nodes for a message, such as `Warp (3 nodes, first "warp_0")`.
+func DescribeNodes(operator string, count int, first string) string {
+	if count > 1 {
+		return fmt.Sprintf("%s (%d nodes, first %q)", operator, count, first)
+	}
+	return fmt.Sprintf("%s (%q)", operator, first)
+}

@@ -165,9 +165,7 @@ func (g *Graph) Replace(old, v *Value, keep ...*Node) {
 	if v.Name == "" {
 		v.Name = old.Name
 	}
-	if old.Producer != nil {
-		old.Producer.Prune()
-	}
+	old.Producer.Prune()
 }
 
 // SetInput makes v, which has the same type, input i of n in place of another, and removes the nodes that nothing needs any more.
@@ -175,9 +173,7 @@ func (n *Node) SetInput(i int, v *Value) {
 	old := n.In[i]
 	n.disconnect(i)
 	n.connect(int32(i), v)
-	if old.Producer != nil {
-		old.Producer.Prune()
-	}
+	old.Producer.Prune()
 }
 
 // SetOutput makes v output i, and removes the nodes that nothing needs any more.
@@ -186,16 +182,14 @@ func (g *Graph) SetOutput(i int, v *Value) {
 	g.Outputs[i] = v
 	old.outputs = slices.DeleteFunc(old.outputs, func(at int32) bool { return int(at) == i })
 	v.outputs = append(v.outputs, int32(i))
-	if old.Producer != nil {
-		old.Producer.Prune()
-	}
+	old.Producer.Prune()
 }
 
-// Prune removes n if nothing needs it, and then whatever only n needed.
+// Prune removes n if nothing needs it, and then whatever only n needed. It may be nil.
 func (n *Node) Prune() {
 	for pending := append(make([]*Node, 0, 8), n); len(pending) > 0; {
 		n, pending = pending[len(pending)-1], pending[:len(pending)-1]
-		if n.removed || slices.ContainsFunc(n.Out, (*Value).Used) {
+		if n == nil || n.removed || slices.ContainsFunc(n.Out, (*Value).Used) {
 			continue
 		}
 		n.removed = true
@@ -204,7 +198,7 @@ func (n *Node) Prune() {
 				continue
 			}
 			n.disconnect(i)
-			if v.Producer != nil && !v.Used() {
+			if !v.Used() {
 				pending = append(pending, v.Producer)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -33,10 +34,7 @@ func (n *Node) Source() Origin {
 // Fault returns err as a fault at the node of this origin and name.
 func (o Origin) Fault(name string, err error) *NodeError {
 	fault := &NodeError{Node: name, Operator: o.Operator, Err: err}
-	others := make([]string, len(o.fused))
-	for i, other := range o.fused {
-		others[i] = fmt.Sprintf("%q (%s)", other.name, other.operator)
-	}
+	others := lists.Map(o.fused, func(other writtenNode) string { return fmt.Sprintf("%q (%s)", other.name, other.operator) })
 	if len(others) > 0 {
 		fault.fused = ", fused with " + strings.Join(others, ", ")
 	}

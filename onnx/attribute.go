@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/internal/attribute"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -113,11 +114,7 @@ func (n *Node) Ints(name string) []int {
 	if a == nil {
 		return nil
 	}
-	values := make([]int, len(a.Ints))
-	for i, v := range a.Ints {
-		values[i] = clampInt(v)
-	}
-	return values
+	return lists.Map(a.Ints, clampInt)
 }
 
 // Floats returns a list attribute, whose elements must not be changed, or nil if it is absent.

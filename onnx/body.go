@@ -84,10 +84,7 @@ func (n *Node) importGraph(proto *pb.Graph, into *target, in []*graph.Value) ([]
 	if into != n.scope.target {
 		into.outer, into.graph.Cautious = n.scope.target, n.scope.file.Cautious
 	}
-	s := &scope{
-		file: outer.file, target: into, parent: outer, depth: n.scope.depth + 1, prefix: n.scope.prefix,
-		opsets: outer.opsets, arguments: outer.arguments, homes: outer.homes,
-	}
+	s := n.scope.inner(into, outer)
 	if err := s.declare(proto); err != nil {
 		return nil, err
 	}
@@ -110,6 +107,14 @@ func (n *Node) importGraph(proto *pb.Graph, into *target, in []*graph.Value) ([]
 		}
 	}
 	return out, nil
+}
+
+// inner returns the scope of a body of one of s's nodes, which was written in home.
+func (s *scope) inner(into *target, home *scope) *scope {
+	return &scope{
+		file: home.file, target: into, parent: home, depth: s.depth + 1, prefix: s.prefix,
+		opsets: home.opsets, arguments: home.arguments, homes: home.homes,
+	}
 }
 
 // importBody imports a graph as a body with inputs of the given types.

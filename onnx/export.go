@@ -29,11 +29,7 @@ type ExportError struct {
 func (e *ExportError) Error() string {
 	var operators []string
 	for name, nodes := range e.Nodes {
-		if len(nodes) == 1 {
-			operators = append(operators, fmt.Sprintf("%s (%q)", name, nodes[0]))
-		} else {
-			operators = append(operators, fmt.Sprintf("%s (%d nodes, first %q)", name, len(nodes), nodes[0]))
-		}
+		operators = append(operators, graph.DescribeNodes(name, len(nodes), nodes[0]))
 	}
 	slices.Sort(operators)
 	return fmt.Sprintf("no form at ONNX's opset %d, no rule to decompose it and no importer that writes it, for %s", exportOpset, strings.Join(operators, ", "))

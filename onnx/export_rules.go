@@ -1,7 +1,10 @@
 package onnx
 
 import (
+	"cmp"
+
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -43,7 +46,7 @@ func exportRules() []rewrite.Rule {
 			if op.Activation.Kind == operator.ActNone {
 				return nil
 			}
-			return activated(e, op.Activation, e.Apply(operator.GroupNorm{Groups: op.Groups, Epsilon: op.Epsilon}, n.In...))
+			return e.Activate(e.Apply(operator.GroupNorm{Groups: op.Groups, Epsilon: op.Epsilon}, n.In...), op.Activation)
 		}),
 		rewrite.On("LayerNorm for ONNX", rewrite.Decompose, splitResidual[operator.LayerNorm]),
 		rewrite.On("RMSNorm for ONNX", rewrite.Decompose, splitResidual[operator.RMSNorm]),
@@ -71,13 +74,6 @@ func times(e *rewrite.Editor, n *graph.Node, v *graph.Value, factor float32) *gr
 	return e.Apply(operator.Mul{}, v, scalarLike(e, n, factor))
 }
 
-func activated(e *rewrite.Editor, activation operator.Activation, v *graph.Value) *graph.Value {
-	if op := activation.Operator(); op != nil {
-		return e.Apply(op, v)
-	}
-	return v
-}
-
 func decomposeMatMul(e *rewrite.Editor, n *graph.Node, op operator.MatMul) *graph.Value {
 	operand := func(v *graph.Value, transposed bool) *graph.Value {
 		if transposed && !v.Ranked() {
@@ -86,17 +82,10 @@ func decomposeMatMul(e *rewrite.Editor, n *graph.Node, op operator.MatMul) *grap
 		if !transposed || v.Rank() < 2 {
 			return v
 		}
-		perm := make([]int, v.Rank()-2)
-		for i := range perm {
-			perm[i] = i
-		}
-		return e.Apply(operator.Transpose{Perm: append(perm, len(perm)+1, len(perm))}, v)
+		return e.Apply(operator.Transpose{Perm: append(lists.Range(0, v.Rank()-2), v.Rank()-1, v.Rank()-2)}, v)
 	}
 	y := e.Apply(operator.MatMul{}, operand(n.In[0], op.TransposeA), operand(n.In[1], op.TransposeB))
-	if op.Scale == 0 {
-		return y
-	}
-	return times(e, n, y, op.Scale)
+	return times(e, n, y, cmp.Or(op.Scale, 1))
 }
 
 // decomposeFC leaves the product and the bias together where they make a Gemm.
@@ -112,7 +101,7 @@ func decomposeFC(e *rewrite.Editor, n *graph.Node, op operator.FC) *graph.Value 
 	if residual := n.Input(operator.LayerResidual); residual != nil {
 		y = e.Apply(operator.Add{}, y, residual)
 	}
-	return activated(e, op.Activation, y)
+	return e.Activate(y, op.Activation)
 }
 
 func splitResidual[Op operator.Operator](e *rewrite.Editor, n *graph.Node, op Op) {

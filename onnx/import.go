@@ -12,7 +12,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/near"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
@@ -46,6 +46,9 @@ type Port struct {
 	Name string
 	Type operator.Info
 }
+
+// Names returns the names of ports.
+func Names(ports []Port) []string { return lists.Map(ports, func(p Port) string { return p.Name }) }
 
 // Metadata is what a file says of itself.
 type Metadata struct {
@@ -220,7 +223,7 @@ func (s *scope) checkNames(names []string) error {
 		known = slices.AppendSeq(known, maps.Keys(s.producers))
 		known = slices.AppendSeq(known, maps.Keys(s.weights))
 		known = slices.AppendSeq(known, maps.Keys(s.sparse))
-		return fmt.Errorf("%w; the nearest names are %q", undefinedError(name), near.Names(name, known))
+		return fmt.Errorf("%w; the nearest names are %q", undefinedError(name), lists.Nearest(name, known))
 	}
 	return nil
 }
@@ -229,9 +232,5 @@ func (f *file) wantedOutputs(proto *pb.Graph) []*pb.ValueInfo {
 	if f.Outputs == nil {
 		return proto.Outputs
 	}
-	outputs := make([]*pb.ValueInfo, len(f.Outputs))
-	for i, name := range f.Outputs {
-		outputs[i] = &pb.ValueInfo{Name: name}
-	}
-	return outputs
+	return lists.Map(f.Outputs, func(name string) *pb.ValueInfo { return &pb.ValueInfo{Name: name} })
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -68,10 +69,7 @@ func moveScanAxis(n *Node, v *graph.Value, axis int, toFront bool) *graph.Value 
 		n.Failf("%w", err)
 		return v
 	}
-	perm := make([]int, v.Rank())
-	for i := range perm {
-		perm[i] = i
-	}
+	perm := lists.Range(0, v.Rank())
 	if toFront {
 		perm = slices.Insert(slices.Delete(perm, axis, axis+1), 0, axis)
 	} else {
@@ -119,14 +117,8 @@ func importBatchedScan(n *Node, proto *pb.Graph, op operator.Scan, in []*graph.V
 	body.outer = n.scope.target
 	row := *n
 	row.Builder = &graph.Builder{Graph: body.graph, Name: n.Name, Origin: n.Origin}
-	row.scope = &scope{
-		file: n.scope.file, target: body, parent: n.scope, depth: n.scope.depth + 1, prefix: n.scope.prefix,
-		opsets: n.scope.opsets, arguments: n.scope.arguments, homes: n.scope.homes,
-	}
-	cuts := make([]*graph.Value, len(in))
-	for i, v := range in {
-		cuts[i] = row.Builder.Input("", cutOf(v))
-	}
+	row.scope = n.scope.inner(body, n.scope)
+	cuts := lists.Map(in, func(v *graph.Value) *graph.Value { return row.Builder.Input("", cutOf(v)) })
 	var out []*graph.Value
 	if lengths == nil {
 		out = addScan(&row, proto, op, cuts)

@@ -199,7 +199,6 @@ func namedInFolder(folder, location string) bool {
 
 // mayBeModel goes by a file's first byte too, since a backup may have any name.
 func mayBeModel(name string) bool {
-	const irVersionTag = 0x08
 	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() || info.Size() > maxFile {
 		return false
 	}

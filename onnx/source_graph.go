@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
-	"github.com/tenon/tenon/internal/near"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -173,7 +173,7 @@ func valuesNamed(g *graph.Graph, outputs []Port, names []string) (found []*graph
 	}
 	for _, name := range names {
 		if named[name] == nil {
-			nearest := near.Names(name, slices.Collect(maps.Keys(named)))
+			nearest := lists.Nearest(name, slices.Collect(maps.Keys(named)))
 			return nil, fmt.Errorf("no value that the outputs depend on is named %q; the nearest names are %q", name, nearest)
 		}
 		found = append(found, named[name])

@@ -92,17 +92,6 @@ func (f *Form) norm(n *graph.Node) bool {
 	return single(n) && n.Input(operator.NormScale) != nil && n.Input(operator.NormResidual) == nil
 }
 
-// gates has the name of each [operator.GateKind], and how many of alpha and beta it takes.
-var gates = map[operator.GateKind]struct {
-	name       string
-	parameters int
-}{
-	operator.GateSigmoid: {"Sigmoid", 0}, operator.GateTanh: {"Tanh", 0}, operator.GateRelu: {"Relu", 0},
-	operator.GateAffine: {"Affine", 2}, operator.GateLeakyRelu: {"LeakyRelu", 1}, operator.GateThresholdedRelu: {"ThresholdedRelu", 1},
-	operator.GateScaledTanh: {"ScaledTanh", 2}, operator.GateHardSigmoid: {"HardSigmoid", 2}, operator.GateElu: {"Elu", 1},
-	operator.GateSoftsign: {"Softsign", 0}, operator.GateSoftplus: {"Softplus", 0},
-}
-
 func (f *Form) recurrence(n *graph.Node, op operator.Recurrence) bool {
 	if r := n.In[operator.RecurrentStateWeight]; r.Rank() == 3 {
 		if hidden, ok := r.Shape[2].Int(); ok {
@@ -115,9 +104,9 @@ func (f *Form) recurrence(n *graph.Node, op operator.Recurrence) bool {
 	var names []string
 	var parameters [2][]float32
 	for _, function := range op.Functions {
-		gate := gates[function.Kind]
-		names = append(names, gate.name)
-		for i, value := range []float32{function.Alpha, function.Beta}[:gate.parameters] {
+		gate := operator.Gates[function.Kind]
+		names = append(names, gate.Name)
+		for i, value := range []float32{function.Alpha, function.Beta}[:len(gate.Defaults)] {
 			parameters[i] = append(parameters[i], value)
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx/internal/pb"
 )
 
@@ -18,14 +20,9 @@ type Unsupported struct {
 }
 
 func (e *UnsupportedError) Error() string {
-	parts := make([]string, len(e.Operators))
-	for i, op := range e.Operators {
-		name := strings.TrimPrefix(op.Domain+"."+op.Name, ".")
-		parts[i] = fmt.Sprintf("%s (%q)", name, op.FirstNode)
-		if op.Nodes > 1 {
-			parts[i] = fmt.Sprintf("%s (%d nodes, first %q)", name, op.Nodes, op.FirstNode)
-		}
-	}
+	parts := lists.Map(e.Operators, func(op Unsupported) string {
+		return graph.DescribeNodes(strings.TrimPrefix(op.Domain+"."+op.Name, "."), op.Nodes, op.FirstNode)
+	})
 	count := "1 operator that is"
 	if len(parts) != 1 {
 		count = fmt.Sprintf("%d operators that are", len(parts))

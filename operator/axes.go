@@ -1,6 +1,10 @@
 package operator
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tenon/tenon/internal/lists"
+)
 
 // Separable is an operator that treats the places along some axes apart, as a layer does the rows of its batch.
 // A model may be batched only if its operators are. A [Pointwise] operator need not say so.
@@ -107,8 +111,5 @@ func listedAxes(list Info, count int) (axes []int, known bool) {
 	if list.Present() {
 		return list.Ints()
 	}
-	for axis := range count {
-		axes = append(axes, axis)
-	}
-	return axes, true
+	return lists.Range(0, count), true
 }

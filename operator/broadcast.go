@@ -14,10 +14,7 @@ func Broadcast(shapes ...tensor.Shape) (tensor.Shape, error) {
 	for _, s := range shapes {
 		rank = max(rank, len(s))
 	}
-	out := make(tensor.Shape, rank)
-	for i := range out {
-		out[i] = tensor.Fixed(1)
-	}
+	out := slices.Repeat(tensor.Shape{tensor.Fixed(1)}, rank)
 	for _, s := range shapes {
 		for i, d := range s {
 			at := &out[rank-len(s)+i]
@@ -70,9 +67,9 @@ func Differ(a, b tensor.Dim) bool {
 	return aFixed && bFixed && m != n
 }
 
-// mayEqual reports whether two shapes can turn out to be the same.
-func mayEqual(s, t tensor.Shape) bool {
+// MayEqual reports whether two shapes can turn out to be the same.
+func MayEqual(s, t tensor.Shape) bool {
 	return slices.EqualFunc(s, t, func(a, b tensor.Dim) bool { return !Differ(a, b) })
 }
 
-func mayHaveDims(v Info, dims ...tensor.Dim) bool { return mayEqual(v.Shape, dims) }
+func mayHaveDims(v Info, dims ...tensor.Dim) bool { return MayEqual(v.Shape, dims) }

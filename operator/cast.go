@@ -10,15 +10,13 @@ import (
 //
 // Input: x. Output: y.
 type Cast struct {
+	pointwise
 	To   tensor.DType
 	Mode tensor.CastMode
 }
 
 // Signature implements [Operator].
 func (Cast) Signature() Signature { return "x:T -> y:U; fixed T U" }
-
-// IsPointwise implements [Pointwise].
-func (Cast) IsPointwise() {}
 
 // Infer implements [Operator].
 func (op Cast) Infer(in []Info) ([]Info, error) {

@@ -116,7 +116,7 @@ func (op Conv) Infer(in []Info) ([]Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	if residual := in[3]; residual.Ranked() && !mayEqual(residual.Shape, y.Shape) {
+	if residual := in[3]; residual.Ranked() && !MayEqual(residual.Shape, y.Shape) {
 		return nil, fmt.Errorf("the residual is %v, want the result's %v", residual, y)
 	}
 	return []Info{y}, nil

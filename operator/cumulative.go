@@ -33,7 +33,13 @@ func (CumSum) Infer(in []Info) ([]Info, error) {
 }
 
 // InputAxes implements [Separable].
-func (CumSum) InputAxes(in []Info, out OutputAxis) []int { return cumulativeAxes(in, out) }
+func (CumSum) InputAxes(in []Info, out OutputAxis) []int {
+	axis, known := in[1].Ints()
+	if !known || len(axis) != 1 {
+		return nil
+	}
+	return out.Except(axis[0], in[0])
+}
 
 // CumProd is [CumSum] for products.
 //
@@ -47,12 +53,4 @@ func (CumProd) Signature() Signature { return CumSum{}.Signature() }
 func (op CumProd) Infer(in []Info) ([]Info, error) { return CumSum(op).Infer(in) }
 
 // InputAxes implements [Separable].
-func (CumProd) InputAxes(in []Info, out OutputAxis) []int { return cumulativeAxes(in, out) }
-
-func cumulativeAxes(in []Info, out OutputAxis) []int {
-	axis, known := in[1].Ints()
-	if !known || len(axis) != 1 {
-		return nil
-	}
-	return out.Except(axis[0], in[0])
-}
+func (op CumProd) InputAxes(in []Info, out OutputAxis) []int { return CumSum(op).InputAxes(in, out) }

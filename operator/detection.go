@@ -30,7 +30,7 @@ func (NonMaxSuppression) InfersUnranked() {}
 // Infer implements [Operator].
 func (NonMaxSuppression) Infer(in []Info) ([]Info, error) {
 	if boxes, scores := in[0], in[1]; boxes.Ranked() && scores.Ranked() {
-		if scores.Rank() != 3 || !mayEqual(boxes.Shape, tensor.Shape{scores.Shape[0], scores.Shape[2], tensor.Fixed(4)}) {
+		if scores.Rank() != 3 || !MayEqual(boxes.Shape, tensor.Shape{scores.Shape[0], scores.Shape[2], tensor.Fixed(4)}) {
 			return nil, fmt.Errorf("the boxes are %v and the scores %v, want [batch N 4] and [batch classes N]", boxes, scores)
 		}
 	}

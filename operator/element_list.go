@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -48,10 +49,7 @@ func axesOrFirst(v Info, count, rank int) ([]int, error) {
 	axes, known := elementsOf(v).Ints()
 	switch {
 	case !v.Present():
-		axes = make([]int, count)
-		for i := range axes {
-			axes[i] = i
-		}
+		axes = lists.Range(0, count)
 	case !known || elementsOf(v) == nil:
 		return nil, nil
 	case axes == nil:

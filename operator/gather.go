@@ -128,7 +128,7 @@ func (op GatherND) InputAxes(in []Info, out OutputAxis) []int {
 // indexedSlices returns the shape of all that rows of indices lead to in x, or nil if its rank is unknown.
 func indexedSlices(x, indices Info, batch int) (tensor.Shape, error) {
 	last := indices.Rank() - 1
-	if batch < 0 || batch > last || batch > x.Rank() || !mayEqual(x.Shape[:batch], indices.Shape[:batch]) {
+	if batch < 0 || batch > last || batch > x.Rank() || !MayEqual(x.Shape[:batch], indices.Shape[:batch]) {
 		return nil, fmt.Errorf("the indices are %v, want %d batch axes like those of %v, and one more", indices, batch, x)
 	}
 	depth, known := indices.Shape[last].Int()

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tenon/tenon/tensor"
 )
@@ -47,11 +48,7 @@ func Unranked(dtype tensor.DType) Info { return Info{Kind: KindTensor, DType: dt
 
 // UnknownDims describes a tensor of which only the rank is known.
 func UnknownDims(dtype tensor.DType, rank int) Info {
-	shape := make(tensor.Shape, rank)
-	for i := range shape {
-		shape[i] = tensor.Unknown()
-	}
-	return Tensor(dtype, shape...)
+	return Tensor(dtype, slices.Repeat(tensor.Shape{tensor.Unknown()}, rank)...)
 }
 
 // Constant describes t and its contents.

@@ -2,9 +2,8 @@ package operator
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/tenon/tenon/tensor"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // LayerNorm gives x, plus the residual if there is one, a mean of 0 and a
@@ -92,9 +91,6 @@ func inferLayerNorm(axis int, in []Info) ([]Info, error) {
 	if residual.Present() && !mayHaveDims(residual, x.Shape...) {
 		return nil, fmt.Errorf("the residual is %v, want %v like the input", residual, x)
 	}
-	statistic := Tensor(x.DType, slices.Clone(x.Shape)...)
-	for i := axis; i < x.Rank(); i++ {
-		statistic.Shape[i] = tensor.Fixed(1)
-	}
+	statistic := reducedAlong(x, true, lists.Range(axis, x.Rank())...)
 	return []Info{x, statistic, statistic, x}, nil
 }

@@ -63,7 +63,7 @@ func (op FC) Infer(in []Info) ([]Info, error) {
 		return nil, fmt.Errorf("the input %v has rows of %v, but the weight %v takes %v", x, row, w, k)
 	}
 	y := Tensor(x.DType, append(slices.Clone(x.Shape[:split]), n)...)
-	if residual.Ranked() && !mayEqual(residual.Shape, y.Shape) {
+	if residual.Ranked() && !MayEqual(residual.Shape, y.Shape) {
 		return nil, fmt.Errorf("the residual is %v, want %v", residual, y)
 	}
 	return []Info{y}, nil
@@ -97,9 +97,7 @@ type MatMul struct {
 func (MatMul) Signature() Signature { return "a:T b:T -> y:T" }
 
 // Derivative implements [Differentiable].
-func (MatMul) Derivative([]Info) Derivative {
-	return Derivative{Reads: map[string][]string{"a": {"b"}, "b": {"a"}}}
-}
+func (MatMul) Derivative([]Info) Derivative { return readsOfPair([]string{"b"}, []string{"a"}) }
 
 // Infer implements [Operator].
 func (op MatMul) Infer(in []Info) ([]Info, error) {

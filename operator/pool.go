@@ -143,6 +143,9 @@ func (globalPool) Infer(in []Info) ([]Info, error) {
 	return []Info{Tensor(x.DType, slices.Concat(x.Shape[:2], slices.Repeat(tensor.ShapeOf(1), x.Rank()-2))...)}, nil
 }
 
+// InputAxes implements [Separable].
+func (globalPool) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
+
 // Operations implements [Coster].
 func (globalPool) Operations(in, _ []Info) float64 { return float64(in[0].Len()) }
 
@@ -151,9 +154,6 @@ func (globalPool) Operations(in, _ []Info) float64 { return float64(in[0].Len())
 // Input: x. Output: y.
 type GlobalAveragePool struct{ globalPool }
 
-// InputAxes implements [Separable].
-func (GlobalAveragePool) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
-
 // Derivative implements [Differentiable].
 func (GlobalAveragePool) Derivative([]Info) Derivative { return reads() }
 
@@ -161,9 +161,6 @@ func (GlobalAveragePool) Derivative([]Info) Derivative { return reads() }
 //
 // Input: x. Output: y.
 type GlobalMaxPool struct{ globalPool }
-
-// InputAxes implements [Separable].
-func (GlobalMaxPool) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
 
 // Derivative implements [Differentiable].
 func (GlobalMaxPool) Derivative([]Info) Derivative { return reads("x", "y") }
@@ -187,9 +184,6 @@ func (op GlobalLpPool) Infer(in []Info) ([]Info, error) {
 	return op.globalPool.Infer(in)
 }
 
-// InputAxes implements [Separable].
-func (GlobalLpPool) InputAxes(in []Info, out OutputAxis) []int { return out.Batch(in[0]) }
-
 // MaxUnpool puts each element where its index from [MaxPool] says, among zeros.
 // The indices count in the dims that the window implies; a shape, if given, then
 // adds zeros at the end of each axis.
@@ -209,7 +203,7 @@ func (op MaxUnpool) Infer(in []Info) ([]Info, error) {
 	if len(op.Kernel) == 0 {
 		return nil, errNoKernel
 	}
-	if !mayEqual(x.Shape, indices.Shape) {
+	if !MayEqual(x.Shape, indices.Shape) {
 		return nil, fmt.Errorf("the indices are %v, want the dims of the input %v", indices, x)
 	}
 	shape := slices.Clone(x.Shape)

@@ -48,6 +48,21 @@ type GateFunction struct {
 	Alpha, Beta float32
 }
 
+// GateSpec is a [GateKind] as ONNX has it.
+type GateSpec struct {
+	Name     string
+	Defaults []float32 // for those of Alpha and Beta that it takes
+}
+
+// Gates has the spec of each kind.
+var Gates = [...]GateSpec{
+	GateSigmoid: {"Sigmoid", nil}, GateTanh: {"Tanh", nil}, GateRelu: {"Relu", nil},
+	GateAffine: {"Affine", []float32{1, 0}}, GateLeakyRelu: {"LeakyRelu", []float32{0.01}},
+	GateThresholdedRelu: {"ThresholdedRelu", []float32{1}}, GateScaledTanh: {"ScaledTanh", []float32{1, 1}},
+	GateHardSigmoid: {"HardSigmoid", []float32{0.2, 0.5}}, GateElu: {"Elu", []float32{1}},
+	GateSoftsign: {"Softsign", nil}, GateSoftplus: {"Softplus", nil},
+}
+
 // Recurrence holds what [RNN], [GRU] and [LSTM] have in common. With G gates,
 // D directions and H hidden units, their inputs and outputs are:
 //
@@ -123,7 +138,7 @@ func (op Recurrence) infer(in []Info, gates, functions, states int) ([]Info, err
 		{"peepholes", tensor.Shape{directions, times(3)}},
 	}
 	for i, v := range in {
-		if v.Ranked() && !mayEqual(v.Shape, wanted[i].shape) {
+		if v.Ranked() && !MayEqual(v.Shape, wanted[i].shape) {
 			return nil, fmt.Errorf("input %q is %v, want dims %v", wanted[i].name, v, wanted[i].shape)
 		}
 	}
@@ -159,9 +174,6 @@ func (op RNN) Derivative([]Info) Derivative { return op.derivative(GateTanh) }
 // Infer implements [Operator].
 func (op RNN) Infer(in []Info) ([]Info, error) { return op.infer(in, 1, 1, 1) }
 
-// InputAxes implements [Separable].
-func (RNN) InputAxes(_ []Info, out OutputAxis) []int { return recurrentAxes(out) }
-
 // GRU is a layer of gated recurrent units. Its gates are update, reset and hidden, in that order.
 //
 // Inputs: x, w, r, bias (optional), lengths (optional), h (optional). Outputs: y, lastH.
@@ -178,9 +190,6 @@ func (op GRU) Derivative([]Info) Derivative { return op.derivative(GateSigmoid, 
 
 // Infer implements [Operator].
 func (op GRU) Infer(in []Info) ([]Info, error) { return op.infer(in, 3, 2, 1) }
-
-// InputAxes implements [Separable].
-func (GRU) InputAxes(_ []Info, out OutputAxis) []int { return recurrentAxes(out) }
 
 // LSTM is a long short-term memory layer. Its gates are input, output, forget and
 // cell, in that order. The state c has the dims of h, and peepholes are [D 3*H].
@@ -212,12 +221,12 @@ func (op LSTM) Derivative(in []Info) Derivative {
 func (op LSTM) Infer(in []Info) ([]Info, error) { return op.infer(in, 4, 3, 2) }
 
 // InputAxes implements [Separable]. Quantize takes the range of the whole batch.
-func (op LSTM) InputAxes(_ []Info, out OutputAxis) []int {
-	return onlyIf(!op.Quantize, recurrentAxes(out))
+func (op LSTM) InputAxes(in []Info, out OutputAxis) []int {
+	return onlyIf(!op.Quantize, op.Recurrence.InputAxes(in, out))
 }
 
-// recurrentAxes keeps the batch apart, which is each output's last axis but one.
-func recurrentAxes(out OutputAxis) []int {
+// InputAxes implements [Separable]. The batch is each output's last axis but one.
+func (Recurrence) InputAxes(_ []Info, out OutputAxis) []int {
 	return onlyIf(out.Is(-2), []int{
 		RecurrentInput: 1, RecurrentWeight: Whole, RecurrentStateWeight: Whole, RecurrentBias: Whole,
 		RecurrentLengths: 0, RecurrentHidden: 1, RecurrentCell: 1,

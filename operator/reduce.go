@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -42,9 +43,7 @@ func (r Reduction) Axes(x, axes Info) ([]int, bool) {
 		}
 	}
 	if len(listed) == 0 && !r.NoopWithEmptyAxes {
-		for axis := range x.Rank() {
-			listed = append(listed, axis)
-		}
+		listed = lists.Range(0, x.Rank())
 	}
 	slices.Sort(listed)
 	return slices.Compact(listed), true

@@ -18,13 +18,13 @@ func (sameElements) InferValues(in []Info, _ Info) []tensor.Dim { return in[0].V
 // Identity gives its input, which may be a container.
 //
 // Input: x. Output: y.
-type Identity struct{ sameElements }
+type Identity struct {
+	sameElements
+	onContainers
+}
 
 // Signature implements [Operator].
 func (Identity) Signature() Signature { return "x:T -> y:T" }
-
-// ReadsContainers implements [ContainerReader].
-func (Identity) ReadsContainers() {}
 
 // Infer implements [Operator].
 func (Identity) Infer(in []Info) ([]Info, error) { return in[:1], nil }

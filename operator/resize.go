@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -56,6 +57,9 @@ func (op Resize) checkModes(x Info) error {
 }
 
 func (op Resize) resizedAxes(x Info) ([]int, error) {
+	if len(op.Axes) == 0 {
+		return lists.Range(0, x.Rank()), nil
+	}
 	var axes []int
 	for _, listed := range op.Axes {
 		axis, err := x.Axis(listed)
@@ -65,9 +69,6 @@ func (op Resize) resizedAxes(x Info) ([]int, error) {
 		if slices.Contains(axes, axis) {
 			return nil, fmt.Errorf("axes is %v, want no axis twice", op.Axes)
 		}
-		axes = append(axes, axis)
-	}
-	for axis := 0; len(op.Axes) == 0 && axis < x.Rank(); axis++ {
 		axes = append(axes, axis)
 	}
 	return axes, nil

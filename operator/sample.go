@@ -77,7 +77,7 @@ func (AffineGrid) Infer(in []Info) ([]Info, error) {
 		return []Info{Unranked(theta.DType)}, nil
 	}
 	axes := tensor.Fixed(len(size) - 2)
-	if len(size) < 3 || !mayEqual(theta.Shape, tensor.Shape{size[0], axes, axes.Add(tensor.Fixed(1))}) {
+	if len(size) < 3 || !MayEqual(theta.Shape, tensor.Shape{size[0], axes, axes.Add(tensor.Fixed(1))}) {
 		return nil, fmt.Errorf("theta is %v and the size %v, want an affine matrix for each image of the batch", theta, size)
 	}
 	return []Info{Tensor(theta.DType, slices.Concat(theta.Shape[:1], size[2:], tensor.Shape{axes})...)}, nil
@@ -107,7 +107,7 @@ func (op RoiAlign) Infer(in []Info) ([]Info, error) {
 		return nil, err
 	case op.Samples < 0 || op.Samples > maxSamples:
 		return nil, fmt.Errorf("the sampling ratio is %d, want 0 to %d", op.Samples, maxSamples)
-	case !mayEqual(in[2].Shape, in[1].Shape[:1]):
+	case !MayEqual(in[2].Shape, in[1].Shape[:1]):
 		return nil, fmt.Errorf("the batch indices are %v, want one for each region of %v", in[2], in[1])
 	}
 	return out, nil
@@ -154,7 +154,7 @@ func (CropAndResize) Infer(in []Info) ([]Info, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !mayEqual(in[2].Shape, in[1].Shape[:1]):
+	case !MayEqual(in[2].Shape, in[1].Shape[:1]):
 		return nil, fmt.Errorf("the batch indices are %v, want one for each box of %v", in[2], in[1])
 	case !known:
 		out[0].Shape[2], out[0].Shape[3] = tensor.Unknown(), tensor.Unknown()
@@ -201,11 +201,11 @@ func (op DeformConv) Infer(in []Info) ([]Info, error) {
 	}
 	want := slices.Clone(out[0].Shape)
 	want[1] = w.Shape[2:].Size().Mul(tensor.Fixed(groups))
-	if mask.Present() && !mayEqual(mask.Shape, want) {
+	if mask.Present() && !MayEqual(mask.Shape, want) {
 		return nil, fmt.Errorf("the mask is %v, want dims %v", mask, want)
 	}
 	want[1] = want[1].Mul(tensor.Fixed(x.Rank() - 2))
-	if !mayEqual(offset.Shape, want) {
+	if !MayEqual(offset.Shape, want) {
 		return nil, fmt.Errorf("the offset is %v, want dims %v", offset, want)
 	}
 	return out, nil

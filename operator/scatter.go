@@ -8,6 +8,7 @@ import (
 )
 
 var _ = inONNX(ScatterElements{}, ScatterND{})
+var _ = inONNXSince(24, TensorScatter{})
 
 // ScatterMode says how a scatter combines an update with the element that is there.
 type ScatterMode uint8
@@ -25,7 +26,7 @@ func (m ScatterMode) check(x, updates Info, want tensor.Shape) error {
 	switch {
 	case m > ScatterMin:
 		return fmt.Errorf("the mode is %d, want a ScatterMode", m)
-	case updates.DType != x.DType || want != nil && !mayEqual(updates.Shape, want):
+	case updates.DType != x.DType || want != nil && !MayEqual(updates.Shape, want):
 		return fmt.Errorf("the updates are %v, want %v%v", updates, x.DType, want)
 	}
 	return nil
@@ -74,8 +75,8 @@ func (op ScatterND) Infer(in []Info) ([]Info, error) {
 //
 // Inputs: cache, update, positions (optional). Output: y.
 type TensorScatter struct {
-	Axis     int
-	Circular bool // positions wrap around
+	Axis     int  `onnx:"axis,default=-2"`
+	Circular bool `onnx:"mode,oneof=linear|circular"` // positions wrap around
 }
 
 // Signature implements [Operator].
@@ -90,7 +91,7 @@ func (op TensorScatter) Infer(in []Info) ([]Info, error) {
 		return nil, err
 	case axis == 0:
 		return nil, fmt.Errorf("axis %d is the batch of %v, want a later one", op.Axis, cache)
-	case positions.Present() && !mayEqual(positions.Shape, cache.Shape[:1]):
+	case positions.Present() && !MayEqual(positions.Shape, cache.Shape[:1]):
 		return nil, fmt.Errorf("the positions are %v, want one for each item of %v", positions, cache)
 	}
 	want := slices.Clone(cache.Shape)

@@ -86,7 +86,7 @@ func (op ReverseSequence) Infer(in []Info) ([]Info, error) {
 	if op.BatchFirst {
 		batch = 0
 	}
-	if x.Rank() < 2 || !mayEqual(in[1].Shape, x.Shape[batch:batch+1]) {
+	if x.Rank() < 2 || !MayEqual(in[1].Shape, x.Shape[batch:batch+1]) {
 		return nil, fmt.Errorf("the input is %v and the lengths %v, want 2 axes or more and a length for each item along axis %d", x, in[1], batch)
 	}
 	return in[:1], nil

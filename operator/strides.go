@@ -24,12 +24,9 @@ func SliceStrides(in []Info, out []int) (first int, strides []int) {
 
 // ListedAxes returns the axes that an input lists, counted from the start, or the first count if it is absent.
 func ListedAxes(list Info, count, rank int) []int {
-	axes, _ := list.Ints()
+	axes, _ := listedAxes(list, count)
 	for i, at := range axes {
 		axes[i] = (at + rank) % rank
-	}
-	for i := 0; !list.Present() && i < count; i++ {
-		axes = append(axes, i)
 	}
 	return axes
 }

@@ -20,6 +20,15 @@ type Transpose struct {
 // Signature implements [Operator].
 func (Transpose) Signature() Signature { return "x:T -> y:T" }
 
+// Inverse returns the transpose that undoes op.
+func (op Transpose) Inverse() Transpose {
+	back := slices.Clone(op.Perm)
+	for to, from := range op.Perm {
+		back[(from+len(back))%len(back)] = to
+	}
+	return Transpose{Perm: back}
+}
+
 // InfersUnranked implements [UnrankedInferrer].
 func (Transpose) InfersUnranked() {}
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -50,16 +51,13 @@ func all(values []*graph.Value, holds func(*graph.Value) bool) bool {
 }
 
 // parameters returns the inputs of n that should be constants.
-func parameters(n *graph.Node) (values []*graph.Value) {
+func parameters(n *graph.Node) []*graph.Value {
 	switch n.Op.(type) {
 	case operator.Conv, operator.BatchNorm:
 		return slices.Clone(n.In[1:])
 	}
 	inputs, _ := weightInputs(n)
-	for _, i := range inputs {
-		values = append(values, n.In[i])
-	}
-	return values
+	return lists.Pick(n.In, inputs)
 }
 
 // unfuse decomposes an FC, or a Conv with a residual or an activation.
@@ -91,9 +89,7 @@ func unfuse(g *graph.Graph, n *graph.Node) {
 			y = b.Apply(operator.Add{}, y, term)
 		}
 	}
-	if op := activation.Operator(); op != nil {
-		y = b.Apply(op, y)
-	}
+	y = b.Activate(y, activation)
 	if b.Err() == nil {
 		g.Replace(n.Out[0], y)
 	}

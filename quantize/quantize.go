@@ -17,6 +17,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/tensor"
 )
@@ -87,10 +88,7 @@ func Model(ctx context.Context, m *onnx.Model, options Options) (*Result, error)
 	if err != nil {
 		return nil, err
 	}
-	narrowest := make([]format, len(q.layers))
-	for i, l := range q.layers {
-		narrowest[i] = l.formatFor(options)
-	}
+	narrowest := lists.Map(q.layers, func(l *layer) format { return l.formatFor(options) })
 	if !slices.ContainsFunc(narrowest, format.changes) {
 		return nil, fmt.Errorf("%w to %v", ErrNoLayers, options.To)
 	}

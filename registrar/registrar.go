@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // Registrar holds kernels. The zero value is empty. It may be read from many
@@ -131,9 +132,7 @@ func (r *Registrar) List() []Entry {
 func (r *Registrar) Backends() []string {
 	var names []string
 	for s := range r.kernels {
-		if !slices.Contains(names, s.backend) {
-			names = append(names, s.backend)
-		}
+		names = lists.AppendNew(names, s.backend)
 	}
 	slices.Sort(names)
 	return names

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -45,9 +46,7 @@ func (e *NoKernelError) Error() string {
 	text := fmt.Sprintf("no kernel for %v on %s", e.Wanted, strings.Join(e.Backends, " or "))
 	var keys []string
 	for _, entry := range e.Existing {
-		if key := entry.Backend + " " + entry.Key.String(); !slices.Contains(keys, key) {
-			keys = append(keys, key)
-		}
+		keys = lists.AppendNew(keys, entry.Backend+" "+entry.Key.String())
 	}
 	if keys == nil {
 		return text + ", nor for any other dtypes"

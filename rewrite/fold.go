@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -54,11 +55,7 @@ func KnownContents(info operator.Info) *tensor.Tensor {
 	if !ok {
 		return nil
 	}
-	wide := make([]int64, len(values))
-	for i, v := range values {
-		wide[i] = int64(v)
-	}
-	t := tensor.Of(wide, len(wide)).Reshape(info.Dims()...)
+	t := tensor.Vector(lists.Convert[int64](values)...).Reshape(info.Dims()...)
 	if info.DType != tensor.Int64 {
 		t, _ = tensor.Cast(t, info.DType) // integers and bools always convert
 	}

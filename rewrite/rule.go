@@ -61,9 +61,6 @@ func On[Op any](name string, phase Phase, apply func(e *Editor, n *graph.Node, o
 	}}
 }
 
-// Root returns the type of the operators that the rule is tried on.
-func (r Rule) Root() reflect.Type { return r.root }
-
 // When returns the rule, tried only on the nodes that pass a test.
 func (r Rule) When(test func(*graph.Node) bool) Rule {
 	apply := r.apply

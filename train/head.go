@@ -92,10 +92,7 @@ func (t *Trainer) withHead(d draft) (*onnx.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, port := range plain.Outputs {
-		names = append(names, port.Name)
-	}
+	names := onnx.Names(plain.Outputs)
 	m, err := t.readBoth(d, plain, names)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tenon/tenon/internal/near"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // readers has, by weight, the names of the nodes that read it. Exporters often keep only those meaningful.
@@ -51,5 +51,5 @@ func noMatch(entry string, names []string) error {
 	if len(names) == 0 {
 		return fmt.Errorf("%q matches nothing, as the loss depends on no weight of floats", entry)
 	}
-	return fmt.Errorf("%q matches nothing that the loss depends on; the nearest names are %q", entry, near.Names(entry, names))
+	return fmt.Errorf("%q matches nothing that the loss depends on; the nearest names are %q", entry, lists.Nearest(entry, names))
 }

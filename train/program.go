@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator/descent"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/rewrite/gradient"
@@ -185,11 +186,7 @@ func (p *program) feed(all, given tenon.Values) error {
 }
 
 func (p *program) unknownInput(name string) error {
-	var names []string
-	for _, in := range p.inputs {
-		names = append(names, in.Name)
-	}
-	return &tenon.InputError{Name: name, Got: "a name that neither the model nor the loss has", Want: fmt.Sprintf("one of %q", names)}
+	return &tenon.InputError{Name: name, Got: "a name that neither the model nor the loss has", Want: fmt.Sprintf("one of %q", onnx.Names(p.inputs))}
 }
 
 func (p *program) ports() []tenon.Port {

@@ -54,18 +54,15 @@ func isSetting(v *graph.Value) bool {
 	return slices.ContainsFunc(v.Readers(), func(n *graph.Node) bool { return takesAsSetting(n, v) })
 }
 
-// The places of a BatchNorm's running mean among its inputs and its outputs. The variance follows.
-const (
-	meanInput  = 3
-	meanOutput = 1
-)
+// meanOutput is the place of a BatchNorm's running mean among its outputs. The variance follows.
+const meanOutput = 1
 
 // takesAsSetting reports whether v is to n a running statistic, a bound or a size, which nobody means to learn.
 func takesAsSetting(n *graph.Node, v *graph.Value) bool {
 	at := slices.Index(n.In, v)
 	switch n.Op.(type) {
 	case operator.BatchNorm:
-		return at >= meanInput
+		return at >= operator.BatchNormMean
 	case operator.Clip, operator.Pad, operator.Pow:
 		return at > 0
 	case operator.Identity:
@@ -88,8 +85,8 @@ func (s survey) statistics() (names []string) {
 // nextStatistic returns what v becomes, if it is a running mean or variance of one BatchNorm in training, and else nil.
 func nextStatistic(v *graph.Value) *graph.Value {
 	if n := v.SoleReader(); n != nil {
-		if op, ok := n.Op.(operator.BatchNorm); ok && op.Training && slices.Index(n.In, v) >= meanInput {
-			return n.Out[slices.Index(n.In, v)-meanInput+meanOutput]
+		if op, ok := n.Op.(operator.BatchNorm); ok && op.Training && slices.Index(n.In, v) >= operator.BatchNormMean {
+			return n.Out[slices.Index(n.In, v)-operator.BatchNormMean+meanOutput]
 		}
 	}
 	return nil

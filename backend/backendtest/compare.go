@@ -48,14 +48,12 @@ func (agrees agreement) exactWhereWhole(answers []float64) agreement {
 func rootMeanSquare(values []float64) float64 {
 	squares := 0.0
 	for _, x := range values {
-		if finite(x) {
+		if valuediff.Finite(x) {
 			squares += x * x
 		}
 	}
 	return math.Sqrt(squares / float64(len(values)))
 }
-
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 // compare holds floats to an agreement, after rounding those that are wanted, and all else to equality.
 func compare(got, want *tensor.Tensor, agrees agreement) error {

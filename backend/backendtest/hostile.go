@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
@@ -157,17 +158,10 @@ func (c *checker) addRounds(t *trial, answered Case, how feeding, before int) {
 			}
 		}
 		t.rounds = append(t.rounds, round{
-			hostility: h, fed: pick(changed.In, t.fedAt), want: pick(want, t.wantedAt), nudged: pick(nudged, t.wantedAt), friendly: t.want,
+			hostility: h, fed: lists.Pick(changed.In, t.fedAt), want: lists.Pick(want, t.wantedAt), nudged: lists.Pick(nudged, t.wantedAt), friendly: t.want,
 			pointwise: pointwise, exact: changed.roundsOnce(),
 		})
 	}
-}
-
-func pick(all []*tensor.Tensor, places []int) (picked []*tensor.Tensor) {
-	for _, at := range places {
-		picked = append(picked, all[at])
-	}
-	return picked
 }
 
 // nudged returns a hostile case in float64 with each number moved by a small share of the tolerance, which shows how
@@ -183,7 +177,7 @@ func (c Case) nudged(h hostility, friendly Case, tolerance float64) Case {
 			switch {
 			case h != nonFinite:
 				values[j] *= 1 + random.NormFloat64()*tolerance/32
-			case !finite(x):
+			case !valuediff.Finite(x):
 				values[j] = 1000
 			}
 		}
@@ -239,7 +233,7 @@ func (r round) agreement(output int, tolerance float64) agreement {
 	}
 	doubts := make([]float64, len(exact))
 	for i := range doubts {
-		if r.hostility != nonFinite && finite(nudged[i]-exact[i]) {
+		if r.hostility != nonFinite && valuediff.Finite(nudged[i]-exact[i]) {
 			doubts[i] = math.Abs(nudged[i] - exact[i])
 		}
 	}
@@ -249,9 +243,9 @@ func (r round) agreement(output int, tolerance float64) agreement {
 		switch {
 		case r.pointwise || exact[i] == friendly[i]:
 			return valuediff.Near(got, want, tolerance*(math.Abs(want)+usualScale))
-		case !finite(want):
+		case !valuediff.Finite(want):
 			// The order of a sum decides between NaN and an infinity, and a weight of 0 may be skipped.
-			return !finite(got) || r.hostility == nonFinite && nudged[i] == friendly[i]
+			return !valuediff.Finite(got) || r.hostility == nonFinite && nudged[i] == friendly[i]
 		}
 		return valuediff.Near(got, want, tolerance*(math.Abs(want)+scale)+doubts[i]+doubt)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/internal/randgraph"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/onnx/builtin"
@@ -83,9 +84,7 @@ func (c *checker) observe(t *trial, config scheduler.Config) (steps []tenon.Even
 
 func kernelNames(steps []tenon.Event) (names []string) {
 	for _, e := range steps {
-		if name := e.Operator + ":" + e.Kernel; !slices.Contains(names, name) {
-			names = append(names, name)
-		}
+		names = lists.AppendNew(names, e.Operator+":"+e.Kernel)
 	}
 	return names
 }

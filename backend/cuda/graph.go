@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cuda/internal/libcuda"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // recording is a CUDA graph, with an edge for each dependency.
@@ -45,11 +46,7 @@ func (r *recording) add(work backend.Work, after []int) error {
 	if err != nil {
 		return err
 	}
-	before := make([]libcuda.GraphNode, len(after))
-	for i, at := range after {
-		before[i] = r.nodes[at]
-	}
-	node, err := r.driver.api.AddKernel(r.draft, kernel, before)
+	node, err := r.driver.api.AddKernel(r.draft, kernel, lists.Pick(r.nodes, after))
 	r.nodes = append(r.nodes, node)
 	return err
 }

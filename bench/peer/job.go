@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/bench/peer/internal/ort"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/codec"
+	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -40,7 +41,7 @@ func newJob(s settings, w cases.Workload, dir string) (job, error) {
 		return j, err
 	}
 	defer model.Close()
-	j.Inputs, j.Outputs = names(model.Inputs()), names(model.Outputs())
+	j.Inputs, j.Outputs = onnx.Names(model.Inputs()), onnx.Names(model.Outputs())
 	for set := range sets {
 		in, err := w.Inputs(set, model.Inputs())
 		if err != nil {
@@ -71,13 +72,6 @@ func roomsFor(names []string, out tenon.Values) map[int]room {
 		}
 	}
 	return rooms
-}
-
-func names(ports []tenon.Port) (list []string) {
-	for _, port := range ports {
-		list = append(list, port.Name)
-	}
-	return list
 }
 
 func (j job) file(set, k int) string { return filepath.Join(j.Dir, fmt.Sprintf("%d_%d.pb", set, k)) }

@@ -3,6 +3,7 @@ package rowwise
 import (
 	"slices"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/ml"
 )
@@ -10,10 +11,7 @@ import (
 // keepsApart reports whether each row's part of an output comes from that row's
 // parts of the inputs, wherever the row stands.
 func keepsApart(op operator.Operator, in []fact, out fact, output int) bool {
-	infos := make([]operator.Info, len(in))
-	for i, f := range in {
-		infos[i] = f.Info
-	}
+	infos := lists.Map(in, func(f fact) operator.Info { return f.Info })
 	axes := operator.InputAxes(op, infos, operator.OutputAxis{Info: out.Info, Output: output, Axis: out.axis})
 	if axes == nil {
 		return false

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -77,11 +78,7 @@ func (w Workload) Inputs(set int, ports []tenon.Port) (tenon.Values, error) {
 	}
 	for symbol := range w.Dims {
 		if !used[symbol] {
-			list := make([]string, len(ports))
-			for i, port := range ports {
-				list[i] = fmt.Sprintf("%q %v", port.Name, port.Type)
-			}
-			return nil, fmt.Errorf("no input has a dim named %q; the inputs are %s", symbol, strings.Join(list, ", "))
+			return nil, fmt.Errorf("no input has a dim named %q; the inputs are %s", symbol, codec.ListPorts(ports))
 		}
 	}
 	return values, nil

@@ -1,10 +1,13 @@
 package codec
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/tensor"
 )
@@ -36,4 +39,10 @@ func ReadNumbered(dir, side string, ports []onnx.Port) (values map[string]tensor
 		}
 	}
 	return values, nil
+}
+
+// ListPorts names ports and their types for a message.
+func ListPorts(ports []onnx.Port) string {
+	list := lists.Map(ports, func(p onnx.Port) string { return fmt.Sprintf("%q %v", p.Name, p.Type) })
+	return cmp.Or(strings.Join(list, ", "), "none")
 }

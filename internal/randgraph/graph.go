@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx/onnxtest"
 	"github.com/tenon/tenon/tensor"
 )
@@ -84,8 +85,7 @@ func (g *G) Broadcastable(dims []int) []int {
 
 // Between returns a tensor of numbers from low to high, which are whole unless dtype is a float.
 func (g *G) Between(dtype tensor.DType, low, high float64, dims ...int) *tensor.Tensor {
-	wide := tensor.New(tensor.Float64, dims...)
-	elements, _ := tensor.Data[float64](wide)
+	elements := tensor.New(tensor.Float64, dims...).Floats()
 	// With a source of their own, the number of elements has no bearing on later choices.
 	own := G{random: rand.New(rand.NewPCG(g.random.Uint64(), 0))}
 	for i := range elements {
@@ -95,11 +95,7 @@ func (g *G) Between(dtype tensor.DType, low, high float64, dims ...int) *tensor.
 			elements[i] = float64(own.Int(int(low), int(high)))
 		}
 	}
-	t, err := tensor.Cast(wide, dtype)
-	if err != nil {
-		panic(err)
-	}
-	return t
+	return floats(dtype, elements, dims...)
 }
 
 // Random returns a tensor of small numbers, or of any where they take 8 bits or fewer.
@@ -171,13 +167,7 @@ func (g *G) Either(t *tensor.Tensor) string {
 }
 
 // Int64s returns a vector.
-func Int64s(values ...int) *tensor.Tensor {
-	wide := make([]int64, len(values))
-	for i, v := range values {
-		wide[i] = int64(v)
-	}
-	return tensor.Vector(wide...)
-}
+func Int64s(values ...int) *tensor.Tensor { return tensor.Vector(lists.Convert[int64](values)...) }
 
 // List adds a constant vector of int64.
 func (g *G) List(values ...int) string { return g.Constant(Int64s(values...)) }

@@ -50,13 +50,7 @@ func (g *G) wholes(low, high int, dims ...int) *tensor.Tensor {
 }
 
 // given makes t an input with its own dims, which no trial spoils.
-func (g *G) given(t *tensor.Tensor) string {
-	dims := make([]any, t.Rank())
-	for i, d := range t.Dims() {
-		dims[i] = d
-	}
-	return g.feedAsItIs(t, dims...)
-}
+func (g *G) given(t *tensor.Tensor) string { return g.named(t) }
 
 // outTruncated makes outputs that show whether x just misses a whole number, on either side.
 func (g *G) outTruncated(x string) {

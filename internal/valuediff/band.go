@@ -44,7 +44,7 @@ func BandsOf(elements []float64) Bands {
 	}
 	slices.Reverse(bands)
 	for _, x := range elements {
-		if finite(x) {
+		if Finite(x) {
 			bands[bands.Index(x)].add(x)
 		}
 	}
@@ -62,7 +62,7 @@ func (b *Band) add(x float64) {
 func octavesOf(elements []float64) []octave {
 	octaves := make([]octave, 1<<11)
 	for _, x := range elements {
-		if size := math.Abs(x); finite(x) {
+		if size := math.Abs(x); Finite(x) {
 			o := &octaves[math.Float64bits(size)>>52]
 			if o.count == 0 || size < o.least {
 				o.least = size
@@ -97,7 +97,7 @@ func (bands Bands) Index(x float64) int {
 
 // Of returns the band of one of the elements. NaN and the infinities have an empty one.
 func (bands Bands) Of(x float64) Band {
-	if !finite(x) {
+	if !Finite(x) {
 		return Band{}
 	}
 	return bands[bands.Index(x)]

@@ -48,13 +48,13 @@ func Exactly(_ tensor.DType, got, want []float64) error {
 // NaN and the infinities must be equal.
 func RelativeL2(limit float64) Tolerance {
 	return func(_ tensor.DType, got, want []float64) error {
-		if err := compareElements(got, want, func(g, w float64) bool { return finite(g) && finite(w) || Near(g, w, 0) }); err != nil {
+		if err := compareElements(got, want, func(g, w float64) bool { return Finite(g) && Finite(w) || Near(g, w, 0) }); err != nil {
 			return err
 		}
 		bands := BandsOf(want)
 		misses := make([]float64, len(bands))
 		for i, w := range want {
-			if finite(w) && got[i] != w {
+			if Finite(w) && got[i] != w {
 				at := bands.Index(w)
 				miss := (got[i] - w) / bands[at].Largest
 				misses[at] += miss * miss
@@ -70,9 +70,10 @@ func RelativeL2(limit float64) Tolerance {
 	}
 }
 
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+// Finite reports whether x is neither NaN nor infinite.
+func Finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
 // Near reports whether got is within bound of want. NaN and the infinities are near only themselves.
 func Near(got, want, bound float64) bool {
-	return got == want || finite(want) && math.Abs(got-want) <= bound || math.IsNaN(got) && math.IsNaN(want)
+	return got == want || Finite(want) && math.Abs(got-want) <= bound || math.IsNaN(got) && math.IsNaN(want)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -74,17 +75,9 @@ func compareMaps(got, want tensor.Map, tolerance Tolerance) error {
 		}
 	}
 	if got.Values.DType().IsFloat() && want.Values.DType().IsFloat() {
-		return tolerance(got.Values.DType(), pick(got.Values.Floats(), order), want.Values.Floats())
+		return tolerance(got.Values.DType(), lists.Pick(got.Values.Floats(), order), want.Values.Floats())
 	}
-	return compareElements(pick(texts(got.Values), order), texts(want.Values), func(g, w string) bool { return g == w })
-}
-
-func pick[T any](list []T, order []int) []T {
-	picked := make([]T, len(order))
-	for i, at := range order {
-		picked[i] = list[at]
-	}
-	return picked
+	return compareElements(lists.Pick(texts(got.Values), order), texts(want.Values), func(g, w string) bool { return g == w })
 }
 
 func compareElements[T any](got, want []T, agree func(got, want T) bool) error {

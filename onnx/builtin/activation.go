@@ -1,12 +1,9 @@
 package builtin
 
 import (
-	"slices"
-
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/tensor"
 )
 
 func activationImporters() []onnx.Importer {
@@ -48,7 +45,7 @@ func afterBias(op operator.Operator) func(formula, *graph.Value) *graph.Value {
 
 func decomposeSwiGLU(f formula, gate *graph.Value) *graph.Value {
 	value := f.In[1]
-	if gate.Ranked() && value.Ranked() && !slices.EqualFunc(gate.Shape, value.Shape, func(a, b tensor.Dim) bool { return !operator.Differ(a, b) }) {
+	if gate.Ranked() && value.Ranked() && !operator.MayEqual(gate.Shape, value.Shape) {
 		f.Failf("the inputs are %v and %v, want the same dims", gate.Info, value.Info)
 	}
 	return f.mul(f.Apply(operator.Swish{Alpha: f.Float("alpha", 1)}, gate), value)

@@ -37,10 +37,8 @@ func lastDim(v *graph.Value) int {
 	if v.Rank() != 3 {
 		return 0
 	}
-	if width, known := v.Shape[2].Int(); known {
-		return width
-	}
-	return 0
+	width, _ := v.Shape[2].Int()
+	return width
 }
 
 // repeatHeads repeats each head of v until it has the wanted number. Where that cannot be, v is left for the operator to judge.
@@ -64,7 +62,7 @@ func importMicrosoftCausalConv(n *onnx.Node) {
 		n.Failf("attribute %q is %d, want 1 to %d", "dilation", dilation, math.MaxInt16)
 	}
 	channelsLast := n.Bool("channels_last", false)
-	if !n.Need(2) || n.Err() != nil {
+	if !n.Need(2) {
 		return
 	}
 	turn := func(v *graph.Value) *graph.Value {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 )
@@ -28,11 +29,7 @@ func (l labels) within(other labels) (in, out labels) {
 
 // places returns where each of wanted is in l.
 func (l labels) places(wanted labels) []int {
-	axes := make([]int, len(wanted))
-	for i, label := range wanted {
-		axes[i] = slices.Index(l, label)
-	}
-	return axes
+	return lists.Map(wanted, func(label rune) int { return slices.Index(l, label) })
 }
 
 // term is an operand of Einsum, or what has been made of several.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -21,11 +22,7 @@ func (e einsum) cutAtEllipsis(v *graph.Value, text string) cutDims {
 	}
 	// A Gather, unlike a Slice, has a length that is known at load.
 	take := func(first, count int) *graph.Value {
-		places := make([]int, count)
-		for i := range places {
-			places[i] = first + i
-		}
-		return e.Apply(operator.Gather{}, dims, e.IntVector(places...))
+		return e.Apply(operator.Gather{}, dims, e.IntVector(lists.Range(first, first+count)...))
 	}
 	return cutDims{take(0, len(before)), e.Apply(operator.Slice{}, dims, e.IntVector(len(before)), e.IntVector(end)), take(-len(after), len(after))}
 }

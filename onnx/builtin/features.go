@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/ml"
@@ -118,11 +119,7 @@ func importBinarizer(n *onnx.Node, x *graph.Value) *graph.Value {
 
 // counting returns the vector 0, 1, ..., count-1.
 func counting(count int) *tensor.Tensor {
-	numbers := make([]int64, count)
-	for i := range numbers {
-		numbers[i] = int64(i)
-	}
-	return tensor.Vector(numbers...)
+	return tensor.Vector(lists.Convert[int64](lists.Range(0, count))...)
 }
 
 func importOneHotEncoder(n *onnx.Node, x *graph.Value) *graph.Value {

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -83,9 +84,5 @@ func (f formula) withTrailingAxes(v *graph.Value, count int) *graph.Value {
 	if count <= 0 {
 		return v
 	}
-	axes := make([]int, count)
-	for i := range axes {
-		axes[i] = i - count
-	}
-	return f.Apply(operator.Unsqueeze{}, v, f.IntVector(axes...))
+	return f.Apply(operator.Unsqueeze{}, v, f.IntVector(lists.Range(-count, 0)...))
 }

@@ -12,17 +12,12 @@ func indexingImporters() []onnx.Importer {
 		onnx.Direct[operator.GatherND](domainMicrosoft, "GatherND"),
 		onnx.Direct[operator.Trilu](domainMicrosoft, "Trilu"),
 		onnx.Direct[operator.ScatterElements]("", "Scatter"),
-		{Domain: "", Name: "TensorScatter", Import: importTensorScatter},
 		{Domain: "", Name: "Compress", Import: importCompress},
 		{Domain: "", Name: "Unique", Import: importUnique},
 		{Domain: domainMicrosoft, Name: "Unique", Import: importMicrosoftUnique},
 		{Domain: "", Name: "OneHot", Import: importOneHot},
 		{Domain: "", Name: "ReverseSequence", Import: importReverseSequence},
 	}
-}
-
-func importTensorScatter(n *onnx.Node) {
-	n.Emit(operator.TensorScatter{Axis: n.Int("axis", -2), Circular: choice(n, "mode", "linear", "circular") == 1}, n.In...)
 }
 
 // alongAxisOrFlat returns the first input and the attribute "axis", or without that, the input as a vector.

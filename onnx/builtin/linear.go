@@ -2,9 +2,9 @@ package builtin
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -41,8 +41,7 @@ func gemm(n *onnx.Node) *graph.Value {
 	y := scaledBy(n, n.Cast(product, dtype), alpha)
 	if c != nil && beta != 0 {
 		y = n.Apply(operator.Add{}, y, scaledBy(n, n.Cast(c, dtype), beta))
-		mayEqual := func(d, e tensor.Dim) bool { return !operator.Differ(d, e) }
-		if product.Ranked() && y.Ranked() && !slices.EqualFunc(y.Shape, product.Shape, mayEqual) {
+		if product.Ranked() && y.Ranked() && !operator.MayEqual(y.Shape, product.Shape) {
 			n.Failf("C is %v, want one that broadcasts to %v", c.Info, product.Info)
 		}
 	}
@@ -110,11 +109,7 @@ func importFusedMatMul(n *onnx.Node) {
 			n.Failf("%s is set for %v, want at least 3 axes", attribute, v.Info)
 			return v
 		}
-		var order []int
-		for axis := 1; axis < v.Rank()-1; axis++ {
-			order = append(order, axis)
-		}
-		return n.Apply(operator.Transpose{Perm: append(order, 0, v.Rank()-1)}, v)
+		return n.Apply(operator.Transpose{Perm: append(lists.Range(1, v.Rank()-1), 0, v.Rank()-1)}, v)
 	}
 	op := operator.MatMul{TransposeA: n.Bool("transA", false), TransposeB: n.Bool("transB", false)}
 	y := n.Apply(op, operand(0, "transBatchA"), operand(1, "transBatchB"))

@@ -1,7 +1,10 @@
 package builtin
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
@@ -22,8 +25,7 @@ func qLinearImporters() []onnx.Importer {
 			if n.Int("opset", 13) >= 13 {
 				return n.Apply(operator.Softmax{Axis: axis}, x)
 			}
-			rows := n.Apply(operator.Softmax{Axis: 1}, n.Apply(operator.Flatten{Axis: axis}, x))
-			return n.Apply(operator.Reshape{AllowZero: true}, rows, n.Apply(operator.Shape{}, x))
+			return onRows(n, operator.Softmax{Axis: 1}, x, axis)
 		}),
 		{Domain: domainMicrosoft, Name: "QLinearWhere", Import: func(n *onnx.Node) {
 			if n.Need(9) {
@@ -91,11 +93,7 @@ func inLayout(formula floatFormula) floatFormula {
 			n.Failf("the input is %v, want a batch, spatial axes and channels", x.Info)
 			return x
 		}
-		forth, back := []int{0, rank - 1}, []int{0}
-		for axis := 1; axis < rank-1; axis++ {
-			forth, back = append(forth, axis), append(back, axis+1)
-		}
-		y := formula(n, n.Apply(operator.Transpose{Perm: forth}, x))
-		return n.Apply(operator.Transpose{Perm: append(back, 1)}, y)
+		y := formula(n, n.Apply(operator.Transpose{Perm: append([]int{0, rank - 1}, lists.Range(1, rank-1)...)}, x))
+		return n.Apply(operator.Transpose{Perm: slices.Concat([]int{0}, lists.Range(2, rank), []int{1})}, y)
 	}
 }

@@ -1,6 +1,7 @@
 package builtin
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tenon/tenon/graph"
@@ -29,24 +30,6 @@ func recurrentImporters() []onnx.Importer {
 	}
 }
 
-// gateFunctions has each activation's defaults, and how many of alpha and beta it takes.
-var gateFunctions = map[string]struct {
-	operator.GateFunction
-	parameters int
-}{
-	"sigmoid":         {operator.GateFunction{Kind: operator.GateSigmoid}, 0},
-	"tanh":            {operator.GateFunction{Kind: operator.GateTanh}, 0},
-	"relu":            {operator.GateFunction{Kind: operator.GateRelu}, 0},
-	"affine":          {operator.GateFunction{Kind: operator.GateAffine, Alpha: 1}, 2},
-	"leakyrelu":       {operator.GateFunction{Kind: operator.GateLeakyRelu, Alpha: 0.01}, 1},
-	"thresholdedrelu": {operator.GateFunction{Kind: operator.GateThresholdedRelu, Alpha: 1}, 1},
-	"scaledtanh":      {operator.GateFunction{Kind: operator.GateScaledTanh, Alpha: 1, Beta: 1}, 2},
-	"hardsigmoid":     {operator.GateFunction{Kind: operator.GateHardSigmoid, Alpha: 0.2, Beta: 0.5}, 2},
-	"elu":             {operator.GateFunction{Kind: operator.GateElu, Alpha: 1}, 1},
-	"softsign":        {operator.GateFunction{Kind: operator.GateSoftsign}, 0},
-	"softplus":        {operator.GateFunction{Kind: operator.GateSoftplus}, 0},
-}
-
 func recurrence(n *onnx.Node) operator.Recurrence {
 	n.Ignore("output_sequence")
 	r := operator.Recurrence{Clip: n.Float("clip", 0)}
@@ -57,19 +40,20 @@ func recurrence(n *onnx.Node) operator.Recurrence {
 	if n.Has("clip") && !(r.Clip > 0) {
 		n.Failf("attribute %q is %v, want a positive number", "clip", r.Clip)
 	}
-	alphas, betas := n.Floats("activation_alpha"), n.Floats("activation_beta")
+	given := [2][]float32{n.Floats("activation_alpha"), n.Floats("activation_beta")}
 	for _, name := range n.Texts("activations") {
-		f, known := gateFunctions[strings.ToLower(name)]
-		if !known {
+		kind := slices.IndexFunc(operator.Gates[:], func(g operator.GateSpec) bool { return strings.EqualFold(g.Name, name) })
+		if kind < 0 {
 			n.Failf("an activation is %q, want one such as Sigmoid, Tanh or Relu", name)
+			break
 		}
-		if f.parameters > 0 && len(alphas) > 0 {
-			f.Alpha, alphas = alphas[0], alphas[1:]
+		var parameters [2]float32
+		for i := range copy(parameters[:], operator.Gates[kind].Defaults) {
+			if len(given[i]) > 0 {
+				parameters[i], given[i] = given[i][0], given[i][1:]
+			}
 		}
-		if f.parameters > 1 && len(betas) > 0 {
-			f.Beta, betas = betas[0], betas[1:]
-		}
-		r.Functions = append(r.Functions, f.GateFunction)
+		r.Functions = append(r.Functions, operator.GateFunction{Kind: operator.GateKind(kind), Alpha: parameters[0], Beta: parameters[1]})
 	}
 	return r
 }

@@ -74,8 +74,13 @@ func alongAxis[Op interface {
 	if at, err := x.Axis(axis); axis == -1 || err == nil && !slices.ContainsFunc(x.Shape[at+1:], func(d tensor.Dim) bool { return !d.Is(1) }) {
 		return f.Apply(Op{Axis: axis}, x)
 	}
-	rows := f.Apply(Op{Axis: 1}, f.Apply(operator.Flatten{Axis: axis}, x))
-	return f.Apply(operator.Reshape{AllowZero: true}, rows, f.Apply(operator.Shape{}, x))
+	return onRows(f.Node, Op{Axis: 1}, x, axis)
+}
+
+// onRows applies op to x as a matrix, whose rows span the axes from the given one on.
+func onRows(n *onnx.Node, op operator.Operator, x *graph.Value, axis int) *graph.Value {
+	rows := n.Apply(op, n.Apply(operator.Flatten{Axis: axis}, x))
+	return n.Apply(operator.Reshape{AllowZero: true}, rows, n.Apply(operator.Shape{}, x))
 }
 
 func decomposeLpNormalization(f formula, x *graph.Value) *graph.Value {

@@ -29,7 +29,7 @@ func decompositionOf(n *graph.Node) func(s *nodeGradient) values {
 	case operator.Cast:
 		return func(s *nodeGradient) values { return values{s.Cast(s.dy[0], n.In[0].DType)} }
 	case operator.Transpose:
-		return by(operator.Transpose{Perm: inverse(op.Perm)})
+		return by(op.Inverse())
 	case operator.SpaceToDepth:
 		return by(operator.DepthToSpace{Block: op.Block})
 	case operator.CumSum:
@@ -69,14 +69,6 @@ func by(op operator.Operator) func(*nodeGradient) values {
 
 func (s *nodeGradient) moved(op operator.Operator, x *graph.Value) *graph.Value {
 	return s.Apply(op, slices.Concat(values{x}, s.node.In[1:])...)
-}
-
-func inverse(perm []int) []int {
-	back := slices.Clone(perm)
-	for to, from := range perm {
-		back[(from+len(perm))%len(perm)] = to
-	}
-	return back
 }
 
 // like returns the elements of v with the dims of x.

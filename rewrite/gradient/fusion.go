@@ -1,6 +1,8 @@
 package gradient
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
@@ -16,16 +18,10 @@ func Fusions() []rewrite.Rule {
 			}
 		}),
 		rewrite.On("BatchNorm of a trained weight", rewrite.Canonical, normalizeWeight),
-		rewrite.On("trained bias", rewrite.Canonical, func(e *rewrite.Editor, n *graph.Node, _ operator.Add) { absorbWeight(e, n, biasInput) }),
-		rewrite.On("trained scale", rewrite.Canonical, func(e *rewrite.Editor, n *graph.Node, _ operator.Mul) { absorbWeight(e, n, scaleInput) }),
+		rewrite.On("trained bias", rewrite.Canonical, func(e *rewrite.Editor, n *graph.Node, _ operator.Add) { absorbWeight(e, n, operator.NormBias) }),
+		rewrite.On("trained scale", rewrite.Canonical, func(e *rewrite.Editor, n *graph.Node, _ operator.Mul) { absorbWeight(e, n, operator.NormScale) }),
 	}
 }
-
-// The places of a norm's scale, and of its bias or an FC's.
-const (
-	scaleInput = 1
-	biasInput  = 2
-)
 
 func isWeight(v *graph.Value) bool {
 	return v.Producer == nil && v.Const == nil && v.Sized() && v.DType.IsFloat()
@@ -35,7 +31,7 @@ func isWeight(v *graph.Value) bool {
 func absorbWeight(e *rewrite.Editor, n *graph.Node, place int) {
 	for i, y := range n.In {
 		layer, w := y.Producer, n.In[1-i]
-		if layer == nil || y.SoleReader() == nil || y != layer.Out[0] || layer.Input(place) != nil || layer.Input(biasInput) != nil ||
+		if layer == nil || y.SoleReader() == nil || y != layer.Out[0] || layer.Input(place) != nil || layer.Input(operator.NormBias) != nil ||
 			!isWeight(w) || y.Rank() < 1 || !w.Shape.Same(y.Shape[y.Rank()-1:]) || !takes(layer, place) {
 			continue
 		}
@@ -47,15 +43,13 @@ func absorbWeight(e *rewrite.Editor, n *graph.Node, place int) {
 }
 
 func takes(layer *graph.Node, place int) bool {
-	for _, further := range layer.Out[1:] {
-		if further.Used() {
-			return false
-		}
+	if slices.ContainsFunc(layer.Out[1:], (*graph.Value).Used) {
+		return false
 	}
 	last := func(axis int) bool { return axis == -1 || axis == layer.In[0].Rank()-1 }
 	switch op := layer.Op.(type) {
 	case operator.FC:
-		return place == biasInput && op.Activation.Kind == operator.ActNone
+		return place == operator.LayerBias && op.Activation.Kind == operator.ActNone
 	case operator.LayerNorm:
 		return last(op.Axis)
 	case operator.RMSNorm:

@@ -11,9 +11,9 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
-	"github.com/tenon/tenon/tensor"
 )
 
 // Request says what to differentiate.
@@ -37,10 +37,7 @@ func Add(b *graph.Builder, r Request) ([]*graph.Value, error) {
 		return nil, err
 	}
 	// These readers follow the outputs through decompositions.
-	ends := make([]*graph.Node, len(r.Outputs))
-	for i, y := range r.Outputs {
-		ends[i] = b.Add(operator.Identity{}, y)
-	}
+	ends := lists.Map(r.Outputs, func(y *graph.Value) *graph.Node { return b.Add(operator.Identity{}, y) })
 	if b.Err() != nil {
 		return nil, b.Err()
 	}
@@ -64,10 +61,7 @@ func Add(b *graph.Builder, r Request) ([]*graph.Value, error) {
 	for _, end := range ends {
 		end.Prune()
 	}
-	gradients := make([]*graph.Value, len(r.Inputs))
-	for i, x := range r.Inputs {
-		gradients[i] = sums[x]
-	}
+	gradients := lists.Map(r.Inputs, func(x *graph.Value) *graph.Value { return sums[x] })
 	return gradients, nil
 }
 
@@ -85,8 +79,7 @@ func (r Request) check() error {
 	}
 	for i, y := range r.Outputs {
 		dy := r.Gradients[i]
-		if dy.DType != y.DType || dy.Ranked() && y.Ranked() &&
-			!slices.EqualFunc(dy.Shape, y.Shape, func(a, b tensor.Dim) bool { return !operator.Differ(a, b) }) {
+		if dy.DType != y.DType || dy.Ranked() && y.Ranked() && !operator.MayEqual(dy.Shape, y.Shape) {
 			return fmt.Errorf("the gradient of %q is %v, want %v", y.Name, dy.Info, y.Info)
 		}
 	}

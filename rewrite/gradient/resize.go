@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -33,10 +34,7 @@ func (s *nodeGradient) interpolated(op operator.Resize) *graph.Value {
 		scales.Len() == 0 && sizes != nil && !sizes.Shape.Size().Is(0) {
 		by = resizeSizes
 	}
-	order := make([]int, x.Rank())
-	for axis := range order {
-		order[axis] = axis
-	}
+	order := lists.Range(0, x.Rank())
 	axes, list := op.Axes, s.node.In[by]
 	op.Axes = []int{0}
 	if len(axes) == 0 {

@@ -1,7 +1,6 @@
 package gradient
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -30,11 +29,8 @@ func (e *UnsupportedError) Error() string {
 	parts := make([]string, len(e.Operators))
 	for i, u := range e.Operators {
 		parts[i] = u.Name
-		switch {
-		case len(u.Nodes) == 1:
-			parts[i] += fmt.Sprintf(" (%q)", u.Nodes[0])
-		case len(u.Nodes) > 1:
-			parts[i] += fmt.Sprintf(" (%d nodes, first %q)", len(u.Nodes), u.Nodes[0])
+		if len(u.Nodes) > 0 {
+			parts[i] = graph.DescribeNodes(u.Name, len(u.Nodes), u.Nodes[0])
 		}
 	}
 	return "no gradient is known for " + strings.Join(parts, ", ")

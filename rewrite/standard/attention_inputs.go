@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/rewrite/attend"
@@ -201,10 +202,7 @@ func beforeBroadcast(e *rewrite.Editor, v *graph.Value, depth int) *graph.Value 
 	default:
 		return v
 	}
-	in := make([]*graph.Value, len(n.In))
-	for i, operand := range n.In {
-		in[i] = beforeBroadcast(e, operand, depth-1)
-	}
+	in := lists.Map(n.In, func(operand *graph.Value) *graph.Value { return beforeBroadcast(e, operand, depth-1) })
 	if slices.Equal(in, n.In) {
 		return v
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/window"
 	"github.com/tenon/tenon/rewrite"
@@ -29,7 +30,8 @@ func convRules() []rewrite.Rule {
 			}
 		}),
 		rewrite.On("Conv and residual", rewrite.Absorb, convResidual),
-		rewrite.On("Conv and activation", rewrite.Absorb, convActivation),
+		absorbActivation("Conv and activation", func(op *operator.Conv) *operator.Activation { return &op.Activation }),
+		absorbActivation("Conv and activation", func(op *operator.ConvTranspose) *operator.Activation { return &op.Activation }),
 		rewrite.On("BatchNorm as arithmetic", rewrite.Decompose, decomposeBatchNorm),
 		rewrite.On("Conv in parts", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 			decomposeConv(e, n, operator.Conv{Window: op.Window, Group: op.Group}, op.Activation)
@@ -151,16 +153,6 @@ func convResidual(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
 	}
 }
 
-func convActivation(e *rewrite.Editor, n *graph.Node, activator operator.Activator) {
-	if conv, op, ok := rewrite.SolelyMadeBy[operator.Conv](n.In[0]); ok && op.Activation.Kind == operator.ActNone {
-		op.Activation = activator.Activation()
-		e.Replace(n.Out[0], e.Apply(op, conv.In...))
-	} else if conv, op, ok := rewrite.SolelyMadeBy[operator.ConvTranspose](n.In[0]); ok && op.Activation.Kind == operator.ActNone {
-		op.Activation = activator.Activation()
-		e.Replace(n.Out[0], e.Apply(op, conv.In...))
-	}
-}
-
 // convPadding makes zeros that a Pad adds around an image part of the window.
 func convPadding(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 	pad, padOp, ok := rewrite.MadeBy[operator.Pad](n.In[0])
@@ -174,10 +166,7 @@ func convPadding(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 		}
 	}
 	added, known := pad.In[1].Ints()
-	axes := make([]int, rank)
-	for i := range axes {
-		axes[i] = i
-	}
+	axes := lists.Range(0, rank)
 	if listed := pad.Input(operator.PadAxes); known && listed != nil {
 		axes, known = listed.Ints()
 	}
@@ -203,6 +192,6 @@ func convPadding(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 func decomposeConv(e *rewrite.Editor, n *graph.Node, plain operator.Operator, act operator.Activation) {
 	if residual := n.Input(operator.LayerResidual); residual != nil || act.Operator() != nil {
 		y := e.Apply(plain, n.In[0], n.In[1], n.Input(2))
-		e.Replace(n.Out[0], activated(e, addTerms(e, y, residual), act))
+		e.Replace(n.Out[0], e.Activate(addTerms(e, y, residual), act))
 	}
 }

@@ -24,19 +24,16 @@ func addTerms(e *rewrite.Editor, y *graph.Value, terms ...*graph.Value) *graph.V
 	return y
 }
 
-// activated returns y through an activation, which may be none.
-func activated(e *rewrite.Editor, y *graph.Value, act operator.Activation) *graph.Value {
-	if activator := act.Operator(); activator != nil {
-		return e.Apply(activator, y)
-	}
-	return y
+func floatConstant(e *rewrite.Editor, dtype tensor.DType, values []float64, dims ...int) *graph.Value {
+	return e.ConstantAs(tensor.Of(values, dims...), dtype)
 }
 
-func floatConstant(e *rewrite.Editor, dtype tensor.DType, values []float64, dims ...int) *graph.Value {
-	t, err := tensor.Cast(tensor.Of(values, dims...), dtype)
-	if err != nil {
-		e.Failf("%w", err)
-		return nil
-	}
-	return e.Constant(t)
+// absorbActivation returns the rule that moves an activation into the Op before it, if that has none.
+func absorbActivation[Op operator.Operator](name string, field func(*Op) *operator.Activation) rewrite.Rule {
+	return rewrite.On(name, rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, activator operator.Activator) {
+		if layer, op, ok := rewrite.SolelyMadeBy[Op](n.In[0]); ok && field(&op).Kind == operator.ActNone {
+			*field(&op) = activator.Activation()
+			e.Replace(n.Out[0], e.Apply(op, layer.In...))
+		}
+	})
 }

@@ -23,7 +23,7 @@ func fcRules() []rewrite.Rule {
 		}),
 		rewrite.On("FC and divisor", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, op operator.Div) { scaleFC(e, n, op, n.In[0], n.In[1]) }),
 		rewrite.On("FC and residual", rewrite.Absorb, fcResidual),
-		rewrite.On("FC and activation", rewrite.Absorb, fcActivation),
+		absorbActivation("FC and activation", func(op *operator.FC) *operator.Activation { return &op.Activation }),
 		rewrite.On("FC as MatMul", rewrite.Decompose, decomposeFC),
 	}
 }
@@ -141,18 +141,11 @@ func fcResidual(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
 	}
 }
 
-func fcActivation(e *rewrite.Editor, n *graph.Node, activator operator.Activator) {
-	if fc, op, ok := rewrite.SolelyMadeBy[operator.FC](n.In[0]); ok && op.Activation.Kind == operator.ActNone {
-		op.Activation = activator.Activation()
-		e.Replace(n.Out[0], e.Apply(op, fc.In...))
-	}
-}
-
 func decomposeFC(e *rewrite.Editor, n *graph.Node, op operator.FC) {
 	x := n.In[0]
 	if op.Flatten {
 		x = e.Apply(operator.Flatten{Axis: 1}, x)
 	}
 	y := e.Apply(operator.MatMul{TransposeB: op.TransposeW}, x, e.Cast(n.In[1], x.DType))
-	e.Replace(n.Out[0], activated(e, addTerms(e, y, n.In[2:]...), op.Activation))
+	e.Replace(n.Out[0], e.Activate(addTerms(e, y, n.In[2:]...), op.Activation))
 }

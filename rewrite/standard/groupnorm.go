@@ -13,12 +13,7 @@ func groupNormRules() []rewrite.Rule {
 		rewrite.On("GroupNorm by reshapes", rewrite.Fuse, groupNormByReshapes),
 		rewrite.On("factor into GroupNorm", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, _ operator.Mul) { adjustGroupNorm(e, n, true) }),
 		rewrite.On("bias into GroupNorm", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, _ operator.Add) { adjustGroupNorm(e, n, false) }),
-		rewrite.On("activation into GroupNorm", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, op operator.Activator) {
-			if norm, fused, ok := rewrite.SolelyMadeBy[operator.GroupNorm](n.In[0]); ok && fused.Activation.Kind == operator.ActNone {
-				fused.Activation = op.Activation()
-				e.Replace(n.Out[0], e.Apply(fused, norm.In...))
-			}
-		}),
+		absorbActivation("activation into GroupNorm", func(op *operator.GroupNorm) *operator.Activation { return &op.Activation }),
 		rewrite.On("GroupNorm", rewrite.Decompose, decomposeGroupNorm),
 	}
 }
@@ -83,5 +78,5 @@ func decomposeGroupNorm(e *rewrite.Editor, n *graph.Node, op operator.GroupNorm)
 	column := func(v *graph.Value) *graph.Value { return e.Apply(operator.Unsqueeze{}, v, e.IntVector(1)) }
 	y = e.Apply(operator.Mul{}, e.Apply(operator.Reshape{}, y, channels), column(n.In[1]))
 	y = e.Apply(operator.Reshape{}, e.Apply(operator.Add{}, y, column(n.In[2])), dims)
-	e.Replace(n.Out[0], activated(e, y, op.Activation))
+	e.Replace(n.Out[0], e.Activate(y, op.Activation))
 }

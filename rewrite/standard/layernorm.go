@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/rewrite/rounding"
@@ -37,8 +38,8 @@ func layerNormRules() []rewrite.Rule {
 		rewrite.Formula("RMSNorm by its inverse", rewrite.Fuse, rewrite.Op[operator.Mul](x, inverse), build),
 		momentsRule(),
 		rewrite.On("LayerNorm", rewrite.Fuse, centerNorm),
-		rewrite.On("norm and scale", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, _ operator.Mul) { absorbAffine(e, n, normScale) }),
-		rewrite.On("norm and bias", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, _ operator.Add) { absorbAffine(e, n, normBias) }),
+		rewrite.On("norm and scale", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, _ operator.Mul) { absorbAffine(e, n, operator.NormScale) }),
+		rewrite.On("norm and bias", rewrite.Fuse, func(e *rewrite.Editor, n *graph.Node, _ operator.Add) { absorbAffine(e, n, operator.NormBias) }),
 		rewrite.On("decompose LayerNorm", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op operator.LayerNorm) { decomposeNorm(e, n, op, true) }),
 		rewrite.On("decompose RMSNorm", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op operator.RMSNorm) {
 			decomposeNorm(e, n, operator.LayerNorm(op), false)
@@ -76,13 +77,6 @@ func momentsRule() rewrite.Rule {
 	})
 }
 
-// The positions of a norm's optional inputs.
-const (
-	normScale = 1 + iota
-	normBias
-	normResidual
-)
-
 // meanFrom reports whether v is a mean that keeps dims, over all axes from the returned one, which is negative.
 func meanFrom(v *graph.Value) (int, bool) {
 	if _, _, ok := rewrite.MadeBy[operator.GlobalAveragePool](v); ok {
@@ -98,12 +92,12 @@ func meanFrom(v *graph.Value) (int, bool) {
 
 func centerNorm(e *rewrite.Editor, n *graph.Node, op operator.RMSNorm) {
 	sub, _, ok := rewrite.SolelyMadeBy[operator.Sub](n.In[0])
-	if !ok || n.Input(normResidual) != nil || slices.ContainsFunc(n.Out[1:], (*graph.Value).Used) {
+	if !ok || n.Input(operator.NormResidual) != nil || slices.ContainsFunc(n.Out[1:], (*graph.Value).Used) {
 		return
 	}
 	x, mean := sub.In[0], sub.In[1]
 	if axis, ok := meanFrom(mean); ok && mean.Producer.In[0] == x && (axis == op.Axis || axis+x.Rank() == op.Axis) {
-		e.Replace(n.Out[0], e.Apply(operator.LayerNorm(op), x, n.Input(normScale), n.Input(normBias)))
+		e.Replace(n.Out[0], e.Apply(operator.LayerNorm(op), x, n.Input(operator.NormScale), n.Input(operator.NormBias)))
 	}
 }
 
@@ -113,12 +107,12 @@ func absorbAffine(e *rewrite.Editor, n *graph.Node, position int) {
 		norm, c := y.Producer, n.In[1-i]
 		axis, ok := normAxis(y)
 		if !ok || y.SoleReader() == nil || slices.ContainsFunc(norm.Out[1:], (*graph.Value).Used) ||
-			norm.Input(position) != nil || norm.Input(normBias) != nil || c.Const == nil || c.DType != y.DType {
+			norm.Input(position) != nil || norm.Input(operator.NormBias) != nil || c.Const == nil || c.DType != y.DType {
 			continue
 		}
 		dims, extra := y.Shape[axis:], c.Rank()-(y.Rank()-axis)
 		if extra >= 0 && extra <= axis && c.Shape[extra:].Same(dims) && c.Shape[:extra].Size().Is(1) {
-			in := []*graph.Value{norm.In[0], norm.Input(normScale), nil, norm.Input(normResidual)}
+			in := []*graph.Value{norm.In[0], norm.Input(operator.NormScale), nil, norm.Input(operator.NormResidual)}
 			in[position] = e.Constant(c.Const.Reshape(c.Dims()[extra:]...))
 			e.Replace(n.Out[0], e.Apply(norm.Op, in...))
 			return
@@ -145,17 +139,11 @@ func decomposeNorm(e *rewrite.Editor, n *graph.Node, op operator.LayerNorm, cent
 		e.Failf("the input is %v, want a known rank", n.In[0].Info)
 		return
 	}
-	var axes []int
-	for axis := first; axis < n.In[0].Rank(); axis++ {
-		axes = append(axes, axis)
-	}
+	axes := lists.Range(first, n.In[0].Rank())
 	average := func(v *graph.Value) *graph.Value {
 		return e.Apply(operator.ReduceMean{KeepDims: true}, v, e.IntVector(axes...))
 	}
-	sum, dtype := n.In[0], n.In[0].DType
-	if residual := n.Input(normResidual); residual != nil {
-		sum = e.Apply(operator.Add{}, sum, residual)
-	}
+	sum, dtype := addTerms(e, n.In[0], n.Input(operator.NormResidual)), n.In[0].DType
 	x := sum
 	if !dtype.Holds(tensor.Float32) {
 		x = e.Cast(x, tensor.Float32) // squares overflow a narrow float
@@ -170,7 +158,7 @@ func decomposeNorm(e *rewrite.Editor, n *graph.Node, op operator.LayerNorm, cent
 	inverse := e.Apply(operator.Reciprocal{}, e.Apply(operator.Sqrt{}, variance))
 	y := e.Cast(e.Apply(operator.Mul{}, x, inverse), dtype)
 	for i, apply := range []operator.Operator{operator.Mul{}, operator.Add{}} {
-		if c := n.Input(normScale + i); c != nil {
+		if c := n.Input(operator.NormScale + i); c != nil {
 			y = e.Apply(apply, y, c)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -66,13 +67,5 @@ func hotIndices(e *rewrite.Editor, x *graph.Value) (indices *graph.Value, wraps 
 
 // countsFromZero reports whether v is the constant 0, 1, 2 and so on along its last axis, and no more.
 func countsFromZero(v *graph.Value) bool {
-	if v.Const == nil || v.Rank() < 1 || !v.Shape[v.Rank()-1].Is(v.Len()) {
-		return false
-	}
-	for i, value := range v.Const.Ints() {
-		if value != i {
-			return false
-		}
-	}
-	return true
+	return v.Const != nil && v.Rank() > 0 && v.Shape[v.Rank()-1].Is(v.Len()) && slices.Equal(v.Const.Ints(), lists.Range(0, v.Len()))
 }

@@ -1,7 +1,10 @@
 package standard
 
 import (
+	"slices"
+
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/rewrite/rounding"
@@ -41,15 +44,8 @@ func beforeSwap(v *graph.Value) (*graph.Value, bool) {
 	if !ok || v.Rank() < 2 || len(op.Perm) == 0 && v.Rank() != 2 {
 		return v, false
 	}
-	rank := v.Rank()
-	for i, axis := range op.Perm {
-		want := i
-		if i >= rank-2 {
-			want = 2*rank - 3 - i
-		}
-		if axis != want {
-			return v, false
-		}
+	if rank := v.Rank(); len(op.Perm) > 0 && !slices.Equal(op.Perm, append(lists.Range(0, rank-2), rank-1, rank-2)) {
+		return v, false
 	}
 	return n.In[0], true
 }

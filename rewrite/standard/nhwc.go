@@ -34,10 +34,7 @@ func beforeTranspose(e *rewrite.Editor, n *graph.Node) {
 		return
 	}
 	turn, op, _ := rewrite.MadeBy[operator.Transpose](n.In[at])
-	back, in := make([]int, len(op.Perm)), slices.Clone(n.In)
-	for i, axis := range op.Perm {
-		back[axis] = i
-	}
+	back, in := op.Inverse().Perm, slices.Clone(n.In)
 	for i, v := range in {
 		in[i] = turn.In[0]
 		if i != at {
@@ -57,10 +54,6 @@ func padAfterTranspose(e *rewrite.Editor, n *graph.Node, op operator.Conv) {
 	if !ok || padOp.Mode != operator.PadConstant || pad.Input(operator.PadAxes) != nil || len(transpose.Perm) == 0 {
 		return
 	}
-	axes := make([]int, len(transpose.Perm))
-	for i, axis := range transpose.Perm {
-		axes[axis] = i
-	}
-	padded := e.Apply(padOp, e.Apply(transpose, pad.In[0]), pad.In[1], pad.Input(2), e.IntVector(axes...))
+	padded := e.Apply(padOp, e.Apply(transpose, pad.In[0]), pad.In[1], pad.Input(2), e.IntVector(transpose.Inverse().Perm...))
 	e.Replace(n.Out[0], e.Apply(op, padded, n.In[1], n.Input(operator.LayerBias), n.Input(operator.LayerResidual)))
 }

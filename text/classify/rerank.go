@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/internal/activation"
 	"github.com/tenon/tenon/text/internal/encoder"
 	"github.com/tenon/tenon/text/internal/folder"
@@ -48,10 +49,7 @@ type Relevance struct {
 
 // Rerank scores documents against a query, and returns the best first. Those that tie keep their order.
 func (r *Reranker) Rerank(ctx context.Context, query string, documents []string) ([]Relevance, error) {
-	pairs := make([]Pair, len(documents))
-	for i, document := range documents {
-		pairs[i] = Pair{query, document}
-	}
+	pairs := lists.Map(documents, func(document string) Pair { return Pair{query, document} })
 	results, err := r.Score(ctx, pairs)
 	slices.SortStableFunc(results, func(a, b Relevance) int { return cmp.Compare(b.Score, a.Score) })
 	return results, err

@@ -19,6 +19,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/internal/encoder"
 	"github.com/tenon/tenon/text/internal/folder"
 	"github.com/tenon/tenon/text/tokenizer"
@@ -95,11 +96,7 @@ func (e *Embedder) Embed(ctx context.Context, texts []string) ([][]float32, erro
 	if err != nil {
 		return nil, err
 	}
-	vectors := make([][]float32, len(results))
-	for i, result := range results {
-		vectors[i] = result.Vector
-	}
-	return vectors, nil
+	return lists.Map(results, func(result Result) []float32 { return result.Vector }), nil
 }
 
 // Request says how to embed. The zero value does as the folder says.

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/bench/peer/internal/ort"
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -34,17 +35,14 @@ func addModel(sides *[2]side, name string, callers, threads int) error {
 	if err != nil {
 		return err
 	}
-	config := ort.Config{Threads: threads}
+	config := ort.Config{Inputs: onnx.Names(model.Inputs()), Outputs: onnx.Names(model.Outputs()), Threads: threads}
 	var inputs []*tensor.Tensor
 	for _, port := range model.Inputs() {
 		t, ok := in[port.Name].(*tensor.Tensor)
 		if !ok {
 			return fmt.Errorf("input %q is %v, want a tensor", port.Name, in[port.Name])
 		}
-		config.Inputs, inputs = append(config.Inputs, port.Name), append(inputs, t)
-	}
-	for _, port := range model.Outputs() {
-		config.Outputs = append(config.Outputs, port.Name)
+		inputs = append(inputs, t)
 	}
 	session, err := ort.Open(workload.Model, config)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/bench"
 	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -195,11 +196,7 @@ func parseShapes(text string) (inputs []bench.Input, err error) {
 		case item == "":
 			inputs = append(inputs, bench.Input{})
 		case item[0] == '[':
-			values := make([]int64, len(numbers))
-			for i, n := range numbers {
-				values[i] = int64(n)
-			}
-			inputs = append(inputs, bench.Input{Value: tensor.Vector(values...)})
+			inputs = append(inputs, bench.Input{Value: tensor.Vector(lists.Convert[int64](numbers)...)})
 		default:
 			inputs = append(inputs, bench.Input{Dims: numbers})
 		}

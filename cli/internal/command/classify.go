@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/records"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/classify"
 )
 
@@ -86,7 +87,7 @@ func (c classes) Fields() records.Object {
 }
 
 func (c classes) Rows() [][]string {
-	return [][]string{append([]string{c.Label}, formatFloats(c.Scores)...)}
+	return [][]string{append([]string{c.Label}, lists.Map(c.Scores, formatFloat)...)}
 }
 
 func (c classes) String() string {

@@ -13,6 +13,7 @@ import (
 	"github.com/tenon/tenon/backend/cuda"
 	"github.com/tenon/tenon/backend/opencl"
 	"github.com/tenon/tenon/cli/internal/devicecheck"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // checkFlags are those of devices --check.
@@ -79,7 +80,7 @@ func backendsWithDevices(extensions []tenon.Extension) (names []string) {
 	}
 	for _, e := range extensions {
 		if e.Device != nil {
-			names = appendNew(names, e.Name())
+			names = lists.AppendNew(names, e.Name())
 		}
 	}
 	return names

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/records"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/embed"
 )
 
@@ -92,7 +93,7 @@ func (e embedding) Fields() records.Object {
 	return withLength(e.Length, records.Field{Name: "embedding", Value: e.Vector})
 }
 
-func (e embedding) Rows() [][]string { return [][]string{formatFloats(e.Vector)} }
+func (e embedding) Rows() [][]string { return [][]string{lists.Map(e.Vector, formatFloat)} }
 
 func (e embedding) Floats() []float32 { return e.Vector }
 

@@ -70,7 +70,7 @@ func (f *inputFlags) read(ports []tenon.Port, args []string) (tenon.Values, erro
 	for i, path := range unnamed {
 		left := slices.DeleteFunc(slices.Clone(ports), func(p tenon.Port) bool { return values[p.Name] != nil })
 		if len(left) == 0 {
-			return nil, usagef("got %d inputs, but the model takes %s", len(args), listPorts(ports))
+			return nil, usagef("got %d inputs, but the model takes %s", len(args), codec.ListPorts(ports))
 		} else if isTable(path) && i < len(unnamed)-1 {
 			left = left[:1]
 		}
@@ -239,7 +239,7 @@ func (f *inputFlags) readArchive(path string, ports []tenon.Port) (tenon.Values,
 		used[name] = true
 	}
 	if len(values) == 0 {
-		return nil, fmt.Errorf("got the arrays %q, want them named as the inputs: %s", names, listPorts(ports))
+		return nil, fmt.Errorf("got the arrays %q, want them named as the inputs: %s", names, codec.ListPorts(ports))
 	}
 	if idle := slices.DeleteFunc(names, func(name string) bool { return used[name] }); len(idle) > 0 {
 		fmt.Fprintf(f.notes, "tenon: %s: the arrays %q fill no input\n", path, idle)
@@ -281,7 +281,7 @@ func portNamed(ports []tenon.Port, name string) (tenon.Port, error) {
 	if i := slices.IndexFunc(ports, func(p tenon.Port) bool { return p.Name == name }); i >= 0 {
 		return ports[i], nil
 	}
-	return tenon.Port{}, fmt.Errorf("got input %q, want one of %s", name, listPorts(ports))
+	return tenon.Port{}, fmt.Errorf("got input %q, want one of %s", name, codec.ListPorts(ports))
 }
 
 // splitInput allows for an equals sign in an input's name or in a file's.
@@ -295,15 +295,4 @@ func splitInput(ports []tenon.Port, arg string) (name, path string, named bool) 
 		}
 	}
 	return strings.Cut(arg, "=")
-}
-
-func listPorts(ports []tenon.Port) string {
-	if len(ports) == 0 {
-		return "none"
-	}
-	list := make([]string, len(ports))
-	for i, port := range ports {
-		list[i] = fmt.Sprintf("%q %v", port.Name, port.Type)
-	}
-	return strings.Join(list, ", ")
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/outline"
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
 )
 
@@ -100,7 +101,7 @@ func (f *inspectFlags) try(ctx context.Context, model *tenon.Model, files []stri
 	}
 	var types []string
 	for _, port := range model.Inputs() {
-		types = appendNew(types, fmt.Sprint(in[port.Name]))
+		types = lists.AppendNew(types, fmt.Sprint(in[port.Name]))
 	}
 	return cmp.Or(strings.Join(types, ", "), "no inputs"), err
 }

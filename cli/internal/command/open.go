@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend/cpu"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -64,7 +65,7 @@ func (f *openFlags) options() ([]tenon.Option, error) {
 		if backend == "" || named && node == "" {
 			return nil, usagef("--place is %q, want BACKEND or BACKEND=NODE", place)
 		}
-		order = appendNew(order, backend)
+		order = lists.AppendNew(order, backend)
 		if named {
 			options = append(options, tenon.Place(backend, node))
 		} else {
@@ -89,16 +90,16 @@ func backendOrder(chosen []string, extensions []tenon.Extension) []string {
 	order := slices.Clone(chosen)
 	for _, e := range extensions {
 		if e.Backend == "" && len(e.Kernels) > 0 {
-			order = appendNew(order, e.Name())
+			order = lists.AppendNew(order, e.Name())
 		}
 	}
-	return appendNew(order, cpu.Name)
+	return lists.AppendNew(order, cpu.Name)
 }
 
 func backendNames(extensions []tenon.Extension) []string {
 	names := append([]string{cpu.Name}, slices.Sorted(maps.Keys(gpuBackends))...)
 	for _, e := range extensions {
-		names = appendNew(names, e.Name())
+		names = lists.AppendNew(names, e.Name())
 	}
 	return names
 }

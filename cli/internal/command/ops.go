@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/bench"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx/builtin"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
@@ -135,7 +136,7 @@ func (f *opsFlags) domainRows(wanted func(name string) bool) (rows [][]string) {
 	}
 	for _, importer := range importers {
 		if domain := cmp.Or(importer.Domain, "ai.onnx"); wanted(importer.Name) {
-			names[domain] = appendNew(names[domain], importer.Name)
+			names[domain] = lists.AppendNew(names[domain], importer.Name)
 		}
 	}
 	for _, domain := range slices.Sorted(maps.Keys(names)) {
@@ -151,7 +152,7 @@ func kernelRows(entries []registrar.Entry) (rows [][]string) {
 		first := entries[0]
 		var names, dtypes []string
 		for ; len(entries) > 0 && sameRow(entries[0], first); entries = entries[1:] {
-			names, dtypes = appendNew(names, entries[0].Name), appendNew(dtypes, dtypesOf(entries[0]))
+			names, dtypes = lists.AppendNew(names, entries[0].Name), lists.AppendNew(dtypes, dtypesOf(entries[0]))
 		}
 		name := strings.TrimPrefix(first.Direction.String()+" "+first.Operator.Name(), "forward ")
 		rows = append(rows, []string{name, first.Backend, strings.Join(names, ", "), strings.Join(dtypes, ", ")})
@@ -168,7 +169,7 @@ func dtypesOf(e registrar.Entry) string {
 	var names []string
 	for i, dtype := range slices.Concat(e.In, e.Out) {
 		if dtype != tensor.Undefined {
-			names = appendNew(names, dtype.String())
+			names = lists.AppendNew(names, dtype.String())
 		} else if i == 0 {
 			names = append(names, "any")
 		}
@@ -176,17 +177,7 @@ func dtypesOf(e registrar.Entry) string {
 	return cmp.Or(strings.Join(names, "/"), "any")
 }
 
-func appendNew(list []string, item string) []string {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
-}
-
 func markdownRows(rows [][]string) string {
-	lines := make([]string, len(rows))
-	for i, row := range rows {
-		lines[i] = "| " + strings.Join(row, " | ") + " |"
-	}
+	lines := lists.Map(rows, func(row []string) string { return "| " + strings.Join(row, " | ") + " |" })
 	return strings.Join(lines, "\n")
 }

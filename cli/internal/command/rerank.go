@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/records"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/classify"
 )
 
@@ -59,13 +60,10 @@ func (f *rerankFlags) run(cmd *cobra.Command, args []string) error {
 		job.check = oneText
 		pair = f.pairsWithQuery
 	}
-	done := 0
 	job.process = func(ctx context.Context, batch []textInput) ([]records.Record, error) {
 		results, err := reranker.Score(ctx, pair(batch))
-		first := done
-		done += len(batch)
 		return recordsOf(results, func(i int, r classify.Relevance) records.Record {
-			r.Index += first
+			r.Index += batch[0].index
 			return relevance{r, batch[i].Parts}
 		}), err
 	}
@@ -86,11 +84,7 @@ func queryAndDocument(parts int) error {
 }
 
 func (f *rerankFlags) pairsWithQuery(batch []textInput) []classify.Pair {
-	pairs := make([]classify.Pair, len(batch))
-	for i, t := range batch {
-		pairs[i] = classify.Pair{First: f.query, Second: t.Parts[0]}
-	}
-	return pairs
+	return lists.Map(batch, func(t textInput) classify.Pair { return classify.Pair{First: f.query, Second: t.Parts[0]} })
 }
 
 type relevance struct {

@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/results"
 	"github.com/tenon/tenon/internal/atomicfile"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 type runFlags struct {
@@ -139,14 +140,14 @@ func refuseIdle(cmd *cobra.Command, kind string, flags ...string) error {
 func (f *runFlags) choices() ([]tenon.Option, error) {
 	var wanted, overridden []string
 	for _, name := range f.want {
-		wanted = appendNew(wanted, name)
+		wanted = lists.AppendNew(wanted, name)
 	}
 	for _, set := range f.set {
 		name, value, _ := strings.Cut(set, "=")
 		if name == "" || value == "" {
 			return nil, usagef("--set is %q, want NAME=FILE or NAME=JSON", set)
 		}
-		overridden = appendNew(overridden, name)
+		overridden = lists.AppendNew(overridden, name)
 	}
 	return []tenon.Option{tenon.Outputs(wanted...), tenon.Override(overridden...)}, nil
 }

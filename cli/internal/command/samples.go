@@ -96,7 +96,7 @@ func (f *inputFlags) readSamples(model *tenon.Model, files []string) (samples []
 		sample, f.settled = tenon.Values{}, nil
 	}
 	if len(sample) > 0 {
-		return nil, usagef("sample %d has no file for %s", len(samples)+1, listPorts(missing()))
+		return nil, usagef("sample %d has no file for %s", len(samples)+1, codec.ListPorts(missing()))
 	}
 	return samples, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/records"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/classify"
 )
 
@@ -39,12 +40,9 @@ func (f *tagFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer tagger.Close()
-	done := 0
 	process := func(ctx context.Context, batch []textInput) ([]records.Record, error) {
 		results, err := tagger.Tag(ctx, firstParts(batch))
-		first := done
-		done += len(batch)
-		return recordsOf(results, func(i int, t classify.Tagged) records.Record { return entities{t, first + i, batch[i].Parts[0]} }), err
+		return recordsOf(results, func(i int, t classify.Tagged) records.Record { return entities{t, batch[i].index, batch[i].Parts[0]} }), err
 	}
 	columns := []string{"index", "label", "entity", "start", "end", "score"}
 	return f.stream(cmd, textJob{folder: f.folder, columns: columns, check: oneText, process: process})
@@ -64,10 +62,7 @@ func (t entities) Fields() records.Object {
 		End   int     `json:"end"`
 		Score float32 `json:"score"`
 	}
-	list := make([]entity, len(t.Entities))
-	for i, e := range t.Entities {
-		list[i] = entity(e)
-	}
+	list := lists.Map(t.Entities, func(e classify.Entity) entity { return entity(e) })
 	return withLength(t.Length, records.Field{Name: "entities", Value: list})
 }
 

@@ -167,6 +167,7 @@ func (f *textsFlags) eachBatch(cmd *cobra.Command, job textJob, note func(string
 }
 
 func (f *textsFlags) feed(ctx context.Context, cmd *cobra.Command, queue chan<- textInput, check func(textInput) error, note func(string)) error {
+	index := 0
 	for t, err := range f.in.read(ctx, cmd.InOrStdin(), f.sources, note) {
 		if err != nil {
 			return err
@@ -174,6 +175,8 @@ func (f *textsFlags) feed(ctx context.Context, cmd *cobra.Command, queue chan<- 
 		if err := check(t); err != nil {
 			return fmt.Errorf("%s: %w", t.Place, err)
 		}
+		t.index = index
+		index++
 		select {
 		case queue <- t:
 		case <-ctx.Done():

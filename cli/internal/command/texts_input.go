@@ -35,7 +35,8 @@ type textSource struct {
 // textInput is a text, and where it came from.
 type textInput struct {
 	texts.Text
-	read int64 // about how many bytes of all the sources come before its end
+	index int   // among all the texts
+	read  int64 // about how many bytes of all the sources come before its end
 }
 
 // textInputFlags say where a command's texts are.
@@ -116,7 +117,7 @@ func (f *textInputFlags) read(ctx context.Context, stdin io.Reader, sources []te
 	return func(yield func(textInput, error) bool) {
 		var before int64
 		for i, s := range sources {
-			if s.isText && !yield(textInput{texts.Text{Parts: []string{s.arg}, Place: "input " + strconv.Itoa(i+1)}, before + s.size}, nil) {
+			if s.isText && !yield(textInput{Text: texts.Text{Parts: []string{s.arg}, Place: "input " + strconv.Itoa(i+1)}, read: before + s.size}, nil) {
 				return
 			}
 			if !s.isText && !f.readSource(ctx, stdin, s, before, notes, yield) {
@@ -146,7 +147,7 @@ func (f *textInputFlags) readSource(ctx context.Context, stdin io.Reader, s text
 	counted := &progressReader{Reader: interruptible{ctx, reader}, report: func(int, int) {}}
 	for t, err := range texts.Read(f.decode(counted), s.format, options) {
 		t.Place = name + ", " + t.Place
-		if !yield(textInput{t, before + int64(counted.done)}, inFile(name, err)) || err != nil {
+		if !yield(textInput{Text: t, read: before + int64(counted.done)}, inFile(name, err)) || err != nil {
 			return false
 		}
 	}

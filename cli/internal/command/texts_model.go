@@ -6,6 +6,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/records"
 	"github.com/tenon/tenon/hub"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/classify"
 	"github.com/tenon/tenon/text/embed"
 )
@@ -84,19 +85,11 @@ func withLength(length embed.Length, fields ...records.Field) records.Object {
 }
 
 func firstParts(batch []textInput) []string {
-	parts := make([]string, len(batch))
-	for i, t := range batch {
-		parts[i] = t.Parts[0]
-	}
-	return parts
+	return lists.Map(batch, func(t textInput) string { return t.Parts[0] })
 }
 
 func pairsOf(batch []textInput) []classify.Pair {
-	pairs := make([]classify.Pair, len(batch))
-	for i, t := range batch {
-		pairs[i] = classify.Pair{First: t.Parts[0], Second: t.Parts[1]}
-	}
-	return pairs
+	return lists.Map(batch, func(t textInput) classify.Pair { return classify.Pair{First: t.Parts[0], Second: t.Parts[1]} })
 }
 
 // recordsOf makes a record of each result.

@@ -96,14 +96,6 @@ func (f *textOutputFlags) writeMatrix(w io.Writer, width int, fill func(records.
 
 func formatFloat(x float32) string { return strconv.FormatFloat(float64(x), 'g', -1, 32) }
 
-func formatFloats(values []float32) []string {
-	cells := make([]string, len(values))
-	for i, x := range values {
-		cells[i] = formatFloat(x)
-	}
-	return cells
-}
-
 // excerpt returns the start of a text or of each of a pair, on one line and with nothing that a terminal would obey.
 func excerpt(parts ...string) string {
 	const most = 60

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon/cli/internal/records"
 	"github.com/tenon/tenon/hub"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/tokenizer"
 )
 
@@ -50,7 +51,6 @@ func (f *tokenizeFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	done := 0
 	process := func(_ context.Context, batch []textInput) ([]records.Record, error) {
 		results := make([]records.Record, len(batch))
 		for i, input := range batch {
@@ -58,8 +58,7 @@ func (f *tokenizeFlags) run(cmd *cobra.Command, args []string) error {
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", input.Place, err)
 			}
-			results[i] = tokenized{e, t, done}
-			done++
+			results[i] = tokenized{e, t, input.index}
 		}
 		return results, nil
 	}
@@ -90,10 +89,7 @@ func (t tokenized) spellings() []string {
 }
 
 func (t tokenized) Fields() records.Object {
-	offsets := make([][2]int, len(t.Offsets))
-	for i, span := range t.Offsets {
-		offsets[i] = [2]int{span.Start, span.End}
-	}
+	offsets := lists.Map(t.Offsets, func(span tokenizer.Span) [2]int { return [2]int{span.Start, span.End} })
 	return records.Object{
 		{Name: "ids", Value: t.IDs},
 		{Name: "type_ids", Value: t.TypeIDs},

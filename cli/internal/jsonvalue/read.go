@@ -199,7 +199,7 @@ func fit(dims []int, want operator.Info) []int {
 		candidates = append(candidates, literal.Shape(want.Shape, dims[0]))
 	}
 	for _, c := range candidates {
-		if slices.EqualFunc(c, want.Shape, func(n int, d tensor.Dim) bool { return !operator.Differ(tensor.Fixed(n), d) }) {
+		if operator.MayEqual(tensor.ShapeOf(c...), want.Shape) {
 			return c
 		}
 	}

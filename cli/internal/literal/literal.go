@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -102,24 +103,15 @@ func (l *List) Take(dims ...int) (*tensor.Tensor, error) {
 
 // Texts formats each element of t with the fewest digits that give it back.
 func Texts(t *tensor.Tensor) []string {
-	texts := make([]string, 0, t.Len())
 	switch dtype := t.DType(); {
 	case dtype.IsFloat():
-		for _, x := range t.Floats() {
-			texts = append(texts, Float(x, dtype))
-		}
+		return lists.Map(t.Floats(), func(x float64) string { return Float(x, dtype) })
 	case dtype == tensor.Bool:
-		for _, x := range t.Ints() {
-			texts = append(texts, strconv.FormatBool(x != 0))
-		}
+		return lists.Map(Elements[bool](t), strconv.FormatBool)
 	case dtype == tensor.Complex64 || dtype == tensor.Complex128:
-		for _, z := range Elements[complex128](t) {
-			texts = append(texts, strconv.FormatComplex(z, 'g', -1, dtype.Bits()))
-		}
-	default:
-		return Elements[string](t)
+		return lists.Map(Elements[complex128](t), func(z complex128) string { return strconv.FormatComplex(z, 'g', -1, dtype.Bits()) })
 	}
-	return texts
+	return Elements[string](t)
 }
 
 // Float formats a number of a float dtype.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // Record is a text's result.
@@ -114,7 +115,7 @@ type csvWriter struct{ rows *csv.Writer }
 // NewCSV returns a writer of a table, whose header has the kept names and then those of the records' cells.
 func NewCSV(w io.Writer, header []string) Writer {
 	writer := csvWriter{csv.NewWriter(w)}
-	_ = writer.writeRow(slices.Clone(header)) // an error comes again from Flush
+	_ = writer.writeRow(header) // an error comes again from Flush
 	return writer
 }
 
@@ -128,10 +129,7 @@ func (w csvWriter) Write(r Record, kept []json.RawMessage) error {
 }
 
 func (w csvWriter) writeRow(cells []string) error {
-	for i, cell := range cells {
-		cells[i] = table.Text(cell)
-	}
-	return w.rows.Write(cells)
+	return w.rows.Write(lists.Map(cells, table.Text))
 }
 
 func (w csvWriter) Flush() error {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/tenon/tenon/cli/internal/literal"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -83,10 +84,7 @@ func (r Ranker) best(scores []float64, numbered bool, key func(int) string) []Cl
 			scores[i] /= sum
 		}
 	}
-	order := make([]int, len(scores))
-	for i := range order {
-		order[i] = i
-	}
+	order := lists.Range(0, len(scores))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(scores[b], scores[a]) })
 	best := make([]Class, min(r.Top, len(order)))
 	for i := range best {

@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/cli/internal/jsonvalue"
 	"github.com/tenon/tenon/cli/internal/literal"
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -103,10 +104,7 @@ func (r *Rows) writeRow(kept []string, row []result) error {
 		}
 		return writeObject(r.w, members, row, true)
 	}
-	line := cells{names: slices.Clone(r.keptNames)}
-	for _, cell := range kept {
-		line.texts = append(line.texts, table.Text(cell))
-	}
+	line := cells{names: slices.Clone(r.keptNames), texts: lists.Map(kept, table.Text)}
 	for _, output := range row {
 		if output.ranking == nil {
 			line.addValue(output.name, output.value)
@@ -114,11 +112,8 @@ func (r *Rows) writeRow(kept []string, row []result) error {
 		line.addRanking(output.name, output.ranking)
 	}
 	if r.header == nil {
-		r.header = slices.Clone(line.names)
-		for i, name := range line.names {
-			line.names[i] = table.Text(name)
-		}
-		_ = r.csv.Write(line.names) // an error comes again below
+		r.header = line.names
+		_ = r.csv.Write(lists.Map(line.names, table.Text)) // an error comes again below
 	} else if !slices.Equal(line.names, r.header) {
 		return fmt.Errorf("a row has %d columns, and the first had %d others; use --format json", len(line.names), len(r.header))
 	}

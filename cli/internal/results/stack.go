@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/batch"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/tensor"
 )
@@ -61,9 +62,6 @@ func (p *pile) joined() tensor.Value {
 	if sequence, ok := p.first.(tensor.Sequence); ok {
 		return tensor.Sequence{DType: sequence.DType, Items: p.rows}
 	}
-	parts := make([]*tensor.Tensor, len(p.rows))
-	for i, row := range p.rows {
-		parts[i] = row.(*tensor.Tensor)
-	}
+	parts := lists.Map(p.rows, func(row tensor.Value) *tensor.Tensor { return row.(*tensor.Tensor) })
 	return batch.Join(parts, slices.Concat([]int{len(parts)}, parts[0].Dims()))
 }

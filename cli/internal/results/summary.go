@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/cli/internal/literal"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -66,11 +67,8 @@ func firstElements(t *tensor.Tensor) []string {
 }
 
 // formatAll formats each element as a T, to which the dtype must cast.
-func formatAll[T tensor.Elem](t *tensor.Tensor, format string) (texts []string) {
-	for _, x := range literal.Elements[T](t) {
-		texts = append(texts, fmt.Sprintf(format, x))
-	}
-	return texts
+func formatAll[T tensor.Elem](t *tensor.Tensor, format string) []string {
+	return lists.Map(literal.Elements[T](t), func(x T) string { return fmt.Sprintf(format, x) })
 }
 
 func statistics(elements []float64) string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/batch"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -65,11 +66,7 @@ func (in *Inputs) Next(n int) (Batch, error) {
 		if err != nil {
 			return Batch{}, err
 		}
-		kept := make([]string, len(in.kept))
-		for i, column := range in.kept {
-			kept[i] = next.text(column)
-		}
-		b.Kept = append(b.Kept, kept)
+		b.Kept = append(b.Kept, lists.Map(in.kept, next.text))
 		b.Lines = append(b.Lines, next.line)
 	}
 	for _, f := range in.feeds {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // Cells reads some columns of a table as they are written, for a model that takes text.
@@ -54,13 +56,7 @@ func (c *Cells) Next() (line int, cells, kept []string, err error) {
 		return 0, nil, nil, fmt.Errorf("line %d has the cells %s, but the header has %d; put a text that holds %q in quotes, or say --separator",
 			r.line, brief(r.cells), c.rows.named, c.rows.scanner.separator)
 	}
-	pick := func(columns []int) (texts []string) {
-		for _, column := range columns {
-			texts = append(texts, r.text(column))
-		}
-		return texts
-	}
-	return r.line, pick(c.columns), pick(c.kept), nil
+	return r.line, lists.Map(c.columns, r.text), lists.Map(c.kept, r.text), nil
 }
 
 // Lines returns text in which every line ends in LF, however the system that wrote it ends them.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tenon/tenon/internal/lists"
 )
 
 func (r row) hasNumber() bool { return slices.ContainsFunc(r.cells, isNumber) }
@@ -35,10 +37,7 @@ func (r row) namesColumns(width int) bool {
 
 // findHeader sets the header and the width, and drops the rows above the data.
 func (r *reader) findHeader(wanted *bool, names []string) error {
-	rows := make([]row, len(r.ahead))
-	for i, e := range r.ahead {
-		rows[i] = e.row
-	}
+	rows := lists.Map(r.ahead, func(e entry) row { return e.row })
 	filled := slices.DeleteFunc(slices.Clone(rows), func(w row) bool { return w.filled() == 0 })
 	r.fields = max(usualLength(filled), 1)
 	r.width = 1

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/literal"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -77,7 +78,7 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 	if err != nil {
 		return nil, fmt.Errorf("--keep: %w", err)
 	}
-	in.KeptNames = in.names(in.kept)
+	in.KeptNames = lists.Map(in.kept, in.rows.name)
 	columns, err := in.choose(options.Columns)
 	if err == nil {
 		err = in.share(columns)
@@ -89,7 +90,7 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 	for _, f := range in.feeds {
 		f.vocabularies = make([]*vocabulary, len(f.columns))
 		if len(f.columns) > 1 && in.rows.header != nil && len(options.Columns) == 0 {
-			in.notes(fmt.Sprintf("input %q gets the columns in the file's order, %s; --columns sets another", f.Name, brief(in.names(f.columns))))
+			in.notes(fmt.Sprintf("input %q gets the columns in the file's order, %s; --columns sets another", f.Name, brief(lists.Map(f.columns, in.rows.name))))
 		}
 		for _, row := range in.rows.ahead {
 			for _, column := range f.columns {
@@ -100,13 +101,6 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 		}
 	}
 	return in, nil
-}
-
-func (in *Inputs) names(columns []int) (names []string) {
-	for _, column := range columns {
-		names = append(names, in.rows.name(column))
-	}
-	return names
 }
 
 // choose returns the columns that fill the inputs.

@@ -28,11 +28,7 @@ func Analyze(path string, layouts map[string]table.Layout, options ...tenon.Opti
 		if err != nil {
 			return err
 		}
-		names := make([]string, len(model.Outputs))
-		for i, port := range model.Outputs {
-			names[i] = port.Name
-		}
-		facts = Facts{rowwise.ProveFixed(model.Graph, names), categoriesOf(model.Graph, layouts)}
+		facts = Facts{rowwise.ProveFixed(model.Graph, onnx.Names(model.Outputs)), categoriesOf(model.Graph, layouts)}
 		return nil
 	})
 	return facts, err

@@ -7,6 +7,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/table"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/ml"
 	"github.com/tenon/tenon/tensor"
@@ -97,13 +98,7 @@ func (t *tracer) follow(n *graph.Node, out *graph.Value) *tensor.Tensor {
 }
 
 // oneRow returns a value's dims, with 1 for those that are open.
-func oneRow(v *graph.Value) []int {
-	dims := make([]int, len(v.Shape))
-	for i, d := range v.Shape {
-		dims[i] = atOneRow(d)
-	}
-	return dims
-}
+func oneRow(v *graph.Value) []int { return lists.Map(v.Shape, atOneRow) }
 
 func atOneRow(d tensor.Dim) int {
 	if n, known := d.Eval(func(string) (int, bool) { return 1, true }); known {
@@ -118,10 +113,7 @@ func constantOf(v *graph.Value) *tensor.Tensor {
 	case v.Const != nil || v.Producer == nil:
 		return v.Const
 	case v.Values != nil && !slices.ContainsFunc(v.Values, tensor.Dim.IsUnknown):
-		elements := make([]int64, len(v.Values))
-		for i, d := range v.Values {
-			elements[i] = int64(atOneRow(d))
-		}
+		elements := lists.Convert[int64](lists.Map(v.Values, atOneRow))
 		t, _ := tensor.Cast(tensor.Of(elements, oneRow(v)...), v.DType) // nil if it fails
 		return t
 	}

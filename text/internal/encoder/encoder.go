@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/text/internal/folder"
 	"github.com/tenon/tenon/text/tokenizer"
@@ -164,10 +165,7 @@ func pickOutput(ports []tenon.Port, wanted []Output) (Output, error) {
 		}
 		return o, nil
 	}
-	var found []string
-	for _, p := range ports {
-		found = append(found, p.Name)
-	}
+	found := onnx.Names(ports)
 	return Output{}, fmt.Errorf("the outputs are %q, want one of %q; the model may be for another task", found[:min(len(found), 8)], names)
 }
 

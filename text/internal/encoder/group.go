@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/tokenizer"
 )
 
@@ -31,10 +32,7 @@ const (
 // groups returns the indices of the texts of each run. The longest come first, so that the workers end together.
 func groups(texts []tokenizer.Encoding, j joining) [][]int {
 	length := func(i int) int { return len(texts[i].IDs) }
-	order := make([]int, len(texts))
-	for i := range order {
-		order[i] = i
-	}
+	order := lists.Range(0, len(texts))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(length(b), length(a)) })
 	var all [][]int
 	for len(order) > 0 {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/text/tokenizer"
 )
@@ -93,10 +94,7 @@ func (e *Encoder) checkLength(text tokenizer.Encoding) error {
 func (e *Encoder) runAll(ctx context.Context, texts []tokenizer.Encoding, read func(i int, output []float32) error) error {
 	groups := e.plan(ctx, texts)
 	return e.parallel(ctx, len(groups), func(g int) error {
-		var members []tokenizer.Encoding
-		for _, i := range groups[g] {
-			members = append(members, texts[i])
-		}
+		members := lists.Pick(texts, groups[g])
 		outputs, err := e.run(ctx, members)
 		if err != nil {
 			return err

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // kernel is an entry, with the functions that it may call. None recurses, so all share one file of registers.
@@ -201,10 +203,7 @@ func (p *parser) instruction(text string) instruction {
 // call takes a result, a function and its arguments.
 func (p *parser) call(operands []string) func(*thread) {
 	result, callee := p.symbols[operands[0]], p.function(operands[1])
-	var arguments []int
-	for _, name := range operands[2:] {
-		arguments = append(arguments, p.symbols[name])
-	}
+	arguments := lists.Map(operands[2:], func(name string) int { return p.symbols[name] })
 	return func(t *thread) {
 		t.memory[callee.parameters[0]] = t.memory[result]
 		for i, argument := range arguments {

@@ -14,6 +14,7 @@ import (
 	binding "github.com/yalue/onnxruntime_go"
 
 	"github.com/tenon/tenon/internal/cases"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -127,10 +128,7 @@ func (c *Call) Run() error {
 
 // Output returns the latest run's k'th output. It must be a tensor of rank 1 or more.
 func (c *Call) Output(k int) (*tensor.Tensor, error) {
-	var dims []int
-	for _, d := range c.outputs[k].GetShape() {
-		dims = append(dims, int(d))
-	}
+	dims := lists.Convert[int](c.outputs[k].GetShape())
 	switch v := c.outputs[k].(type) {
 	case *binding.Tensor[float32]:
 		return tensor.Of(v.GetData(), dims...), nil
@@ -160,10 +158,7 @@ func (c *Call) Close() {
 }
 
 func toORT(t *tensor.Tensor) (binding.Value, error) {
-	var shape binding.Shape
-	for _, d := range t.Dims() {
-		shape = append(shape, int64(d))
-	}
+	shape := binding.Shape(lists.Convert[int64](t.Dims()))
 	if texts, err := tensor.Data[string](t); err == nil {
 		value, err := binding.NewStringTensor(shape)
 		if err != nil {

@@ -48,7 +48,7 @@ func (PixelBatchNorm) Signature() operator.Signature {
 // Infer implements [operator.Operator].
 func (op PixelBatchNorm) Infer(in []operator.Info) ([]operator.Info, error) {
 	x, residual := in[inX], in[inResidual]
-	if residual.Present() && !slices.EqualFunc(x.Shape, residual.Shape, func(a, b tensor.Dim) bool { return !operator.Differ(a, b) }) {
+	if residual.Present() && !operator.MayEqual(x.Shape, residual.Shape) {
 		return nil, fmt.Errorf("the residual is %v, want %v", residual, x)
 	}
 	_, err := op.Norm.Infer(append([]operator.Info{layout.InfoFirst(x)}, in[inScale:inResidual]...))

@@ -2,7 +2,6 @@ package liveconv
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/operator"
@@ -51,7 +50,7 @@ func (op ConvImageGradient) Infer(in []operator.Info) ([]operator.Info, error) {
 	dims := operator.Backward{Inputs: []operator.BackwardInput{{DType: in[0].DType, DimsOnly: true}}}
 	x := layout.InfoLast(dims.Forward(in[inDims : inDims+1])[0])
 	for _, v := range in[inResidual:] {
-		if v.Present() && !slices.EqualFunc(v.Shape, x.Shape, func(a, b tensor.Dim) bool { return !operator.Differ(a, b) }) {
+		if v.Present() && !operator.MayEqual(v.Shape, x.Shape) {
 			return nil, fmt.Errorf("the residual or the gate is %v, want %v", v, x)
 		}
 	}

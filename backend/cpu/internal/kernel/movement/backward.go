@@ -1,8 +1,6 @@
 package movement
 
 import (
-	"fmt"
-
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/reduce"
@@ -29,23 +27,13 @@ func bindGatherBackward[T tensor.Float](op operator.Operator, n *backend.Node) (
 	const stripWidth = 256
 	outer, size, width := n.In[0].Around(op.(operator.Gather).Axis)
 	count, strips := n.In[1].Len(), (width+stripWidth-1)/stripWidth
-	check := func(f *backend.Frame) error {
-		for _, index := range backend.In[int64](f, 1) {
-			if index < -int64(size) || index >= int64(size) {
-				return fmt.Errorf("index %d is outside an axis of %d elements", index, size)
-			}
-		}
-		return nil
-	}
+	check := func(f *backend.Frame) error { return checkIndices(f, backend.In[int64](f, 1), size) }
 	scatter := backend.Split(outer*strips, float64(count)*(2+0.2*float64(min(width, stripWidth))), func(f *backend.Frame, _, lo, hi int) {
 		for item := lo; item < hi; item++ {
 			column := item % strips * stripWidth
 			dx, dy := backend.Out[T](f, 0)[item/strips*size*width+column:], backend.OutGradient[T](f, 0)[item/strips*count*width+column:]
 			for i, index := range backend.In[int64](f, 1) {
-				if index < 0 {
-					index += int64(size)
-				}
-				if to := dx[int(index)*width:][:min(stripWidth, width-column)]; len(to) == 1 {
+				if to := dx[fromStart(index, size)*width:][:min(stripWidth, width-column)]; len(to) == 1 {
 					to[0] += dy[i*width]
 				} else {
 					floats.Add(to, to, dy[i*width:])

@@ -100,10 +100,7 @@ func along[T tensor.Float](image matrix.Rows[T], run window.Run) matrix.Rows[T] 
 func (s *spreader[T]) toMaxima(p part[T]) {
 	width := s.Geometry[len(s.Geometry)-1].Out
 	peaks, prizes := matrix.At(p.scratch, 0, p.cols), matrix.At(p.scratch, width*p.cols, p.cols)
-	peaks.Data[0] = T(math.Inf(-1))
-	for done, all := 1, peaks.Data[:width*p.cols]; done < len(all); done *= 2 {
-		copy(all[done:], all[:done])
-	}
+	floats.Fill(peaks.Data[:width*p.cols], T(math.Inf(-1)))
 	matrix.Copy(prizes, p.dy, width, p.cols)
 	for run := range s.Runs(p.row) {
 		matrix.Max(peaks.From(run.Lo, 0), along(p.x, run), run.Hi-run.Lo, p.cols)

@@ -1,11 +1,8 @@
 package pooling
 
 import (
-	"math"
-	"slices"
-
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/simd"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -26,15 +23,7 @@ type globalAverage[T tensor.Float] struct {
 }
 
 func (globalAverage[T]) Bind(_ operator.GlobalAveragePool, n *backend.Node) (backend.Step, error) {
-	return overPlanes(n, func(plane []T) (sum T) {
-		if single, ok := any(plane).([]float32); ok {
-			return T(simd.Sum(single)) / T(len(plane))
-		}
-		for _, v := range plane {
-			sum += v
-		}
-		return sum / T(len(plane))
-	}), nil
+	return overPlanes(n, func(plane []T) T { return floats.Sum(plane) / T(len(plane)) }), nil
 }
 
 type globalMax[T tensor.Float] struct {
@@ -42,15 +31,7 @@ type globalMax[T tensor.Float] struct {
 }
 
 func (globalMax[T]) Bind(_ operator.GlobalMaxPool, n *backend.Node) (backend.Step, error) {
-	return overPlanes(n, func(plane []T) T {
-		if len(plane) == 0 {
-			return T(math.Inf(-1))
-		}
-		if single, ok := any(plane).([]float32); ok {
-			return T(simd.ReduceMax(single))
-		}
-		return slices.Max(plane)
-	}), nil
+	return overPlanes(n, floats.Max[T]), nil
 }
 
 type globalLp[T tensor.Float] struct {

@@ -1,5 +1,4 @@
-// Package near finds the names that someone may have meant.
-package near
+package lists
 
 import (
 	"cmp"
@@ -7,8 +6,8 @@ import (
 	"slices"
 )
 
-// Names returns the few names that are nearest to a pattern, in which * stands for any text.
-func Names(pattern string, names []string) []string {
+// Nearest returns the few names that are nearest to a pattern, in which * stands for any text.
+func Nearest(pattern string, names []string) []string {
 	const shown = 5
 	const longest = 256 // the time grows with the pattern's length
 	pattern = pattern[:min(len(pattern), longest)]
@@ -26,10 +25,7 @@ func Names(pattern string, names []string) []string {
 
 // distance counts the bytes to add, drop or change for a pattern to match a name.
 func distance(pattern, name string) int {
-	costs := make([]int, len(name)+1)
-	for i := range costs {
-		costs[i] = i
-	}
+	costs := Range(0, len(name)+1)
 	for _, c := range []byte(pattern) {
 		diagonal := costs[0]
 		if c != '*' {
