@@ -74,7 +74,7 @@ func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) 
 		slabTaps, slabDepth = evenSlabs(taps, depth, p.slabDepth(widened))
 	}
 	abreast, strands := p.B.Abreast(p.M), 0
-	if p.M <= tileRows && abreast == 1 && p.A.isPlain() && widened == nil {
+	if p.M <= tileRows && !p.Part && abreast == 1 && p.A.isPlain() && widened == nil {
 		strands = min(depth*p.B.rowBytes()/pageSize, maxStrands)
 	}
 	at := block{rowLo: rowLo, rowHi: rowHi}

@@ -10,8 +10,8 @@ const (
 	minTaskWork = 200_000
 	// maxTaskVectors multiply-adds of whole vectors take about a millisecond, for which a cancelled run must wait.
 	maxTaskVectors = 4 << 20
-	// maxTasks leaves several tasks for each of 64 cores.
-	maxTasks = 256
+	// maxTasks are enough to share evenly, unless the threads are so many that each would have under tasksPerThread.
+	maxTasks, tasksPerThread = 256, 4
 	// minTaskRows rows take about as long as fetching their panel from main memory.
 	minTaskRows = 48
 	// streamRows is what fetching a weight costs, counted in rows that use it.
@@ -19,11 +19,12 @@ const (
 )
 
 // Plan splits a product into tasks that write separate blocks of C. Consecutive
-// tasks share rows of A and follow each other through B, so a worker does best to take a run of them.
+// tasks share rows of A or panels of B, so a worker does best to take a run of them.
 type Plan struct {
 	m, panels            int
 	taskRows, taskPanels int
 	across, tasks        int
+	byPanel              bool // consecutive tasks share their panels, and follow each other through A
 }
 
 // NewPlan plans the product of an m by k and a k by n matrix.
@@ -38,12 +39,13 @@ func NewPlanFor[T simd.Float](threads, m, k, n int) Plan {
 	width := PanelWidth[T](n)
 	p := Plan{m: m, panels: ints.CeilDiv(n, width)}
 	work := float64(max(m, streamRows)) * float64(k) * float64(n)
-	wanted := int(max(1, min(work/minTaskWork, maxTasks), work/float64(maxTaskVectors*lanes[T]())))
+	wanted := int(max(1, min(work/minTaskWork, float64(max(maxTasks, tasksPerThread*threads))), work/float64(maxTaskVectors*lanes[T]())))
 	if wanted == 1 {
 		p.taskRows, p.taskPanels, p.across, p.tasks = m, p.panels, 1, 1
 		return p
 	}
 	tile := simd.GemmRows(width / lanes[T]())
+	busy := min(threads, wanted)
 	if threads == 0 {
 		threads = ints.CeilDiv(16, p.panels)
 	}
@@ -57,6 +59,14 @@ func NewPlanFor[T simd.Float](threads, m, k, n int) Plan {
 	p.taskPanels = ints.RoundUp(ints.CeilDiv(p.panels, ints.CeilDiv(wanted, down)), abreast[T](m, width))
 	p.across = ints.CeilDiv(p.panels, p.taskPanels)
 	p.tasks = down * p.across
+	if p.tasks < busy {
+		// Tall tasks would leave threads idle. A run of short ones down a panel fetches it only once.
+		p.taskPanels, p.byPanel = abreast[T](m, width), true
+		p.across = ints.CeilDiv(p.panels, p.taskPanels)
+		down = ints.CeilDiv(min(wanted, tasksPerThread*threads), p.across)
+		p.taskRows = min(max(m/down/tile, 1)*tile, m)
+		p.tasks = ints.CeilDiv(m, p.taskRows) * p.across
+	}
 	return p
 }
 
@@ -94,6 +104,11 @@ func (p *Plan) Grid() (down, across int) { return p.tasks / p.across, p.across }
 
 // Block returns the rows and panels of a task, as [Product.RunBlock] takes them.
 func (p *Plan) Block(task int) (rowLo, rowHi, panelLo, panelHi int) {
-	rowLo, panelLo = task/p.across*p.taskRows, task%p.across*p.taskPanels
+	row, column := task/p.across, task%p.across
+	if p.byPanel {
+		down := p.tasks / p.across
+		row, column = task%down, task/down
+	}
+	rowLo, panelLo = row*p.taskRows, column*p.taskPanels
 	return rowLo, min(rowLo+p.taskRows, p.m), panelLo, min(panelLo+p.taskPanels, p.panels)
 }

@@ -28,6 +28,9 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
+// TileRows is the most rows that use each weight only once.
+const TileRows = tileRows
+
 // Product describes one multiplication of M by B.K rows with B.
 type Product[T simd.Float] struct {
 	M       int
@@ -44,6 +47,8 @@ type Product[T simd.Float] struct {
 
 	// AllRows, if known, is how many rows use B in all. It decides the order of additions, so it may not depend on the threads.
 	AllRows int
+	// Part says that M is some of over [TileRows] rows, and may depend on the threads. However few, they then add as many do.
+	Part bool
 
 	Ahead []T // what the caller reads next, which may be fetched meanwhile
 

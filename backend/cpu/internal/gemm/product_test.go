@@ -115,7 +115,7 @@ func (t trial[T]) run(m, taps, depth, n int) {
 			want[r*stride+c] = T(p.Activation.At(float64(sum)))
 		}
 	}
-	plan := gemm.NewPlanFor[T](t.random.IntN(4), m, k, n)
+	plan := gemm.NewPlanFor[T]([]int{0, 1, 2, 3, 16, 192}[t.random.IntN(6)], m, k, n)
 	if single, ok := any(&p).(*gemm.Product[float32]); ok && t.unit != nil {
 		*single = *onUnit(t.T, *single, t.unit, t.maybe())
 		plan = gemm.NewUnitPlan(1+t.random.IntN(4), m, k, n)

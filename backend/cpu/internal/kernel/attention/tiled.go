@@ -60,9 +60,14 @@ func (p *problem) bindTiled(n *backend.Node, unit *gemm.Unit) backend.Step {
 		longest := max(unitBlockKeys, p.q.size, p.y.size)
 		t.room, t.transposed = unit.NewRoom(n, longest, longest), backend.NewWorkerScratch[float32](n, unitBlockKeys*p.y.size)
 	}
-	t.tiles = ints.CeilDiv(t.vectors*lanes, t.tileWidth)
 	const tasksPerThread = 6
 	heads := p.q.batches * p.q.heads
+	t.tiles = ints.CeilDiv(t.vectors*lanes, t.tileWidth)
+	// Narrower tiles give idle threads work. The keys that matter to a tile decide how sums are rounded, as does
+	// whether it suits a unit, so they must be the same for every query.
+	if heads*t.tiles < n.Threads() && unit == nil && !p.Causal && p.mask.queryStride == 0 {
+		t.tiles = min(ints.CeilDiv(n.Threads(), heads), t.vectors)
+	}
 	t.bands = ints.CeilDiv(t.tiles, maxBand)
 	if n.Threads() > 1 {
 		t.bands = min(max(t.bands, ints.CeilDiv(tasksPerThread*n.Threads(), heads)), t.tiles)

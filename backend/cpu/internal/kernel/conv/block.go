@@ -120,7 +120,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 	return step, nil
 }
 
-// plan cuts an image into strips of rows, or if it has few pixels into parts of its channels.
+// plan cuts an image into strips of rows, or if it has few pixels into parts of its channels. For many threads it does both.
 func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
 	const fewPixels, stripPixels, stripRows, tasksPerThread = 64, 96, 4, 4
 	pixels, unit := p.rows.Out*p.cols.Out, 4*simd.Current().Lanes()
@@ -136,8 +136,12 @@ func (p *pipeline) plan(expand *filter, batch, threads int) tiling {
 	work := float64(pixels) * float64(ints.RoundUp(p.channels, simd.Current().Lanes())) * float64(perChannel)
 	wanted := int(min(work/worthSharing+1, float64(ints.CeilDiv(tasksPerThread*(threads-1)+1, batch))))
 	t := tiling{rows: p.rows.Out, bands: 1, channels: p.channels, parts: 1, unit: unit}
-	if pixels <= fewPixels || t.rows == 1 {
-		t.parts = evenly(wanted, threads, ints.CeilDiv(p.channels, unit))
+	units, busy := ints.CeilDiv(p.channels, unit), min(wanted, ints.CeilDiv(threads, batch))
+	if pixels <= fewPixels || t.rows == 1 || t.rows < busy && threads > fewThreads {
+		t.parts = evenly(wanted, threads, units)
+		if t.parts < busy && threads > fewThreads { // though strips then expand the rows that they share twice
+			t.bands = min(ints.CeilDiv(busy, t.parts), t.rows)
+		}
 		return t
 	}
 	t.bands = wanted
@@ -161,7 +165,7 @@ func (p *pipeline) run(f *backend.Frame, worker, lo, hi int) {
 		}
 		var in ring
 		if p.expand != nil || p.repeats > 1 {
-			in = p.expandRows(f, worker, t, p.held.Swap(f, worker, t.band) == t.band-1 && t.row > 0)
+			in = p.expandRows(f, worker, t, p.held.Swap(f, worker, task) == task-p.tiles.parts && t.row > 0)
 		} else if size := p.rows.In * p.cols.In * p.channels; size > 0 {
 			in = ring{data: backend.In[float32](f, 0)[t.image*size:][t.lo:size], rows: p.rows.In, stride: p.channels}
 		}

@@ -49,6 +49,10 @@ func (k denseGemm) Bind(op DenseConv, n *backend.Node) (backend.Step, error) {
 	if n.In[denseResidual].Present() {
 		n.InPlace(0, denseResidual)
 	}
+	if n.Out[0].Len() <= gemm.TileRows*k.filter.outputs {
+		own := *k.filter
+		own.fewPixels, k.filter = true, &own
+	}
 	switch {
 	case n.In[denseGate].Present():
 		return bindGated(n, k.filter), nil

@@ -80,6 +80,8 @@ type filter struct {
 	groups          []gemm.Packed[float32]
 	bias            []float32
 	activation      simd.Activation
+
+	fewPixels bool // in a binding's copy: the result is never cut into bands
 }
 
 func loadFilter(op operator.Conv, n *backend.Node, at int, unit *gemm.Unit) (*filter, error) {
@@ -197,7 +199,7 @@ func isPointwise(op operator.Conv, kernel []int) bool {
 // product returns what computes whole pixels of y from their windows, if there is one group.
 func (f *filter) product(y []float32, a gemm.Rows[float32], residual []float32, pixels int) gemm.Product[float32] {
 	return gemm.Product[float32]{
-		M: pixels, AllRows: gemm.ManyRows, A: a, B: f.groups[0], C: y, CStride: f.outputs,
+		M: pixels, AllRows: gemm.ManyRows, Part: !f.fewPixels, A: a, B: f.groups[0], C: y, CStride: f.outputs,
 		Bias: f.bias, Residual: residual, ResidualStride: f.outputs, Activation: f.activation,
 	}
 }
@@ -215,7 +217,7 @@ type target struct {
 // multiply computes so many pixels from their windows.
 func (f *filter) multiply(a gemm.Rows[float32], pixels int, to target) {
 	p := gemm.Product[float32]{
-		M: pixels, AllRows: gemm.ManyRows, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation,
+		M: pixels, AllRows: gemm.ManyRows, Part: !f.fewPixels, A: a, CStride: to.stride, ResidualStride: to.stride, Activation: f.activation,
 		Ahead: to.ahead, Room: to.room, SameRows: to.sameRows,
 	}
 	outputs, inputs := f.groups[0].N, f.inputs/len(f.groups)

@@ -53,19 +53,29 @@ type tileOperands struct {
 }
 
 func (t *tiler) bind(n *backend.Node, g window.Geometry, batch int) backend.Step {
-	t.width, t.held = gemm.PanelWidth[float32](t.outputs), memo.New(n)
+	t.width = gemm.PanelWidth[float32](t.outputs)
 	t.vertical, t.horizontal = g.Plane()
 	if c := t.horizontal; c.In == 1 && c.Out == 1 && c.Kernel == 1 { // a column lies in memory as a row does
 		t.vertical, t.horizontal, t.rows, t.cols = c, t.vertical, t.cols, t.rows
 	}
-	t.reserve(n, batch)
+	t.divide(n.Threads(), batch)
+	staged := n.Threads() > fewThreads && t.blocks*t.panels() < n.Threads()
+	if staged {
+		t.block, t.blocks = t.tiles, 1
+	}
+	t.reserve(n)
+	if staged {
+		return t.bindStages(n)
+	}
+	t.transformed = backend.NewWorkerScratch[float32](n, t.points()*t.inputPoint)
+	t.products = backend.NewWorkerScratch[float32](n, t.points()*t.productPoint)
+	t.uneven, t.held = backend.NewWorkerScratch[bool](n, t.block), memo.New(n)
 	return t.held.Before(overTasks(t.blocks*t.panels(), t.run))
 }
 
 func (t *tiler) panels() int { return ints.CeilDiv(t.outputs, t.width) }
 
-func (t *tiler) reserve(n *backend.Node, batch int) {
-	const line = simd.CacheLine / 4
+func (t *tiler) divide(threads, batch int) {
 	t.down, t.across = ints.CeilDiv(t.vertical.Out, t.rows.Outputs), ints.CeilDiv(t.horizontal.Out, t.cols.Outputs)
 	t.tiles, t.inputStride = batch*t.down*t.across, ints.RoundUp(t.inputs, simd.Current().Lanes())
 
@@ -74,22 +84,22 @@ func (t *tiler) reserve(n *backend.Node, batch int) {
 	cache := simd.Caches().L2
 	t.blocks = ints.CeilDiv(t.tiles, min(max(cache/2/(4*t.points()*(t.inputStride+t.width)), leastBlock), mostBlock))
 	// Threads that share a block each transform its input, which pays only if the weights are large.
-	if t.blocks > 1 || t.panels() < n.Threads() || 4*t.points()*t.inputs*t.panels()*t.width <= 2*cache {
-		t.blocks = ints.RoundUp(t.blocks, max(min(n.Threads(), t.tiles/leastShare), 1))
+	if t.blocks > 1 || t.panels() < threads || 4*t.points()*t.inputs*t.panels()*t.width <= 2*cache {
+		t.blocks = ints.RoundUp(t.blocks, max(min(threads, t.tiles/leastShare), 1))
 	}
 	t.block = ints.CeilDiv(t.tiles, t.blocks)
 	t.blocks = ints.CeilDiv(t.tiles, t.block)
+}
 
+func (t *tiler) reserve(n *backend.Node) {
+	const line = simd.CacheLine / 4
 	// An extra line keeps the points from falling into one set of the cache.
 	t.inputPoint, t.productPoint = ints.RoundUp(t.block*t.inputStride, 2*line)+line, ints.RoundUp(t.block*t.width, 2*line)+line
-	t.transformed = backend.NewWorkerScratch[float32](n, t.points()*t.inputPoint)
-	t.products = backend.NewWorkerScratch[float32](n, t.points()*t.productPoint)
 
 	room, perChannel := simd.Caches().L1/8, t.rows.Points*t.cols.Outputs
 	t.inputRun, t.outputRun = max(room/(perChannel*t.inputs), 2), max(room/(perChannel*t.width), 2)
 	t.halfway = backend.NewWorkerScratch[float32](n, max(t.rows.Points*t.covered(t.inputRun)*t.inputs, t.outputRun*perChannel*t.width))
 
-	t.uneven = backend.NewWorkerScratch[bool](n, t.block)
 	t.energies = backend.NewWorkerScratch[float32](n, t.rows.Points*t.covered(t.inputRun))
 	t.windows = backend.NewWorkerScratch[float32](n, t.rows.Outputs*t.cols.Outputs*t.vertical.Kernel*t.horizontal.Kernel*t.inputs)
 }
@@ -103,44 +113,66 @@ type tileRun struct {
 	image, row, col int // of the first output pixel
 }
 
-func (t *tiler) runAt(first, end, index, most int) tileRun {
-	tile := first + index
+// tileSpan is the tiles lo to hi of the block that starts with tile first.
+type tileSpan struct{ first, lo, hi int }
+
+func (t *tiler) runAt(s tileSpan, index, most int) tileRun {
+	tile := s.first + index
 	row, col := tile/t.across, tile%t.across
-	return tileRun{index, min(most, t.across-col, end-tile), row / t.down, row % t.down * t.rows.Outputs, col * t.cols.Outputs}
+	return tileRun{index, min(most, t.across-col, s.hi-index), row / t.down, row % t.down * t.rows.Outputs, col * t.cols.Outputs}
 }
 
 func (t *tiler) run(f *backend.Frame, worker, lo, hi int) {
 	o := t.operands(f)
-	transformed, products, halfway := t.transformed.Of(f, worker), t.products.Of(f, worker), t.halfway.Of(f, worker)
+	transformed, products := t.transformed.Of(f, worker), t.products.Of(f, worker)
 	panels := t.panels()
 	for task := lo; task < hi; task++ {
-		block, channel := task/panels, task%panels*t.width
-		first, end := block*t.block, min((block+1)*t.block, t.tiles)
-		uneven := t.uneven.Of(f, worker)[:end-first]
-		for i, fresh := 0, t.held.Swap(f, worker, block) != block; fresh && i < end-first; {
-			r := t.runAt(first, end, i, t.inputRun)
-			t.transformInput(transformed, halfway, o.x, r)
-			t.findUneven(uneven[i:][:r.count], t.energies.Of(f, worker), halfway, &o, r)
-			i += r.count
+		block, to := task/panels, t.targetOf(&o, task%panels)
+		span := tileSpan{first: block * t.block, hi: min(t.block, t.tiles-block*t.block)}
+		uneven := t.uneven.Of(f, worker)[:span.hi]
+		if t.held.Swap(f, worker, block) != block {
+			t.readTiles(f, worker, &o, transformed, uneven, span)
 		}
-		to := target{y: o.y, residual: o.residual, stride: t.outputs, lo: channel, hi: min(channel+t.width, t.outputs)}
 		if slices.Contains(uneven, false) {
-			t.multiply(&o, products, transformed, end-first, to)
-		}
-		for i := 0; i < end-first; {
-			r := t.runAt(first, end, i, t.outputRun)
-			switch even := slices.Index(uneven[i:][:r.count], true); {
-			case even == 0:
-				r.count = 1
-				t.computeDirectly(f, &o, to, t.windows.Of(f, worker), halfway, r)
-			case even > 0:
-				r.count = even
-				fallthrough
-			default:
-				t.transformOutput(f, to, halfway, products, r)
+			for point := range t.points() {
+				t.multiplyPoint(&o, products, transformed, point, span.hi, to)
 			}
-			i += r.count
 		}
+		t.writeTiles(f, worker, &o, to, products, uneven, span)
+	}
+}
+
+func (t *tiler) targetOf(o *tileOperands, panel int) target {
+	return target{y: o.y, residual: o.residual, stride: t.outputs, lo: panel * t.width, hi: min((panel+1)*t.width, t.outputs)}
+}
+
+// readTiles transforms the input of some tiles, and marks those that are to be computed directly.
+func (t *tiler) readTiles(f *backend.Frame, worker int, o *tileOperands, transformed []float32, uneven []bool, s tileSpan) {
+	halfway := t.halfway.Of(f, worker)
+	for i := s.lo; i < s.hi; {
+		r := t.runAt(s, i, t.inputRun)
+		t.transformInput(transformed, halfway, o.x, r)
+		t.findUneven(uneven[i:][:r.count], t.energies.Of(f, worker), halfway, o, r)
+		i += r.count
+	}
+}
+
+// writeTiles gives one panel of the result for some tiles.
+func (t *tiler) writeTiles(f *backend.Frame, worker int, o *tileOperands, to target, products []float32, uneven []bool, s tileSpan) {
+	halfway := t.halfway.Of(f, worker)
+	for i := s.lo; i < s.hi; {
+		r := t.runAt(s, i, t.outputRun)
+		switch even := slices.Index(uneven[i:][:r.count], true); {
+		case even == 0:
+			r.count = 1
+			t.computeDirectly(f, o, to, t.windows.Of(f, worker), halfway, r)
+		case even > 0:
+			r.count = even
+			fallthrough
+		default:
+			t.transformOutput(f, to, halfway, products, r)
+		}
+		i += r.count
 	}
 }
 
@@ -171,15 +203,15 @@ func (t *tiler) transformInput(transformed, halfway, x []float32, r tileRun) {
 	})
 }
 
-func (t *tiler) multiply(o *tileOperands, products, transformed []float32, tiles int, to target) {
-	p := gemm.Product[float32]{M: tiles, A: gemm.Rows[float32]{Stride: t.inputStride}, CStride: t.width}
-	for point := range t.points() {
-		p.A.Data, p.B, p.C, p.Bias = transformed[point*t.inputPoint:], o.weight.Sub(point*t.inputs, (point+1)*t.inputs, to.lo, to.hi), products[point*t.productPoint:], nil
-		if point == t.rows.Unit()*t.cols.Points+t.cols.Unit() {
-			p.Bias = from(o.bias, to.lo)
-		}
-		p.Run()
+func (t *tiler) multiplyPoint(o *tileOperands, products, transformed []float32, point, tiles int, to target) {
+	p := gemm.Product[float32]{
+		M: tiles, Part: t.tiles > gemm.TileRows, A: gemm.Rows[float32]{Data: transformed[point*t.inputPoint:], Stride: t.inputStride},
+		B: o.weight.Sub(point*t.inputs, (point+1)*t.inputs, to.lo, to.hi), C: products[point*t.productPoint:], CStride: t.width,
 	}
+	if point == t.rows.Unit()*t.cols.Points+t.cols.Unit() {
+		p.Bias = from(o.bias, to.lo)
+	}
+	p.Run()
 }
 
 func (t *tiler) transformOutput(f *backend.Frame, to target, halfway, products []float32, r tileRun) {

@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
@@ -13,6 +14,9 @@ const worthSharing = 160_000
 
 // longestTask multiply-adds of whole vectors take a core about 2 ms, for which a cancelled run must wait.
 const longestTask = 1 << 23
+
+// fewThreads are not worth the extra work of the finest cuts.
+const fewThreads = 4
 
 // overTasks returns a step that shares out tasks which are each worth it.
 func overTasks(count int, body backend.Body) backend.Step {
@@ -76,6 +80,11 @@ func (f *filter) tiling(threads, batch, rows, width int) tiling {
 	// Every band reads all the weights, so a small image is cut across its channels instead.
 	t.bands = evenly(max(ints.CeilDiv(pixels, mostPixels), min(wanted, ints.CeilDiv(threads, batch), pixels/leastPixels)), threads, rows)
 	t.parts = evenly(ints.CeilDiv(wanted, t.bands), threads, ints.CeilDiv(f.outputs, t.unit))
+	if t.bands*t.parts < min(wanted, ints.CeilDiv(threads, batch)) {
+		// Reading the weights more often is better than leaving threads idle.
+		bands := ints.CeilDiv(min(wanted, ints.CeilDiv(2*threads, batch)), t.parts)
+		t.bands = max(t.bands, min(bands, rows, pixels/gemm.TileRows))
+	}
 	return t
 }
 
