@@ -129,6 +129,30 @@ func TestEveryLengthGivesTheGraphsAnswer(t *testing.T) {
 	}
 }
 
+func TestACacheOutgrowsItsBinding(t *testing.T) {
+	plain := openModel(t, maskedModel(tracedMask))
+	state := openModel(t, maskedModel(tracedMask), tenon.Feedback(cacheFeedback)).NewState()
+	for _, start := range []int{1534, 4094, 8190} {
+		past := tenon.Values{"past_key": testkit.Random(1, 1, 2, start, 16), "past_value": testkit.Random(2, 1, 2, start, 16)}
+		for length := start; length < start+5; length++ {
+			in := maskedInputs(length, int64(length%8))
+			if length == start {
+				maps.Copy(in, past)
+			}
+			got, err := state.Run(t.Context(), in)
+			if err != nil {
+				t.Fatal(err)
+			}
+			maps.Copy(in, past)
+			want := runModel(t, plain, in)
+			if diff := testkit.Diff(got["y"], want["y"], 1e-4); diff != "" {
+				t.Fatalf("after %d tokens: %s", length, diff)
+			}
+			past = tenon.Values{"past_key": want["present_key"], "past_value": want["present_value"]}
+		}
+	}
+}
+
 // allocations counts all of them, where testing.AllocsPerRun rounds a few away. It takes the fewest of some tries, since other goroutines may allocate.
 func allocations(prepare, run func()) uint64 {
 	var counts []uint64

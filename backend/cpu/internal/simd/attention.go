@@ -139,22 +139,15 @@ func addOrReplaceGo(scores, terms []float32, limit float32) {
 }
 
 // RowsAhead is memory to bring into cache. For each row that it reads, a micro-kernel asks for
-// a line at every multiple of spacing within so many bytes, and moves on by stride. The zero value is none.
+// so many bytes, and moves on by stride. The zero value is none.
 type RowsAhead struct {
-	start                  uintptr
-	stride, spacing, bytes int
+	start         uintptr
+	bytes, stride int
 }
 
-// Ahead returns one of so many shares of count rows that start stride apart. The rows may pass the end of data.
-func Ahead(data []float32, count, size, stride, share, shares int) RowsAhead {
-	start, lines := uintptr(unsafe.Pointer(unsafe.SliceData(data))), (4*size+CacheLine-1)/CacheLine
-	if stride == size {
-		// Several strands side by side get more from memory than one does.
-		step := (CacheLine + shares - 1) / shares
-		return RowsAhead{start + uintptr(share*count*step), step, count * CacheLine, lines * count * CacheLine}
-	}
-	first, end := (share*lines+shares-1)/shares, ((share+1)*lines+shares-1)/shares
-	return RowsAhead{start + uintptr(first*CacheLine), 4 * stride, CacheLine, (end - first) * CacheLine}
+// Ahead returns so many elements for each row, from an offset into data. They may pass its end.
+func Ahead(data []float32, offset, each, stride int) RowsAhead {
+	return RowsAhead{uintptr(unsafe.Pointer(unsafe.SliceData(data))) + uintptr(4*offset), 4 * each, 4 * stride}
 }
 
 func (a RowsAhead) from(row int) *RowsAhead {
@@ -196,7 +189,10 @@ func rowSpans(count, size int, data []float32, stride int) func(yield func(lo, h
 		if size < 1 || stride < 0 || count > 0 && (count-1)*stride+size > len(data) {
 			panic("simd: rows are outside their data")
 		}
-		step := max(maxSpan/size, 1)
+		step := count
+		if count*size > maxSpan { // which spares most calls a division
+			step = max(maxSpan/size, 1)
+		}
 		for lo := 0; lo < count; lo += step {
 			if !yield(lo, min(lo+step, count)) {
 				return

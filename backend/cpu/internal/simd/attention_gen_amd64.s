@@ -2448,8 +2448,8 @@ label2:
 	CMPQ R8, R9
 	JGE label3
 label4:
-	PREFETCHT1 0(R8)
-	ADDQ RowsAhead_spacing+0(DI), R8
+	PREFETCHT0 0(R8)
+	ADDQ $64, R8
 	CMPQ R8, R9
 	JLT label4
 label3:
@@ -2464,8 +2464,8 @@ label3:
 	CMPQ R9, R10
 	JGE label5
 label6:
-	PREFETCHT1 0(R9)
-	ADDQ RowsAhead_spacing+0(R8), R9
+	PREFETCHT0 0(R9)
+	ADDQ $64, R9
 	CMPQ R9, R10
 	JLT label6
 label5:
@@ -2480,8 +2480,8 @@ label5:
 	CMPQ R10, R11
 	JGE label7
 label8:
-	PREFETCHT1 0(R10)
-	ADDQ RowsAhead_spacing+0(R9), R10
+	PREFETCHT0 0(R10)
+	ADDQ $64, R10
 	CMPQ R10, R11
 	JLT label8
 label7:
@@ -2496,8 +2496,8 @@ label7:
 	CMPQ R11, R12
 	JGE label9
 label10:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label10
 label9:
@@ -2624,8 +2624,8 @@ label17:
 	CMPQ R8, R9
 	JGE label18
 label19:
-	PREFETCHT1 0(R8)
-	ADDQ RowsAhead_spacing+0(DI), R8
+	PREFETCHT0 0(R8)
+	ADDQ $64, R8
 	CMPQ R8, R9
 	JLT label19
 label18:
@@ -2713,8 +2713,8 @@ label2:
 	CMPQ R8, R9
 	JGE label3
 label4:
-	PREFETCHT1 0(R8)
-	ADDQ RowsAhead_spacing+0(DI), R8
+	PREFETCHT0 0(R8)
+	ADDQ $64, R8
 	CMPQ R8, R9
 	JLT label4
 label3:
@@ -2729,8 +2729,8 @@ label3:
 	CMPQ R9, R10
 	JGE label5
 label6:
-	PREFETCHT1 0(R9)
-	ADDQ RowsAhead_spacing+0(R8), R9
+	PREFETCHT0 0(R9)
+	ADDQ $64, R9
 	CMPQ R9, R10
 	JLT label6
 label5:
@@ -2745,8 +2745,8 @@ label5:
 	CMPQ R10, R11
 	JGE label7
 label8:
-	PREFETCHT1 0(R10)
-	ADDQ RowsAhead_spacing+0(R9), R10
+	PREFETCHT0 0(R10)
+	ADDQ $64, R10
 	CMPQ R10, R11
 	JLT label8
 label7:
@@ -2761,8 +2761,8 @@ label7:
 	CMPQ R11, R12
 	JGE label9
 label10:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label10
 label9:
@@ -2882,8 +2882,8 @@ label17:
 	CMPQ R8, R9
 	JGE label18
 label19:
-	PREFETCHT1 0(R8)
-	ADDQ RowsAhead_spacing+0(DI), R8
+	PREFETCHT0 0(R8)
+	ADDQ $64, R8
 	CMPQ R8, R9
 	JLT label19
 label18:
@@ -2978,8 +2978,8 @@ label3:
 	CMPQ R11, R12
 	JGE label5
 label6:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label6
 label5:
@@ -3045,8 +3045,8 @@ label9:
 	CMPQ R11, R12
 	JGE label11
 label12:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label12
 label11:
@@ -3098,8 +3098,8 @@ label15:
 	CMPQ R11, R12
 	JGE label17
 label18:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label18
 label17:
@@ -3144,8 +3144,8 @@ label21:
 	CMPQ R11, R12
 	JGE label23
 label24:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label24
 label23:
@@ -3188,8 +3188,8 @@ label26:
 	CMPQ R9, R10
 	JGE label28
 label29:
-	PREFETCHT1 0(R9)
-	ADDQ RowsAhead_spacing+0(R8), R9
+	PREFETCHT0 0(R9)
+	ADDQ $64, R9
 	CMPQ R9, R10
 	JLT label29
 label28:
@@ -3243,8 +3243,8 @@ label3:
 	CMPQ R11, R12
 	JGE label5
 label6:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label6
 label5:
@@ -3310,8 +3310,8 @@ label9:
 	CMPQ R11, R12
 	JGE label11
 label12:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label12
 label11:
@@ -3363,8 +3363,8 @@ label15:
 	CMPQ R11, R12
 	JGE label17
 label18:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label18
 label17:
@@ -3409,8 +3409,8 @@ label21:
 	CMPQ R11, R12
 	JGE label23
 label24:
-	PREFETCHT1 0(R11)
-	ADDQ RowsAhead_spacing+0(R10), R11
+	PREFETCHT0 0(R11)
+	ADDQ $64, R11
 	CMPQ R11, R12
 	JLT label24
 label23:
@@ -3454,8 +3454,8 @@ label26:
 	CMPQ R9, R10
 	JGE label28
 label29:
-	PREFETCHT1 0(R9)
-	ADDQ RowsAhead_spacing+0(R8), R9
+	PREFETCHT0 0(R9)
+	ADDQ $64, R9
 	CMPQ R9, R10
 	JLT label29
 label28:

@@ -1886,9 +1886,8 @@ label2:
 	CMP R7, R6
 	BGE label3
 label4:
-	PRFM 0(R6), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R5), R8
-	ADD R8, R6
+	PRFM 0(R6), PLDL1KEEP
+	ADD $64, R6
 	CMP R7, R6
 	BLT label4
 label3:
@@ -1905,9 +1904,8 @@ label3:
 	CMP R8, R7
 	BGE label5
 label6:
-	PRFM 0(R7), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R6), R9
-	ADD R9, R7
+	PRFM 0(R7), PLDL1KEEP
+	ADD $64, R7
 	CMP R8, R7
 	BLT label6
 label5:
@@ -1924,9 +1922,8 @@ label5:
 	CMP R9, R8
 	BGE label7
 label8:
-	PRFM 0(R8), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R7), R10
-	ADD R10, R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $64, R8
 	CMP R9, R8
 	BLT label8
 label7:
@@ -1943,9 +1940,8 @@ label7:
 	CMP R10, R9
 	BGE label9
 label10:
-	PRFM 0(R9), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R8), R11
-	ADD R11, R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R9
 	CMP R10, R9
 	BLT label10
 label9:
@@ -2137,9 +2133,8 @@ label22:
 	CMP R7, R6
 	BGE label23
 label24:
-	PRFM 0(R6), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R5), R8
-	ADD R8, R6
+	PRFM 0(R6), PLDL1KEEP
+	ADD $64, R6
 	CMP R7, R6
 	BLT label24
 label23:
@@ -2262,9 +2257,8 @@ label3:
 	CMP R10, R9
 	BGE label5
 label6:
-	PRFM 0(R9), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R8), R11
-	ADD R11, R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R9
 	CMP R10, R9
 	BLT label6
 label5:
@@ -2332,9 +2326,8 @@ label9:
 	CMP R10, R9
 	BGE label11
 label12:
-	PRFM 0(R9), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R8), R11
-	ADD R11, R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R9
 	CMP R10, R9
 	BLT label12
 label11:
@@ -2388,9 +2381,8 @@ label15:
 	CMP R10, R9
 	BGE label17
 label18:
-	PRFM 0(R9), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R8), R11
-	ADD R11, R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R9
 	CMP R10, R9
 	BLT label18
 label17:
@@ -2437,9 +2429,8 @@ label21:
 	CMP R10, R9
 	BGE label23
 label24:
-	PRFM 0(R9), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R8), R11
-	ADD R11, R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $64, R9
 	CMP R10, R9
 	BLT label24
 label23:
@@ -2493,9 +2484,8 @@ label27:
 	CMP R9, R8
 	BGE label29
 label30:
-	PRFM 0(R8), PLDL2KEEP
-	MOVD RowsAhead_spacing+0(R7), R10
-	ADD R10, R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $64, R8
 	CMP R9, R8
 	BLT label30
 label29:

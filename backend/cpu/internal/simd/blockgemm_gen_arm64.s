@@ -41,7 +41,7 @@ label5:
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -330,7 +330,7 @@ label7:
 	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
 	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $128, R5
@@ -457,7 +457,7 @@ label12:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -614,7 +614,7 @@ label14:
 	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $64, R5
@@ -695,7 +695,7 @@ label19:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -786,7 +786,7 @@ label21:
 	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $32, R5
@@ -844,7 +844,7 @@ label26:
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -902,7 +902,7 @@ label28:
 	WORD $0x4e602884 // saddlp v4.4s, v4.8h
 	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $16, R5
@@ -965,7 +965,7 @@ label34:
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -1254,7 +1254,7 @@ label36:
 	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
 	WORD $0x4eb2be92 // addp v18.4s, v20.4s, v18.4s
 	WORD $0x4eb28631 // add v17.4s, v17.4s, v18.4s
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $64, R1
 	ADD $128, R5
@@ -1384,7 +1384,7 @@ label41:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -1541,7 +1541,7 @@ label43:
 	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	WORD $0x4eaabd8a // addp v10.4s, v12.4s, v10.4s
 	WORD $0x4eaa8529 // add v9.4s, v9.4s, v10.4s
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $64, R1
 	ADD $64, R5
@@ -1625,7 +1625,7 @@ label48:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -1716,7 +1716,7 @@ label50:
 	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4ea6bd06 // addp v6.4s, v8.4s, v6.4s
 	WORD $0x4ea684a5 // add v5.4s, v5.4s, v6.4s
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $64, R1
 	ADD $32, R5
@@ -1777,7 +1777,7 @@ label55:
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -1835,7 +1835,7 @@ label57:
 	WORD $0x4e602884 // saddlp v4.4s, v4.8h
 	WORD $0x4ea4bcc4 // addp v4.4s, v6.4s, v4.4s
 	WORD $0x4ea48463 // add v3.4s, v3.4s, v4.4s
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $64, R1
 	ADD $16, R5
@@ -1905,7 +1905,7 @@ label5:
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -2002,7 +2002,7 @@ label7:
 	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
 	FMOVS 124(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $128, R5
@@ -2129,7 +2129,7 @@ label12:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -2190,7 +2190,7 @@ label14:
 	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
 	FMOVS 60(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $64, R5
@@ -2271,7 +2271,7 @@ label19:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -2314,7 +2314,7 @@ label21:
 	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
 	FMOVS 28(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $32, R5
@@ -2372,7 +2372,7 @@ label26:
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -2406,7 +2406,7 @@ label28:
 	WORD $0x4e251c84 // and v4.16b, v4.16b, v5.16b
 	FMOVS 12(R5), F5
 	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	ADD $16, R5
@@ -2469,7 +2469,7 @@ label34:
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -2566,7 +2566,7 @@ label36:
 	WORD $0x4f93e250 // sdot v16.4s, v18.16b, v19.4b[0]
 	FMOVS 124(R5), F19
 	WORD $0x4f93e251 // sdot v17.4s, v18.16b, v19.4b[0]
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $64, R1
 	ADD $128, R5
@@ -2696,7 +2696,7 @@ label41:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -2757,7 +2757,7 @@ label43:
 	WORD $0x4f8be148 // sdot v8.4s, v10.16b, v11.4b[0]
 	FMOVS 60(R5), F11
 	WORD $0x4f8be149 // sdot v9.4s, v10.16b, v11.4b[0]
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $64, R1
 	ADD $64, R5
@@ -2841,7 +2841,7 @@ label48:
 	WORD $0x2f08a463 // uxtl v3.8h, v3.8b
 	WORD $0x2f10a463 // uxtl v3.4s, v3.4h
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -2884,7 +2884,7 @@ label50:
 	WORD $0x4f87e0c4 // sdot v4.4s, v6.16b, v7.4b[0]
 	FMOVS 28(R5), F7
 	WORD $0x4f87e0c5 // sdot v5.4s, v6.16b, v7.4b[0]
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $64, R1
 	ADD $32, R5
@@ -2945,7 +2945,7 @@ label55:
 	WORD $0x2f08a442 // uxtl v2.8h, v2.8b
 	WORD $0x2f10a442 // uxtl v2.4s, v2.4h
 	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -2979,7 +2979,7 @@ label57:
 	WORD $0x6e251c84 // eor v4.16b, v4.16b, v5.16b
 	FMOVS 12(R5), F5
 	WORD $0x4f85e083 // sdot v3.4s, v4.16b, v5.4b[0]
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $64, R1
 	ADD $16, R5
@@ -3045,7 +3045,7 @@ label4:
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	MOVD $3072(R1), R7
+	MOVD $6144(R1), R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
@@ -3417,7 +3417,7 @@ label6:
 	FMOVS 508(R5), F11
 	WORD $0x4f8b1147 // fmla v7.4s, v10.4s, v11.s[0]
 	ADD $512, R5
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $32, R1
 	SUBS $1, R7
@@ -3478,7 +3478,7 @@ label11:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R7
+	MOVD $6144(R1), R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
@@ -3722,7 +3722,7 @@ label13:
 	FMOVS 252(R5), F7
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $256, R5
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $32, R1
 	SUBS $1, R7
@@ -3771,7 +3771,7 @@ label18:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R7
+	MOVD $6144(R1), R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
@@ -3951,7 +3951,7 @@ label20:
 	FMOVS 124(R5), F7
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $128, R5
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $32, R1
 	SUBS $1, R7
@@ -3996,7 +3996,7 @@ label25:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R7
+	MOVD $6144(R1), R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
@@ -4144,7 +4144,7 @@ label27:
 	FMOVS 60(R5), F7
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $64, R5
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $32, R1
 	SUBS $1, R7
@@ -4188,7 +4188,7 @@ label3:
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -4335,7 +4335,7 @@ label5:
 	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
 	FMOVQ F2, 0(R6)
 	ADD R4, R6
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $32, R1
 	SUBS $1, R8
@@ -4382,7 +4382,7 @@ label4:
 	WORD $0x2f08a529 // uxtl v9.8h, v9.8b
 	WORD $0x2f10a529 // uxtl v9.4s, v9.4h
 	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	MOVD $3072(R1), R7
+	MOVD $6144(R1), R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
@@ -4748,7 +4748,7 @@ label6:
 	FMOVS 508(R5), F11
 	WORD $0x4f8b1147 // fmla v7.4s, v10.4s, v11.s[0]
 	ADD $512, R5
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $64, R1
 	SUBS $1, R7
@@ -4809,7 +4809,7 @@ label11:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R7
+	MOVD $6144(R1), R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
@@ -5047,7 +5047,7 @@ label13:
 	FMOVS 252(R5), F7
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $256, R5
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $64, R1
 	SUBS $1, R7
@@ -5096,7 +5096,7 @@ label18:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R7
+	MOVD $6144(R1), R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
@@ -5270,7 +5270,7 @@ label20:
 	FMOVS 124(R5), F7
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $128, R5
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $64, R1
 	SUBS $1, R7
@@ -5315,7 +5315,7 @@ label25:
 	WORD $0x2f08a4a5 // uxtl v5.8h, v5.8b
 	WORD $0x2f10a4a5 // uxtl v5.4s, v5.4h
 	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	MOVD $3072(R1), R7
+	MOVD $6144(R1), R7
 	PRFM 0(R7), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R7
@@ -5457,7 +5457,7 @@ label27:
 	FMOVS 60(R5), F7
 	WORD $0x4f8710c3 // fmla v3.4s, v6.4s, v7.s[0]
 	ADD $64, R5
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $64, R1
 	SUBS $1, R7
@@ -5501,7 +5501,7 @@ label3:
 	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
 	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
 	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	MOVD $3072(R1), R8
+	MOVD $6144(R1), R8
 	PRFM 0(R8), PLDL1KEEP
 	ADD $16, R1
 	MOVD BlockArgs_ZerosStep+0(R0), R8
@@ -5642,7 +5642,7 @@ label5:
 	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
 	FMOVQ F2, 0(R6)
 	ADD R4, R6
-	MOVD $3072(R1), R9
+	MOVD $6144(R1), R9
 	PRFM 0(R9), PLDL1KEEP
 	ADD $64, R1
 	SUBS $1, R8

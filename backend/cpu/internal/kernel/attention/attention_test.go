@@ -130,6 +130,23 @@ func TestAttentionEqualsItsFormula(t *testing.T) {
 	})
 }
 
+// Rows this wide take several blocks in a chunk, and these lengths take chunks of each size.
+func TestDecodingALongCache(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for _, past := range []int{47, 700, 1537, 8300} {
+		for _, appends := range []bool{false, true} {
+			op := operator.Attention{Heads: 6, KVHeads: 3, Appends: appends, Causal: random.IntN(2) == 0}
+			batch, queries := 1+random.IntN(2), 1+random.IntN(2)
+			dims := []int{batch, 3, past, 40}
+			if appends {
+				dims = []int{past, batch, 3, 40}
+			}
+			sameInFloat64(t, op, randomHeads(random, batch, 6, queries, 40), randomHeads(random, batch, 3, queries, 40), randomHeads(random, batch, 3, queries, 40),
+				randomMask(random, batch, 6, queries, past+queries), testkit.Random(1, dims...), testkit.Random(2, dims...))
+		}
+	}
+}
+
 func TestAttentionReadsSlicesInPlace(t *testing.T) {
 	plan := testkit.SameRewritten(t, func(b *graph.Builder) {
 		packed := b.Input("0", operator.Tensor(tensor.Float32, tensor.ShapeOf(2, 9, 32)...))

@@ -11,50 +11,78 @@ import (
 const (
 	// Queries that would fill at most one part in fewQueriesPerVector of a vector go one at a time.
 	fewQueriesPerVector = 4
-	// chunkKeys is how many keys a task takes. They stay in the nearest cache for all the heads that share them.
-	chunkKeys = 64
+	// The keys are cut into about usualChunks, each a task, of shortestChunk to longestChunk keys.
+	usualChunks, shortestChunk, longestChunk = 32, 48, 256
+	// blockBytes of the cache stay in the nearest one for all the queries that read them, while as many more are fetched.
+	blockBytes = 12 << 10
 )
 
-// decode is attention for few queries, whose cost is that of reading the cache.
-// A task copies a chunk of it into the present and, while it is at hand, attends
-// to it. The chunks' results are then weighed together.
+// decode is attention for few queries, whose cost is that of reading the cache. A task attends to a chunk of it, and copies
+// that into the present while it is at hand. The chunks' results are then weighed together.
+//
+// Memory is fastest when it is fetched in order. So if the heads of a position lie together, a task takes them all.
 type decode struct {
 	problem
-	chunks, tasks int
-	headsAdjoin   bool // the heads of a position lie together in most of the cache
+	heads                    int // of the cache, in a task
+	queries                  int // in a task
+	blockKeys                int
+	chunkKeys, chunks, tasks int
 	// parts has, for each query and chunk, the weighted sum of values, the largest score and the sum of weights.
 	parts backend.Scratch[float32]
-	// These hold, for each query that shares a chunk, its weights and the first and the end of the keys that they are for.
+	// These hold, for each query of a task, its weights and its [span].
 	weights backend.WorkerScratch[float32]
 	spans   backend.WorkerScratch[int]
 }
 
+// A query's span has the first and the end of the keys that matter to it in a chunk, and where it and its head of the cache start.
+const (
+	spanLo = iota
+	spanHi
+	spanQuery
+	spanHead
+	intsPerSpan
+)
+
 func (p *problem) bindDecode(n *backend.Node) backend.Step {
-	d := &decode{problem: *p}
-	d.count()
+	d := &decode{problem: *p, heads: 1}
 	most := &p.keys.fresh
-	if p.keys.past.length > most.length {
+	if p.keys.past.length > most.length || p.Appends {
 		most = &p.keys.past
 	}
-	d.headsAdjoin = most.headStride < most.stride
+	if most.headStride < most.stride {
+		d.heads = most.heads
+	}
+	d.queries = d.heads * p.group * p.q.length
+	d.blockKeys = max(blockBytes/(4*d.heads*p.q.size)&^3, 4)
+	d.count()
 	queries := p.q.batches * p.q.heads * p.q.length
-	d.parts = backend.NewScratch[float32](n, queries*d.chunks*(p.y.size+2))
-	d.weights, d.spans = backend.NewWorkerScratch[float32](n, p.group*p.q.length*chunkKeys), backend.NewWorkerScratch[int](n, 2*p.group*p.q.length)
-
-	elements := float64(min(p.keys.length(), chunkKeys) * (p.q.size + p.y.size))
-	grain := backend.Grain(elements * (0.4 + 0.05*float64(p.group*p.q.length)))
+	mostChunks := max(d.chunks, min(usualChunks, ints.CeilDiv(p.keys.length(), shortestChunk))) // at any shorter length too
+	d.parts = backend.NewScratch[float32](n, queries*mostChunks*(p.y.size+2))
+	d.weights, d.spans = backend.NewWorkerScratch[float32](n, d.queries*d.chunkKeys), backend.NewWorkerScratch[int](n, intsPerSpan*d.queries)
 	if p.Appends {
 		n.AnyLength(inPastKey, 0)
 		n.AnyLength(inPastValue, 0)
 		n.AnyLength(inMask, n.In[inMask].Rank()-1)
 	}
-	survey := func(f *backend.Frame, worker, lo, hi int) { d.now(f).mask.surveyRows(f, worker, lo, hi) }
-	attend := func(f *backend.Frame, worker, lo, hi int) { d.now(f).attend(f, worker, lo, hi) }
-	combine := func(f *backend.Frame, worker, lo, hi int) { d.now(f).combine(f, worker, lo, hi) }
+	keyTime := float64(d.heads*(p.q.size+p.y.size)) * (0.2 + 0.05*float64(p.group*p.q.length))
+	survey := func(f *backend.Frame, worker, lo, hi int) {
+		now := d.now(f)
+		now.mask.surveyRows(f, worker, lo, hi)
+	}
+	attend := func(f *backend.Frame, worker, lo, hi int) {
+		now := d.now(f)
+		for task := lo; task < hi; task++ {
+			now.attend(f, worker, task)
+		}
+	}
+	combine := func(f *backend.Frame, _, lo, hi int) {
+		now := d.now(f)
+		now.combine(f, lo, hi)
+	}
 	return func(f *backend.Frame) error {
 		now := d.now(f)
 		f.Parallel(now.mask.rows, backend.Grain(now.mask.surveyTime()), survey)
-		f.Parallel(now.tasks, grain, attend)
+		f.Parallel(now.tasks, backend.Grain(keyTime*float64(min(now.chunkKeys, now.keys.length()))), attend)
 		if !f.Cancelled() {
 			f.Parallel(queries, backend.Grain(float64(20*now.chunks)), combine)
 		}
@@ -63,19 +91,16 @@ func (p *problem) bindDecode(n *backend.Node) backend.Step {
 }
 
 func (d *decode) count() {
-	d.chunks = ints.CeilDiv(d.keys.length(), chunkKeys)
-	d.tasks = d.q.batches * d.keys.fresh.heads * d.chunks
+	length := d.keys.length()
+	d.chunkKeys = max(shortestChunk, min(ints.RoundUp(ints.CeilDiv(length, usualChunks), 16), longestChunk))
+	d.chunks = ints.CeilDiv(length, d.chunkKeys)
+	d.tasks = d.q.batches * d.keys.fresh.heads / d.heads * d.chunks
 }
 
-// now returns a copy for the length that the cache has in this run. Once inlined, it lies on the caller's stack.
-func (d decode) now(f *backend.Frame) *decode {
-	d.follow(f)
-	return &d
-}
-
-func (d *decode) follow(f *backend.Frame) {
+// now returns a copy for the length that the cache has in this run.
+func (d decode) now(f *backend.Frame) decode {
 	if !d.Appends {
-		return
+		return d
 	}
 	past := f.InDims(inPastKey)[0]
 	d.keys.past.length, d.values.past.length = past, past
@@ -84,109 +109,116 @@ func (d *decode) follow(f *backend.Frame) {
 		d.mask.width = d.mask.keys
 	}
 	d.count()
+	return d
 }
 
-// position names a query.
-type position struct{ batch, head, query int }
+// chunk is the keys of a task, from its first head on.
+type chunk struct{ batch, head, index, lo, hi int }
 
-func (d *decode) part(f *backend.Frame, at position, chunk int) (sum []float32, peak, total *float32) {
-	size, row := d.y.size, (at.batch*d.q.heads+at.head)*d.q.length+at.query
-	part := d.parts.Of(f)[(row*d.chunks+chunk)*(size+2):]
-	return part[:size], &part[size], &part[size+1]
-}
-
-// chunkOf returns a task's chunk of one head of the cache. Tasks follow each other as their keys do in memory.
-func (d *decode) chunkOf(task int) (batch, head, chunk int) {
+func (d *decode) chunkOf(task int) chunk {
+	head, index := task/d.chunks*d.heads, task%d.chunks
 	heads := d.keys.fresh.heads
-	if d.headsAdjoin {
-		return task / heads / d.chunks, task % heads, task / heads % d.chunks
-	}
-	return task / d.chunks / heads, task / d.chunks % heads, task % d.chunks
+	return chunk{head / heads, head % heads, index, index * d.chunkKeys, min((index+1)*d.chunkKeys, d.keys.length())}
 }
 
-// after returns the rows that a task fetches for those that follow it. If the heads of a chunk are one piece of
-// memory that the second cache has room for, each task fetches an even part of the next chunk, which is faster than rows far apart.
-func (d *decode) after(f *backend.Frame, c *cache, task int) (rows []float32, stride int) {
-	heads, size := c.fresh.heads, c.fresh.size
-	if d.headsAdjoin && 4*chunkKeys*heads*size <= simd.Caches().L2/2 {
-		batch, head, chunk := d.chunkOf(min(task+heads, d.tasks-1))
-		rows, stride = c.rows(f, batch, 0, chunk*chunkKeys)
-		if stride == heads*size {
-			return rows[min(head*chunkKeys*size, len(rows)-1):], size
-		}
-	}
-	batch, head, chunk := d.chunkOf(min(task+1, d.tasks-1))
-	return c.rows(f, batch, head, chunk*chunkKeys)
+// queryOf returns the head and the place of a task's query.
+func (d *decode) queryOf(c *chunk, i int) (head, query int) {
+	return c.head*d.group + i/d.q.length, i % d.q.length
 }
 
-// attend takes all queries through a chunk's keys and then through its values, of which only one fits the nearest cache.
-// Each query fetches its share of the next task's, so that memory is busy while they compute.
-func (d *decode) attend(f *backend.Frame, worker, lo, hi int) {
-	queries, weights, spans := d.group*d.q.length, d.weights.Of(f, worker), d.spans.Of(f, worker)
-	for task := lo; task < hi; task++ {
-		batch, head, chunk := d.chunkOf(task)
-		first, end := chunk*chunkKeys, min((chunk+1)*chunkKeys, d.keys.length())
-		query := func(i int) position { return position{batch, head*d.group + i/d.q.length, i % d.q.length} }
+// partsOf returns those of the queries from a batch's head on, for a chunk. One query's follow another's.
+func (d *decode) partsOf(f *backend.Frame, batch, head, index int) []float32 {
+	row := (index*d.q.batches+batch)*d.q.heads + head
+	return d.parts.Of(f)[row*d.q.length*(d.y.size+2):]
+}
 
-		d.keys.extend(f, batch, head, first, end)
-		next, stride := d.after(f, &d.keys, task)
-		for i := range queries {
-			spans[2*i], spans[2*i+1] = d.weigh(f, weights[i*chunkKeys:], query(i), chunk, simd.Ahead(next, chunkKeys, d.q.size, stride, i, queries))
+func (d *decode) attend(f *backend.Frame, worker, task int) {
+	c, next := d.chunkOf(task), d.chunkOf(min(task+1, d.tasks-1))
+	weights, spans := d.weights.Of(f, worker), d.spans.Of(f, worker)
+	q, parts, partLen := backend.In[float32](f, inQ), d.partsOf(f, c.batch, c.head*d.group, c.index), d.y.size+2
+	for i := range d.queries {
+		head, query := d.queryOf(&c, i)
+		r := d.reach(f, c.batch, head, query)
+		*(*[intsPerSpan]int)(spans[i*intsPerSpan:]) = [...]int{max(r.lo, c.lo), min(r.hi, c.hi), d.q.start(c.batch, head, query), head/d.group - c.head}
+		clear(parts[i*partLen:][:partLen])
+	}
+	firstValues, _ := d.values.rows(f, c.batch, c.head, c.lo)
+	d.stream(f, &d.keys, &c, spans, firstValues, func(i, lo, hi int, rows []float32, stride int, ahead simd.RowsAhead) {
+		simd.DotRows(weights[i*d.chunkKeys:][lo:hi], q[spans[i*intsPerSpan+spanQuery]:][:d.q.size], rows, stride, ahead)
+	})
+	for i := range d.queries {
+		parts[i*partLen+d.y.size], parts[i*partLen+d.y.size+1] = d.weigh(f, &c, i, weights[i*d.chunkKeys:], spans[i*intsPerSpan:])
+	}
+	nextKeys, _ := d.keys.rows(f, next.batch, next.head, next.lo)
+	d.stream(f, &d.values, &c, spans, nextKeys, func(i, lo, hi int, rows []float32, stride int, ahead simd.RowsAhead) {
+		simd.WeighRows(parts[i*partLen:][:d.y.size], weights[i*d.chunkKeys:][lo:hi], rows, stride, ahead)
+	})
+}
+
+// stream gives each query, a block at a time, the rows of a chunk that matter to it, counted from the chunk's start. Each
+// fetches its share of the next block, or after the last of what follows, so that memory is busy while they compute.
+func (d *decode) stream(f *backend.Frame, from *cache, c *chunk, spans []int, follows []float32,
+	use func(query, lo, hi int, rows []float32, stride int, ahead simd.RowsAhead)) {
+	width := d.heads * from.fresh.size
+	share := ints.CeilDiv(width, d.queries)
+	for first := c.lo; first < c.hi; {
+		end := from.runEnd(first, min(first+d.blockKeys, c.hi))
+		rows, stride := from.rows(f, c.batch, c.head, first)
+		headStride, next := from.past.headStride, follows
+		if first >= from.past.length {
+			headStride = from.fresh.headStride
 		}
-
-		d.values.extend(f, batch, head, first, end)
-		next, stride = d.after(f, &d.values, task)
-		for i := range queries {
-			sum, _, _ := d.part(f, query(i), chunk)
-			clear(sum)
-			from, to, ahead := spans[2*i], spans[2*i+1], simd.Ahead(next, chunkKeys, d.y.size, stride, i, queries)
-			for key := from; key < to; key = d.values.runEnd(key, to) {
-				rows, stride := d.values.rows(f, batch, head, key)
-				simd.WeighRows(sum, weights[i*chunkKeys:][key-from:d.values.runEnd(key, to)-from], rows, stride, ahead)
+		if end < from.runEnd(first, c.hi) {
+			next = rows[(end-first)*stride:]
+		}
+		offset, step := share, stride // a part of each row, unless the rows are one piece of memory
+		if stride == width {
+			offset, step = (end-first)*share, share
+		}
+		for i := range d.queries {
+			span := spans[i*intsPerSpan:][:intsPerSpan]
+			if lo, hi := max(span[spanLo], first), min(span[spanHi], end); lo < hi {
+				use(i, lo-c.lo, hi-c.lo, rows[(lo-first)*stride+span[spanHead]*headStride:], stride, simd.Ahead(next, i*offset, share, step))
 			}
 		}
+		first = end
+	}
+	for head := range d.heads {
+		from.extend(f, c.batch, c.head+head, c.lo, c.hi)
 	}
 }
 
-// weigh gives a query's weights for the keys of a chunk that matter to it, which it returns, and notes their peak and total.
-func (d *decode) weigh(f *backend.Frame, weights []float32, at position, chunk int, ahead simd.RowsAhead) (lo, hi int) {
-	_, peak, total := d.part(f, at, chunk)
-	*peak, *total = -math.MaxFloat32, 0
-	r := d.reach(f, at.batch, at.head, at.query)
-	lo, hi = max(r.lo, chunk*chunkKeys), min(r.hi, (chunk+1)*chunkKeys)
+// weigh turns the scores of a task's query into weights.
+func (d *decode) weigh(f *backend.Frame, c *chunk, i int, scores []float32, span []int) (peak, total float32) {
+	lo, hi := span[spanLo], span[spanHi]
 	if lo >= hi {
-		return lo, hi
+		return -math.MaxFloat32, 0
 	}
-	scores, q := weights[:hi-lo], d.q.row(backend.In[float32](f, inQ), at.batch, at.head, at.query)
-	for key := lo; key < hi; key = d.keys.runEnd(key, hi) {
-		rows, stride := d.keys.rows(f, at.batch, at.head/d.group, key)
-		simd.DotRows(scores[key-lo:d.keys.runEnd(key, hi)-lo], q, rows, stride, ahead)
-	}
+	scores = scores[lo-c.lo : hi-c.lo]
 	simd.MulScalar(scores, scores, d.Scale)
 	d.capScores(scores)
-	if !r.plain && d.mask.rows > 0 {
-		d.mask.add(f, scores, at.batch, at.head, at.query, lo)
+	if head, query := d.queryOf(c, i); d.mask.rows > 0 && !d.reach(f, c.batch, head, query).plain {
+		d.mask.add(f, scores, c.batch, head, query, lo)
 	}
-	*peak = max(*peak, simd.ReduceMax(scores))
-	*total = simd.ExpSum(scores, scores, 1, *peak)
-	return lo, hi
+	peak = max(-math.MaxFloat32, simd.ReduceMax(scores))
+	return peak, simd.ExpSum(scores, scores, 1, peak)
 }
 
-func (d *decode) combine(f *backend.Frame, _, lo, hi int) {
+func (d *decode) combine(f *backend.Frame, lo, hi int) {
+	size := d.y.size
+	parts, stride := d.parts.Of(f), d.q.batches*d.q.heads*d.q.length*(size+2)
 	for row := lo; row < hi; row++ {
-		at := position{row / d.q.length / d.q.heads, row / d.q.length % d.q.heads, row % d.q.length}
+		first, end := row*(size+2), d.chunks*stride
 		var highest, all float32 = -math.MaxFloat32, 0
-		for chunk := range d.chunks {
-			_, peak, _ := d.part(f, at, chunk)
-			highest = max(highest, *peak)
+		for at := first; at < end; at += stride {
+			highest = max(highest, parts[at+size])
 		}
-		y := d.y.row(backend.Out[float32](f, outY), at.batch, at.head, at.query)
+		y := d.y.row(backend.Out[float32](f, outY), row/d.q.length/d.q.heads, row/d.q.length%d.q.heads, row%d.q.length)
 		clear(y)
-		for chunk := range d.chunks {
-			sum, peak, total := d.part(f, at, chunk)
-			weight := float32(math.Exp(float64(*peak - highest)))
-			simd.Axpy(y, weight, sum)
-			all += weight * *total
+		for at := first; at < end; at += stride {
+			weight := float32(math.Exp(float64(parts[at+size] - highest)))
+			simd.Axpy(y, weight, parts[at:][:size])
+			all += weight * parts[at+size+1]
 		}
 		simd.MulScalar(y, y, 1/max(all, d.leastTotal()))
 		if d.clears(all) {

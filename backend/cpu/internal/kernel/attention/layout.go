@@ -11,6 +11,9 @@ type layout struct {
 	stride                  int // from one position in the sequence to the next
 }
 
+// position names a query.
+type position struct{ batch, head, query int }
+
 // layoutOf describes a tensor of [batch, sequence, heads*size] or [batch, heads, sequence, size].
 func layoutOf(v operator.Info, heads int) layout {
 	switch d := v.Dims(); len(d) {

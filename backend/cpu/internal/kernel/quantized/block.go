@@ -145,6 +145,7 @@ type boundBlocks struct {
 	quant.MatMulNBits
 	activation simd.Activation
 	rounds     bool // the input to int8
+	plain      bool // nothing follows the product
 	bytes      *gemm.Kernel
 
 	rows, depth     int // depth is K filled up to whole blocks
@@ -165,14 +166,19 @@ func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
 		return k.bindUnpacking(op, n, unit), nil
 	}
 	l := &boundBlocks{blockWeights: k.weights, bytes: k.bytes, MatMulNBits: op.Product, activation: simd.Activation(op.Activation)}
+	l.plain = !n.In[blockBias].Present() && !n.In[blockResidual].Present() && op.Activation.Kind == operator.ActNone
 	l.rounds = l.AccuracyLevel == quant.AccuracyInt8
 	l.rows, l.depth, l.tallest = n.Out[0].Len()/l.N, l.blocks*l.BlockSize, simd.BlockGemmRows(l.rounds)
 	l.rowWords = l.depth
 	if l.rounds {
 		l.rowWords /= 4
 	}
-	// A run fits L1, but is wide enough to be worth storing row by row.
-	l.runPanels = max(runBytes/l.panelBytes, min(l.rows, 8)*16/l.lanes)
+	// A run fits L1, but is wide enough to be worth storing row by row. Few rows make few tasks, which must be small to be even.
+	columns := 16 * min(l.rows, 2)
+	if l.rows > taskRows/2 {
+		columns = 128
+	}
+	l.runPanels = max(runBytes/l.panelBytes, columns/l.lanes)
 	l.runs = ints.CeilDiv(l.panels, l.runPanels)
 	l.tiles, l.terms = backend.NewScratch[float32](n, l.rows*l.rowWords), backend.NewScratch[float32](n, 2*l.rows*l.blocks)
 	l.padded, l.codes = backend.NewWorkerScratch[float32](n, l.height(0)*l.depth), backend.NewWorkerScratch[int8](n, l.height(0)*l.depth)
@@ -261,15 +267,21 @@ func (l *boundBlocks) multiply(f *backend.Frame, worker, lo, hi int) {
 		firstPanel, firstRow := task%l.runs*l.runPanels, task/l.runs*taskRows
 		args := l.argsFor(firstPanel, min(l.runPanels, l.panels-firstPanel), product, stride)
 		column := firstPanel * l.lanes
+		direct := l.plain && column+args.Panels*l.lanes <= l.N
 		for first := firstRow; first < min(firstRow+taskRows, l.rows); first += args.Rows {
 			args.A, args.Rows = unsafe.Pointer(&l.tiles.Of(f)[first*l.rowWords]), l.height(first)
+			if direct {
+				args.Out, args.OutStride = &backend.Out[float32](f, 0)[first*l.N+column], 4*l.N
+			}
 			if l.rounds {
 				args.Terms = &l.terms.Of(f)[2*first*l.blocks]
 				l.bytes.Blocks(args)
 			} else {
 				simd.BlockGemm(&args)
 			}
-			l.store(f, product[:args.Rows*stride], first, column)
+			if !direct {
+				l.store(f, product[:args.Rows*stride], first, column)
+			}
 		}
 	}
 }
@@ -282,6 +294,10 @@ func (l *boundBlocks) store(f *backend.Frame, product []float32, row, column int
 		values := product[:min(stride, l.N-column)]
 		if bias != nil {
 			simd.Add(values, values, bias[column:])
+		}
+		if residual != nil && l.activation.Kind == operator.ActNone {
+			simd.Add(y[at:][:len(values)], values, residual[at:])
+			continue
 		}
 		if residual != nil {
 			simd.Add(values, values, residual[at:])

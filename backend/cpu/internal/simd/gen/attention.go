@@ -184,13 +184,12 @@ func rowPrefetcher(k *vec.Kernel) func() {
 	row := k.Int(k.Arg("ahead").Field("RowsAhead_start"))
 	return func() {
 		ahead := k.Arg("ahead")
-		field := func(name string) vec.Mem { return ahead.Field("RowsAhead_" + name) }
-		line, end := k.Int(row), k.Plus(row, field("bytes"))
+		line, end := k.Int(row), k.Plus(row, ahead.Field("RowsAhead_bytes"))
 		k.While(line.Below(end), func() {
-			k.Prefetch(2, line.At(0))
-			k.Inc(line, field("spacing"))
+			k.Prefetch(1, line.At(0))
+			k.Inc(line, 64)
 		})
-		k.Inc(row, field("stride"))
+		k.Inc(row, ahead.Field("RowsAhead_stride"))
 	}
 }
 

@@ -97,7 +97,7 @@ func (p *blockPanels) emit(tallest int, block func(totals [][]vec.Vec, scale, ze
 
 // skip moves past vectors of B, and asks for as many further on: the hardware's own prefetching stops at each page.
 func (p *blockPanels) skip(vectors int) {
-	const distance = 3072
+	const distance = 6144
 	for line := 0; line < vectors*p.Bytes(); line += 64 {
 		p.Prefetch(1, p.b.At(distance+line))
 	}
