@@ -13,7 +13,7 @@ import (
 const (
 	// shortestOpen is the least that an open dim may be, since 0 and 1 have rules of their own in broadcasting and reshaping.
 	shortestOpen = 2
-	// firstReach is the length up to which one binding serves, if the graph allows. Each doubling past it takes another.
+	// firstReach is the length below which one binding serves, if the graph allows. Each doubling past it takes another.
 	firstReach = 4096
 	// maxGrowths bounds those that a plan remembers.
 	maxGrowths = 16
@@ -30,6 +30,7 @@ type growth struct {
 	dims              []linear // of the inputs, as [appendDims] lists them
 	anchor            int      // the one that is the length
 	shortest, longest int
+	fed               bool // a state's own value has the length, so runs seldom repeat one
 
 	binding *binding // nil if the plan cannot be bound so
 	values  []openValue
@@ -73,20 +74,18 @@ func (g *growth) has(dims []int) bool {
 	return true
 }
 
-// growthBetween returns the family of two runs' inputs, without its range. It is nil unless
-// a cache's length differs, and all dims that differ do so by as much.
+// growthBetween returns the family of two runs' inputs, without its range. It is nil unless all dims that differ do so by as much.
 func (p *program) growthBetween(before, now []int) *growth {
 	if len(before) != len(now) {
 		return nil
 	}
 	g := &growth{dims: make([]linear, len(now)), anchor: -1}
-	change, cacheGrew := 0, false
+	change := 0
 	for input, at := 0, 0; at < len(now); input++ {
 		if before[at] != now[at] || before[at+1] != now[at+1] {
 			return nil
 		}
-		first, end := at+2, at+2+now[at+1]
-		for ; at < end; at++ {
+		for end := at + 2 + now[at+1]; at < end; at++ {
 			g.dims[at].base = now[at]
 			if now[at] == before[at] {
 				continue
@@ -98,10 +97,10 @@ func (p *program) growthBetween(before, now []int) *growth {
 				g.anchor = at
 			}
 			change, g.dims[at].slope = now[at]-before[at], 1
-			cacheGrew = cacheGrew || at == first && slices.ContainsFunc(p.feeds, func(f feed) bool { return f.grows && f.input == input })
+			g.fed = g.fed || slices.ContainsFunc(p.feeds, func(f feed) bool { return f.input == input })
 		}
 	}
-	if !cacheGrew || now[g.anchor] < shortestOpen {
+	if g.anchor < 0 || now[g.anchor] < shortestOpen {
 		return nil
 	}
 	for i := range g.dims {
@@ -124,7 +123,7 @@ func (g *growth) inputsAt(length int) (in []backend.Cell) {
 
 // mayGrow reports whether the program can have open bindings.
 func (p *program) mayGrow() bool {
-	return p.devices == nil && slices.ContainsFunc(p.feeds, func(f feed) bool { return f.grows }) &&
+	return p.devices == nil && p.feeds != nil &&
 		!slices.ContainsFunc(p.inputs, func(input port) bool { return p.slots[input.slot].info.Kind != operator.KindTensor })
 }
 
@@ -143,8 +142,8 @@ func (p *program) openBinding(key []byte, dims []int, team *pool.Team) *binding 
 	}
 	// A table that ends sooner, or a limit, may rule out the wide range.
 	length := dims[g.anchor]
-	doubled := 1 << bits.Len(uint(length))
-	for _, span := range [][2]int{{shortestOpen, max(firstReach, doubled)}, {length, doubled}} {
+	doubled := 1<<bits.Len(uint(length)) - 1
+	for _, span := range [][2]int{{shortestOpen, max(firstReach-1, doubled)}, {(doubled + 1) / 2, doubled}} {
 		g.shortest, g.longest = span[0], span[1]
 		if p.bindOpen(g, latest, team) {
 			break

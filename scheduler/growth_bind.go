@@ -198,6 +198,9 @@ func (o opener) prepareOpen(s *openStep) (*prepared, error) {
 	if s.isViewThroughout(shortest, ready) || ready.Views == nil && s.isAdaptedTo(&ready.Requests) {
 		return ready, nil
 	}
+	if !o.fed {
+		return nil, errNotOpen // the lengths may well repeat, and a binding for each is then faster
+	}
 	ready.Views, ready.run = nil, nil
 	if pieces := o.cut(s); pieces != nil {
 		ready.own, ready.Scratch = pieces.run, pieces.scratch

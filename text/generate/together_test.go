@@ -139,12 +139,15 @@ func TestCachesCountTowardABudget(t *testing.T) {
 
 // The tokenizer takes two for the text of each token.
 func TestATokenAllocatesNothingInTheRuntime(t *testing.T) {
-	for _, name := range []string{"generate_gpt2", "generate_qwen3"} {
-		g := openStored(t, name)
-		const first, last = 3, 30
+	for name, g := range map[string]*generate.Generator{
+		"GPT-2": openStored(t, "generate_gpt2"), "Qwen3": openStored(t, "generate_qwen3"),
+		"genai's Llama": open(t, genAIFolder(t, "genai_llama_int4")), "genai's Qwen3.5": open(t, genAIFolder(t, "genai_qwen35_int4")),
+		"Mistral, whose window is full": open(t, genAIFolder(t, "genai_mistral_int4")),
+	} {
+		const first, last = 4, 29
 		var before, after runtime.MemStats
 		count := 0
-		for _, err := range g.Stream(t.Context(), randomPrompt(70), settings{MaxTokens: last + 1, IgnoreEnd: true}) {
+		for _, err := range g.Stream(t.Context(), ids(strings.Repeat("abc", 11)), settings{MaxTokens: last + 1, IgnoreEnd: true}) {
 			if err != nil {
 				t.Fatal(err)
 			}
