@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"runtime"
 
 	"github.com/tenon/tenon/serve/internal/rpc"
 	"github.com/tenon/tenon/serve/internal/wire"
@@ -29,7 +30,16 @@ type rpcExchange struct {
 	after    <-chan struct{} // closed when the stream's earlier requests have been answered
 }
 
+// growStack makes the stack of a new goroutine large at once. Doubling it again and again, deep in a run, costs more than a small model does.
+//
+//go:noinline
+func growStack() {
+	var room [12 << 10]byte
+	runtime.KeepAlive(&room)
+}
+
 func (c *call) infer() error {
+	growStack()
 	x, err := c.begin(c.w, c.r)
 	if err != nil {
 		return err

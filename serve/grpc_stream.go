@@ -108,6 +108,7 @@ func (s *stream) start(m *rpcExchange, refused error) {
 	go func() {
 		defer close(own.answered)
 		defer m.end()
+		growStack()
 		<-stepBefore
 		err := refused
 		if err == nil {
