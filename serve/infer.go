@@ -128,7 +128,7 @@ func (x *exchange) ifRoom(ctx context.Context, answer func(context.Context) erro
 	}
 	x.metrics.inHand.Add(e.labels, 1)
 	defer x.metrics.inHand.Add(e.labels, -1)
-	ctx, cancel := context.WithTimeout(ctx, x.config.Timeout)
+	ctx, cancel := context.WithDeadline(ctx, x.start.Add(x.config.Timeout))
 	defer cancel()
 	return answer(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +21,8 @@ const (
 	DefaultWait = 500 * time.Millisecond
 	// slowWork is a time of holding a permit that shows that clients allow more.
 	slowWork = 2 * time.Second
+	// longWork is a time of holding a permit beside which a switch of goroutines costs little.
+	longWork = 100 * time.Microsecond
 	// memory is the weight that the earlier permits keep in the mean when another ends.
 	memory = 0.9
 )
@@ -45,6 +48,7 @@ type Permit struct {
 	place   *list.Element
 	granted chan struct{}
 	start   time.Time
+	long    bool
 }
 
 // Wait returns how long a newcomer can expect to wait.
@@ -114,13 +118,13 @@ func (q *Queue) Enter(ctx context.Context, cost int) (*Permit, error) {
 	t, patience := q.join(&q.entered, cost), 2*q.limit()
 	q.mutex.Unlock()
 	if t.granted == nil {
-		return t, nil
+		return t.makeWay(), nil
 	}
 	timer := time.NewTimer(patience)
 	defer timer.Stop()
 	select {
 	case <-t.granted:
-		return t, nil
+		return t.makeWay(), nil
 	case <-ctx.Done():
 		return nil, t.leave(&q.entered, ctx.Err())
 	case <-timer.C:
@@ -143,11 +147,11 @@ func (q *Queue) await(ctx context.Context, line *list.List, cost int) (*Permit, 
 	t := q.join(line, cost)
 	q.mutex.Unlock()
 	if t.granted == nil {
-		return t, nil
+		return t.makeWay(), nil
 	}
 	select {
 	case <-t.granted:
-		return t, nil
+		return t.makeWay(), nil
 	case <-ctx.Done():
 		return nil, t.leave(line, ctx.Err())
 	}
@@ -165,7 +169,19 @@ func (q *Queue) join(line *list.List, cost int) *Permit {
 	return t
 }
 
-func (q *Queue) begin(t *Permit) { t.start, t.place = time.Now(), q.running.PushBack(t) }
+func (q *Queue) begin(t *Permit) {
+	t.start, t.place = time.Now(), q.running.PushBack(t)
+	t.long = duration(t.cost*q.pace()) > longWork
+}
+
+// makeWay lets other goroutines go before long work. Those of an HTTP/2 connection hand each frame to each other, and on
+// busy cores would wait for a run each time. Its requests would then pile up in the socket, where they cannot be shed.
+func (t *Permit) makeWay() *Permit {
+	if t.long {
+		runtime.Gosched()
+	}
+	return t
+}
 
 // leave gives up the place in the line, or the permit if it has just come, and returns why.
 func (t *Permit) leave(line *list.List, why error) error {
