@@ -61,7 +61,8 @@ func TestSoak(t *testing.T) {
 	sum.Name, sum.SequenceIdle, sum.MaxSequences = "sum", 10*time.Minute, 1<<20
 	server, err := New(Config{Logger: quiet, MaxWait: time.Hour, Timeout: time.Hour, ModelControl: true, APIKeyFile: keyFile(t), TracerProvider: sdk.NewTracerProvider()},
 		Model{Path: s.root, MaxBatch: 16, Poll: 20 * time.Millisecond}, sum.with(summer(1)),
-		Model{Name: "e"}.from(texttest.Embedder()), Model{Name: "g"}.from(texttest.Generator()))
+		Model{Name: "e"}.from(texttest.Embedder()), Model{Name: "g"}.from(texttest.Generator()),
+		Model{Name: "e-steady"}.from(texttest.Embedder()), Model{Name: "g-steady"}.from(texttest.Generator()))
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
 	s.fixture = &fixture{Server: server, t: t}
@@ -155,6 +156,9 @@ func pick(text string, pattern *regexp.Regexp) (picked string) {
 
 var embeddingPattern, textPattern, dataPattern = regexp.MustCompile(`"embedding":(\[.*?\])`), regexp.MustCompile(`"text":"(.*?)"`), regexp.MustCompile(`"data":(\[.*?\])`)
 
+// either returns a model or its twin, which is never reloaded: a reload would free what a model leaks.
+func either(model string) string { return model + []string{"", "-steady"}[rand.N(2)] }
+
 func (s *soak) embeddings(ctx context.Context) (string, []string) {
 	known := [][2]string{{"cat", "[1,0]"}, {"dog dog sit", "[0,1]"}, {"Cats sit", "[0.6,0.8]"}}
 	texts, want := make([]string, 1+rand.N(1<<rand.N(9))), ""
@@ -163,14 +167,15 @@ func (s *soak) embeddings(ctx context.Context) (string, []string) {
 		texts[i] = pair[0]
 		want += pair[1]
 	}
-	return pick(s.fetch(ctx, "/v1/embeddings", inputs(texts...)), embeddingPattern), []string{want}
+	body, _ := json.Marshal(object{"model": either("e"), "input": texts})
+	return pick(s.fetch(ctx, "/v1/embeddings", string(body)), embeddingPattern), []string{want}
 }
 
 func (s *soak) generation(ctx context.Context) (string, []string) {
 	const letters = "abcdefghijklmnopqrstuvwxyz"
 	last := rand.N(len(letters) - 1)
 	prompt := strings.Repeat("-", rand.N(100)) + letters[rand.N(last+1):last+1]
-	body, _ := json.Marshal(object{"prompt": prompt, "max_tokens": 30, "stream": rand.N(2) == 0})
+	body, _ := json.Marshal(object{"model": either("g"), "prompt": prompt, "max_tokens": 30, "stream": rand.N(2) == 0})
 	return pick(s.fetch(ctx, "/v1/completions", string(body)), textPattern), []string{letters[last+1:]}
 }
 
@@ -237,16 +242,13 @@ func (s *soak) replace(t *testing.T) {
 	_ = os.Rename(hidden, filepath.Join(s.root, "m.onnx")) // Windows refuses while a poll reads the file
 }
 
-// reload leaves a new file to the polls, or loads one model, or all.
+// reload leaves a new file to the polls, or loads a model by name.
 func (s *soak) reload(ctx context.Context) (string, []string) {
-	switch rand.N(3) {
-	case 0:
+	if rand.N(3) == 0 {
 		s.replace(s.t)
 		return "", []string{""}
-	case 1:
-		return s.fetch(ctx, "/v2/repository/models/"+[]string{"e", "g", "sum"}[rand.N(3)]+"/load", ""), []string{"{}"}
 	}
-	return fmt.Sprint(s.Reload()), []string{"<nil>"}
+	return s.fetch(ctx, "/v2/repository/models/"+[]string{"m", "e", "g", "sum"}[rand.N(4)]+"/load", ""), []string{"{}"}
 }
 
 // memorySample has kilobytes. Resident is 0 where there is no /proc.
