@@ -185,10 +185,10 @@ func TestAStreamKeepsTheOrderOfSequencesAndIsSlowedDown(t *testing.T) {
 
 func TestAStreamOutlivesTheTimeout(t *testing.T) {
 	t.Parallel()
-	const timeout = 500 * time.Millisecond
+	const timeout = time.Second
 	f := start(t, Config{Timeout: timeout}, Model{}.with(table()))
 	s := f.dial().begin(t.Context(), t, streamMethod)
-	time.Sleep(3 * timeout)
+	time.Sleep(2*timeout + timeout/2) // past both of the HTTP server's deadlines
 	s.send(t, lookUp(1))
 	if got := streamed(s.next(t)); got != "[10]" {
 		t.Errorf("got %s", got)
@@ -204,6 +204,7 @@ func TestStoppingAnswersCallsInHandAndEndsStreams(t *testing.T) {
 	defer g.open()
 	address, stop := f.listen()
 	c := dial(t, address)
+	c.call(t.Context(), "/"+healthService+"/Check", rpc.Frame(nil)) // so that the rest come in order, on one connection
 	watch, stream := c.begin(t.Context(), t, "/"+healthService+"/Watch"), c.begin(t.Context(), t, streamMethod)
 	running, stalled, unread := c.begin(t.Context(), t, inferMethod), c.begin(t.Context(), t, inferMethod), c.begin(t.Context(), t, inferMethod)
 	stalled.send(t, scaleOneTwo[:10])

@@ -14,6 +14,8 @@ import (
 // maxStreams is the most calls at once on one connection. A client queues any more itself, where the server cannot shed them.
 const maxStreams = 4096
 
+const headerTimeout = 10 * time.Second
+
 // listener is what the requests of one call of [Server.Serve] know of it.
 type listener struct {
 	stopping context.Context
@@ -35,7 +37,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	web := &http.Server{
 		Handler:           s,
 		BaseContext:       func(net.Listener) context.Context { return context.WithValue(context.Background(), listenerKey{}, own) },
-		ReadHeaderTimeout: min(10*time.Second, s.config.Timeout),
+		ReadHeaderTimeout: min(headerTimeout, s.config.Timeout),
 		ReadTimeout:       s.config.Timeout,
 		WriteTimeout:      2 * s.config.Timeout,
 		IdleTimeout:       2 * time.Minute,

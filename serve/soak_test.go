@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"flag"
@@ -102,20 +103,25 @@ type soakKind struct {
 	right, cancelled int
 }
 
-// run gives up on a quarter of its requests, at any moment. Such a one may fail, but no other.
+// run gives up on a quarter of its requests, at any moment. Such a one may go unanswered. So may one that meets a pause of
+// the process, after which the server closes the connections whose header is overdue.
 func (k *soakKind) run(t *testing.T, end time.Time) {
+	var began, beganBefore time.Time
 	for first := true; first || time.Now().Before(end) && !t.Failed(); first = false {
+		beganBefore, began = began, time.Now()
 		patience := time.Hour
 		if !first && rand.N(4) == 0 {
 			patience = rand.N(2 * time.Millisecond)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		got, right := k.try(ctx)
-		switch {
+		switch unanswered := strings.HasPrefix(got, broken); {
 		case slices.Contains(right, got):
 			k.right++
-		case got == broken && ctx.Err() != nil:
+		case unanswered && ctx.Err() != nil:
 			k.cancelled++
+		case unanswered && time.Since(cmp.Or(beganBefore, began)) > headerTimeout:
+			t.Logf("%s, across a pause of %v: %s", k.name, time.Since(cmp.Or(beganBefore, began)), got)
 		default:
 			t.Errorf("%s: got %.300s, want one of %.300q", k.name, got, right)
 		}
@@ -124,20 +130,20 @@ func (k *soakKind) run(t *testing.T, end time.Time) {
 	}
 }
 
-// broken stands for an answer that did not arrive whole.
-const broken = "no answer"
+// broken starts the text of an answer that did not arrive whole.
+const broken = "no answer: "
 
 func (s *soak) fetch(ctx context.Context, path, body string) string {
 	r, _ := http.NewRequestWithContext(ctx, http.MethodPost, s.grpc.url+path, strings.NewReader(body))
 	r.Header.Set("Authorization", "Bearer "+key)
 	response, err := s.web.RoundTrip(r)
 	if err != nil {
-		return broken
+		return broken + err.Error()
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	if err != nil {
-		return broken
+		return broken + err.Error()
 	}
 	return string(text)
 }
@@ -201,7 +207,7 @@ func (s *soak) tensorsByHTTP(ctx context.Context) (string, []string) {
 func (s *soak) callFor(ctx context.Context, method string, body []byte, text func([]byte) string) (got string) {
 	r := s.grpc.call(ctx, method, body, "Authorization", "Bearer "+key)
 	if r.code < 0 {
-		return broken
+		return broken + r.text
 	}
 	for _, m := range r.messages {
 		got += text(m)
@@ -226,7 +232,7 @@ func (s *soak) sequence(ctx context.Context) (string, []string) {
 		want += fmt.Sprint([]int64{total})
 	}
 	got := s.callFor(ctx, streamMethod, body, streamed)
-	if got == broken { // the sequence would otherwise stay until it is idle
+	if strings.HasPrefix(got, broken) { // the sequence would otherwise stay until it is idle
 		last := inference("sum", givenX(tensor.New(tensor.Int64, 1, 1)), inSequence(id, "start", "end"))
 		s.callFor(s.t.Context(), inferMethod, last, outputY)
 	}
