@@ -3,7 +3,6 @@ package tenon
 import (
 	"context"
 	"runtime"
-	"sync"
 
 	"github.com/tenon/tenon/scheduler"
 )
@@ -70,14 +69,16 @@ type Turn struct {
 	Err     error // is set by the run
 }
 
-var turnLists = sync.Pool{New: func() any { return new([]scheduler.Turn) }}
-
 // RunTogether does [State.RunInto] for each turn, and reads the weights once for them all: each product with weights takes the rows
 // of all the turns, and every other step is done for each. The states may be at different lengths. A turn's results
 // are those that it would get alone, up to rounding, and so is its error. No turn's outputs may be another's inputs or outputs.
 func (m *Model) RunTogether(ctx context.Context, turns []Turn) {
-	list := turnLists.Get().(*[]scheduler.Turn)
-	defer turnLists.Put(list)
+	list := m.idleTurns.Swap(nil)
+	if list == nil {
+		list = new([]scheduler.Turn)
+	}
+	defer m.idleTurns.Store(list)
+	defer runtime.KeepAlive(turns) // or a state's cleanup might close a model that a holder has replaced
 	*list = (*list)[:0]
 	for _, t := range turns {
 		*list = append(*list, scheduler.Turn{State: t.State.state, In: t.In, Out: t.Out})

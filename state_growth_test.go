@@ -206,6 +206,23 @@ func TestALongerCacheAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestEventsHaveTheDimsOfTheirRun(t *testing.T) {
+	var pasts []int
+	state := openModel(t, maskedModel(tracedMask), tenon.Feedback(cacheFeedback), tenon.Observe(func(e tenon.Event) {
+		if strings.HasSuffix(e.Operator, "Attention") {
+			pasts = append(pasts, e.In[4].Dims()[0])
+		}
+	})).NewState()
+	for past := range 6 {
+		if _, err := state.Run(t.Context(), maskedInputs(past, 1)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !slices.Equal(pasts, []int{0, 1, 2, 3, 4, 5}) {
+		t.Errorf("the pasts had the lengths %v, want 0 to 5", pasts)
+	}
+}
+
 func TestLastRow(t *testing.T) {
 	in := maskedInputs(0, 3, 1, 4, 1, 5)
 	maps.Copy(in, emptyCache())

@@ -62,6 +62,7 @@ type Model struct {
 	batchable bool
 	closed    atomic.Bool
 	states    liveStates
+	idleTurns atomic.Pointer[[]scheduler.Turn] // kept for its memory
 }
 
 // Inputs returns the inputs in the file's order, without the weights that some files list among them.

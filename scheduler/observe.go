@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/tensor"
 )
 
 // observed runs a task and reports it.
@@ -25,14 +26,29 @@ func (r *runner) observed(t *task) (err error) {
 	event.Duration = time.Since(event.Start)
 	if ready != nil {
 		event.Backend = cmp.Or(ready.backend, t.backend)
-		event.Kernel, event.In, event.Out = ready.kernel, typesOf(ready.in), typesOf(ready.out)
-		event.Operations = operator.Operations(t.op, ready.in, ready.out)
-		for _, info := range slices.Concat(ready.in, ready.out) {
+		in, out := ready.in, ready.out
+		if r.binding != nil && r.binding.growth != nil {
+			in, out = r.withPresentDims(in, t.in), r.withPresentDims(out, t.out)
+		}
+		event.Kernel, event.In, event.Out = ready.kernel, typesOf(in), typesOf(out)
+		event.Operations = operator.Operations(t.op, in, out)
+		for _, info := range slices.Concat(in, out) {
 			event.Bytes += info.Len() * info.DType.Size()
 		}
 	}
 	r.plan.observe(event)
 	return err
+}
+
+// withPresentDims replaces the dims of an open binding's longest run.
+func (r *runner) withPresentDims(infos []operator.Info, slots []int32) []operator.Info {
+	infos = slices.Clone(infos)
+	for i, slot := range slots {
+		if c := &r.frame.Cells[slot]; c.Dims != nil {
+			infos[i].Shape = tensor.ShapeOf(c.Dims...)
+		}
+	}
+	return infos
 }
 
 // typesOf leaves out contents, which may not outlive the plan.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/tensor"
 )
@@ -16,6 +17,8 @@ type Plan struct {
 	mutex    sync.RWMutex // runs hold it for reading
 	program  *program
 	variants *variants // nil if the program serves all inputs, or no other can be compiled
+
+	idleConvoy atomic.Pointer[convoy] // kept for its lists
 }
 
 func (s *Scheduler) newPlan(compiled *program, config Config) *Plan {

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/tensor"
@@ -20,8 +19,11 @@ type Turn struct {
 // weights is computed once, for the rows of them all. That changes their results by no more than rounding.
 // No turn's outputs may be another's inputs or outputs.
 func (p *Plan) RunTogether(ctx context.Context, turns []Turn) {
-	c := convoys.Get().(*convoy)
-	defer convoys.Put(c)
+	c := p.idleConvoy.Swap(nil)
+	if c == nil {
+		c = new(convoy)
+	}
+	defer p.idleConvoy.Store(c)
 	c.members = slices.Grow(c.members[:0], len(turns))[:len(turns)]
 	defer clear(c.members)
 	if len(turns) > 1 && ctx.Err() == nil {
@@ -44,8 +46,6 @@ type convoy struct {
 	until   int      // the step that they are going to
 	stack   []*member
 }
-
-var convoys = sync.Pool{New: func() any { return new(convoy) }}
 
 type member struct {
 	*runner          // nil if the turn is not in the convoy

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"net/http/httptest"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -90,6 +92,29 @@ func TestAStreamHoldsUpNobodyAndEndsAtTheTimeout(t *testing.T) {
 		})
 		if strings.Count(got, `"text"`) != 3 || !strings.Contains(got, `data: {"error"`) || strings.Contains(got, "[DONE]") {
 			t.Errorf("got %s, want three tokens and an error", got)
+		}
+	})
+}
+
+func TestAnswersSharePassesWhateverTheConcurrency(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var most atomic.Int64
+		slow := tenon.Observe(func(e tenon.Event) {
+			if e.Operator == "FC" {
+				most.Store(max(most.Load(), int64(e.Out[0].Dims()[1])))
+				time.Sleep(time.Millisecond)
+			}
+		})
+		f := start(t, Config{}, Model{Concurrency: 1, Options: []tenon.Option{slow, tenon.Threads(1)}}.from(texttest.Generator()))
+		var clients sync.WaitGroup
+		for range 5 {
+			clients.Go(func() {
+				f.expect(f.send(t.Context(), completeLine, `{"prompt": "-a"}`), 200, `"text":"bcdefghijklmnopqrstuvwxyz"`)
+			})
+		}
+		clients.Wait()
+		if most.Load() != 5 {
+			t.Errorf("a pass had at most %d rows, want one for each of 5 clients", most.Load())
 		}
 	})
 }

@@ -26,10 +26,12 @@ func KeepLast(g *graph.Graph, outputs []int) error {
 	c := cutter{Builder: &graph.Builder{Graph: g}, wants: map[*graph.Value]*want{}, cuts: map[place]*graph.Value{}}
 	for _, i := range outputs {
 		v := g.Outputs[i]
-		if v.Rank() < 2 {
+		if v.Kind != operator.KindTensor || v.Ranked() && v.Rank() < 2 {
 			return fmt.Errorf("the last row of %q is asked for, which is %v, want a tensor of rank 2 or more", v.Name, v.Info)
 		}
-		c.note(v, v.Rank()-2)
+		if v.Ranked() {
+			c.note(v, rowAxis(v))
+		}
 	}
 	nodes, axes := g.Nodes(), map[*graph.Node][]int{}
 	for _, n := range slices.Backward(nodes) {
@@ -56,12 +58,14 @@ func KeepLast(g *graph.Graph, outputs []int) error {
 		c.cuts[place{n.Out[0], c.wants[n.Out[0]].axis}] = short
 	}
 	for _, i := range outputs {
-		if short := c.cut(g.Outputs[i], g.Outputs[i].Rank()-2); c.Err() == nil {
+		if short := c.cut(g.Outputs[i], rowAxis(g.Outputs[i])); c.Err() == nil {
 			g.SetOutput(i, short)
 		}
 	}
 	return c.Err()
 }
+
+func rowAxis(v *graph.Value) int { return max(v.Rank(), 0) - 2 }
 
 type cutter struct {
 	*graph.Builder
