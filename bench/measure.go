@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/pool/clock"
 )
 
 const (
@@ -64,14 +65,14 @@ func interleave(ctx context.Context, variants []*Variant, each time.Duration, pr
 	defer closeAll(variants)
 	for round := range rounds {
 		for at, v := range variants {
-			begin := time.Now()
-			for run := 0; run < 2 || run < maxRuns && time.Since(begin) < each/rounds; run++ {
-				start := time.Now()
+			begin := clock.Now()
+			for run := 0; run < 2 || run < maxRuns && clock.Since(begin) < each/rounds; run++ {
+				start := clock.Now()
 				if err := v.Run(ctx); err != nil {
 					return err
 				}
 				if run > 0 {
-					record(at, time.Since(start))
+					record(at, clock.Since(start))
 				}
 			}
 		}

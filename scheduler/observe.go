@@ -3,16 +3,16 @@ package scheduler
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/pool/clock"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
 // observed runs a task and reports it.
 func (r *runner) observed(t *task) (err error) {
-	event := backend.Event{Node: t.name, Operator: operator.Name(t.op), Backend: t.backend, Fallback: t.fallback, Depth: r.depth, Start: time.Now()}
+	event := backend.Event{Node: t.name, Operator: operator.Name(t.op), Backend: t.backend, Fallback: t.fallback, Depth: r.depth, Start: clock.Now()}
 	event.Context = r.ctx
 	ready := t.ready
 	if t.allocates {
@@ -23,7 +23,7 @@ func (r *runner) observed(t *task) (err error) {
 	if _, copies := t.op.(upload); err == nil && (copies || t.runsOn() != nil) {
 		err = r.deviceRun.wait()
 	}
-	event.Duration = time.Since(event.Start)
+	event.Duration = clock.Since(event.Start)
 	if ready != nil {
 		event.Backend = cmp.Or(ready.backend, t.backend)
 		in, out := ready.in, ready.out

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenon/tenon/internal/pool/clock"
 )
 
 const (
@@ -100,7 +102,7 @@ func (w *worker) await() *seat {
 			}
 			pause()
 		}
-		now := time.Since(epoch)
+		now := clock.Since(epoch)
 		if since == 0 {
 			since = now
 		}

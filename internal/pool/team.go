@@ -3,7 +3,8 @@ package pool
 import (
 	"runtime/debug"
 	"sync/atomic"
-	"time"
+
+	"github.com/tenon/tenon/internal/pool/clock"
 )
 
 // Body is the work of a loop.
@@ -173,7 +174,7 @@ func (t *Team) gather() {
 	for polls := 1; t.helping.Load() != 0; polls++ {
 		pause()
 		if polls >= patience && polls%spinChecks == 0 {
-			makeWay(time.Since(epoch))
+			makeWay(clock.Since(epoch))
 		}
 	}
 }

@@ -5,7 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
+
+	"github.com/tenon/tenon/internal/pool/clock"
 )
 
 type bodyFunc func(worker, lo, hi int)
@@ -149,7 +150,7 @@ func TestACrowdedRunMakesWayWhenItsTimeSliceIsOver(t *testing.T) {
 	cores.Store(1)
 	for runs, want := range map[int32]int{1: 0, 2: 1} {
 		running.Add(runs)
-		team := Team{timeSlice: timeSlice{spent: 2 * sliceLength, seen: time.Since(epoch)}}
+		team := Team{timeSlice: timeSlice{spent: 2 * sliceLength, seen: clock.Since(epoch)}}
 		team.Proceed()
 		if team.timeSlice.taken != want {
 			t.Errorf("with %d runs on one core it made way %d times, want %d", runs, team.timeSlice.taken, want)

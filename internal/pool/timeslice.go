@@ -4,6 +4,8 @@ import (
 	"runtime"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenon/tenon/internal/pool/clock"
 )
 
 // With more runs than cores, Go would give each 10 ms at a time, and every other goroutine
@@ -17,7 +19,7 @@ const (
 )
 
 var (
-	epoch = time.Now()
+	epoch = clock.Now()
 	// cores is GOMAXPROCS as it was last seen, since asking takes a lock.
 	cores atomic.Int32
 )
@@ -47,7 +49,7 @@ func (t *Team) Proceed() bool {
 }
 
 func (t *timeSlice) share() {
-	now := time.Since(epoch)
+	now := clock.Since(epoch)
 	t.spent += now - t.seen
 	if t.starting && now-t.seen > rest {
 		t.spent = 0
@@ -62,7 +64,7 @@ func (t *timeSlice) share() {
 		} else {
 			runtime.Gosched()
 		}
-		now, t.spent, t.taken = time.Since(epoch), 0, t.taken+1
+		now, t.spent, t.taken = clock.Since(epoch), 0, t.taken+1
 	}
 	t.seen, t.starting = now, false
 }

@@ -6,13 +6,13 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/digits"
 	"github.com/tenon/tenon/internal/npy"
+	"github.com/tenon/tenon/internal/pool/clock"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -48,22 +48,22 @@ func demo(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	start := time.Now()
+	start := clock.Now()
 	model, err := tenon.OpenBytes(digits.Model)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	opening := time.Since(start)
+	opening := clock.Since(start)
 
 	var cards [][]string
 	for image := range slices.Chunk(pixels, digitSide*digitSide) {
-		start := time.Now()
+		start := clock.Now()
 		out, err := model.Run(ctx, tenon.Values{"image": tensor.Of(image, 1, 1, digitSide, digitSide)})
 		if err != nil {
 			return err
 		}
-		took := time.Since(start)
+		took := clock.Since(start)
 		p, err := tensor.Data[float32](out["probabilities"])
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/pool"
+	"github.com/tenon/tenon/internal/pool/clock"
 )
 
 type profileFlags struct {
@@ -114,8 +115,8 @@ func (f *profileFlags) run(cmd *cobra.Command, args []string) error {
 func (r *recorder) repeat(ctx context.Context, model *tenon.Model, in tenon.Values, length time.Duration) (steps []profile.Row, runs int, err error) {
 	const leastRuns = 3
 	out, err := model.Run(ctx, in)
-	for begin := time.Now(); err == nil && (runs < leastRuns || time.Since(begin) < length); runs++ {
-		r.start, r.events = time.Now(), r.events[:0]
+	for begin := clock.Now(); err == nil && (runs < leastRuns || clock.Since(begin) < length); runs++ {
+		r.start, r.events = clock.Now(), r.events[:0]
 		err = model.RunInto(ctx, in, out)
 		steps = profile.Least(steps, profile.Steps(r.events))
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/pool/clock"
 	"github.com/tenon/tenon/quantize"
 	"github.com/tenon/tenon/tensor"
 )
@@ -69,14 +70,14 @@ func (r *quantizeReport) time(ctx context.Context, models [2]*tenon.Model, sampl
 	var times [2][]time.Duration
 	outs := [2]tenon.Values{{}, {}}
 	for i := range 2 * turns {
-		side, begin := i%2, time.Now()
-		for run := 0; run < 2 || time.Since(begin) < turn; run++ {
-			start := time.Now()
+		side, begin := i%2, clock.Now()
+		for run := 0; run < 2 || clock.Since(begin) < turn; run++ {
+			start := clock.Now()
 			if err := models[side].RunInto(ctx, sample, outs[side]); err != nil {
 				return err
 			}
 			if run > 0 { // the first warms the caches
-				times[side] = append(times[side], time.Since(start))
+				times[side] = append(times[side], clock.Since(start))
 			}
 		}
 	}

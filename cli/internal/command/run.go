@@ -16,6 +16,7 @@ import (
 	"github.com/tenon/tenon/cli/internal/results"
 	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/lists"
+	"github.com/tenon/tenon/internal/pool/clock"
 )
 
 type runFlags struct {
@@ -175,13 +176,13 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	start := time.Now()
+	start := clock.Now()
 	model, err := f.open(args[0], options...)
 	if err != nil {
 		return err
 	}
 	defer model.Close()
-	opening, forScripts := time.Since(start), f.format == "csv" || f.format == "json"
+	opening, forScripts := clock.Since(start), f.format == "csv" || f.format == "json"
 	if err := f.spare(sourcesOf(cmd, model, append([]string{f.labels}, args...)...), len(model.Outputs())); err != nil {
 		return err
 	}
@@ -248,9 +249,9 @@ func (f *runFlags) runFiles(cmd *cobra.Command, model *tenon.Model, args []strin
 	if err := f.inputs.hold(model, in); err != nil {
 		return nil, 0, err
 	}
-	start := time.Now()
+	start := clock.Now()
 	out, err := model.Run(cmd.Context(), in)
-	return out, time.Since(start), err
+	return out, clock.Since(start), err
 }
 
 // emit sends text to the output file, which an error leaves as it was, or else to standard output.

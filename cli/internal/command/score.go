@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/results"
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/internal/pool/clock"
 	"github.com/tenon/tenon/internal/valuediff"
 )
 
@@ -122,8 +123,8 @@ func (f *runFlags) runTable(cmd *cobra.Command, model *tenon.Model, path string)
 		if err != nil {
 			return inFile(path, err)
 		}
-		start := time.Now()
-		defer func() { running = time.Since(start) }()
+		start := clock.Now()
+		defer func() { running = clock.Since(start) }()
 		if s.rows.Fixed == 0 || s.rows.Fixed == all.Len() {
 			// If no output has a result for each row, the table is one thing, such as an image.
 			out, err = model.Run(cmd.Context(), all.Values(0))

@@ -17,6 +17,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/profile"
 	"github.com/tenon/tenon/internal/codec"
+	"github.com/tenon/tenon/internal/pool/clock"
 )
 
 // request asks for a turn.
@@ -112,7 +113,7 @@ func (s *session) pass(ctx context.Context, out tenon.Values) (runs int, elapsed
 		}
 		run, steps = s.state.RunInto, steps[1:]
 	}
-	start := time.Now()
+	start := clock.Now()
 	for _, in := range steps {
 		if s.events != nil { // only an observed model has any, and it has one caller
 			s.events = s.events[:0]
@@ -121,17 +122,17 @@ func (s *session) pass(ctx context.Context, out tenon.Values) (runs int, elapsed
 			return 0, 0, err
 		}
 	}
-	return len(steps), time.Since(start), nil
+	return len(steps), clock.Since(start), nil
 }
 
 func (s *session) time(ctx context.Context, q request) (reply, error) {
 	var group sync.WaitGroup
-	rates, errs, start := make([]float64, len(s.outs)), make([]error, len(s.outs)), time.Now()
+	rates, errs, start := make([]float64, len(s.outs)), make([]error, len(s.outs)), clock.Now()
 	for caller, out := range s.outs {
 		group.Go(func() {
 			var count int
 			var total time.Duration
-			for errs[caller] == nil && (count == 0 || time.Since(start).Seconds() < q.Seconds) {
+			for errs[caller] == nil && (count == 0 || clock.Since(start).Seconds() < q.Seconds) {
 				runs, elapsed, err := s.pass(ctx, out)
 				count, total, errs[caller] = count+runs, total+elapsed, err
 			}

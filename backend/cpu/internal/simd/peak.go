@@ -36,13 +36,13 @@ func Bandwidth(bytes int) float64 {
 	buffer := Aligned[float32](max(bytes/4, strands*length))
 	AddScalar(buffer, buffer, 1) // pages that were never written all share one frame
 	var rates []float64
-	for begin := time.Now(); rates == nil || time.Since(begin) < 50*time.Millisecond; {
-		for rest := buffer; len(rest) >= strands*length; rest = rest[strands*length:] {
-			rates = append(rates, rate(func() int {
-				readStrands(rest, strands, length)
-				return 4 * strands * length
-			}))
-		}
+	pieces, read := len(buffer)/(strands*length), 0
+	for begin := time.Now(); read < pieces || time.Since(begin) < 50*time.Millisecond; {
+		rates = append(rates, rate(func() int {
+			readStrands(buffer[read%pieces*strands*length:], strands, length)
+			read++
+			return 4 * strands * length
+		}))
 	}
 	// The fastest pieces came from a cache, and the slowest were interrupted.
 	slices.Sort(rates)
@@ -62,7 +62,11 @@ func readStrandsGo(x []float32, strands, length int) {
 
 // rate returns how much work, which returns how much it did, does in a second.
 func rate(work func() int) float64 {
-	start := time.Now()
-	done := work()
-	return float64(done) / max(time.Since(start).Seconds(), 1e-9)
+	start, done := time.Now(), 0
+	for {
+		done += work()
+		if took := time.Since(start); took > 0 { // on Windows the clock moves only in ticks of milliseconds
+			return float64(done) / took.Seconds()
+		}
+	}
 }
