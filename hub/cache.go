@@ -120,7 +120,8 @@ func linkBlob(blob, link string) error {
 		return err
 	}
 	temporary := link + "." + rand.Text()
-	if os.Symlink(target, temporary) != nil {
+	_ = os.Symlink(target, temporary) // Wine reports success and makes none, so what counts is whether it is there
+	if _, err := os.Lstat(temporary); err != nil {
 		return os.Rename(blob, link) // as Python does where links need a privilege, on Windows
 	}
 	return os.Rename(temporary, link)
