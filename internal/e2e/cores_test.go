@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -184,33 +185,36 @@ func BenchmarkTooManyThreads(b *testing.B) {
 	machines := []struct{ cpus, procs int }{{0, usual}, {0, 64}, {64, 64}}
 	for _, name := range floatSet {
 		b.Run(name, func(b *testing.B) {
-			spent := make([]time.Duration, len(machines))
+			var plain, believed []float64
 			for b.Loop() {
-				for i, m := range machines {
+				var times []float64
+				for _, m := range machines {
 					assumeCPUs(b, m.cpus, m.procs)
-					spent[i] += timeRuns(b, cached(name))
+					times = append(times, timeRuns(b, cached(name)))
 				}
+				plain, believed = append(plain, times[1]/times[0]), append(believed, times[2]/times[0])
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(spent[1])/float64(spent[0]), "ratio")
-			b.ReportMetric(float64(spent[2])/float64(spent[0]), "ratio-believed")
+			b.ReportMetric(median(plain), "ratio")
+			b.ReportMetric(median(believed), "ratio-believed")
 		})
 	}
 }
 
-// timeRuns returns the mean time of the runs in a tenth of a second, after the first.
-func timeRuns(b *testing.B, open opener) time.Duration {
+// timeRuns returns the median seconds of the runs in a tenth of a second.
+func timeRuns(b *testing.B, open opener) float64 {
 	model, in := open(b)
 	defer model.Close()
-	out, start := tenon.Values{}, time.Now()
-	for runs := 0; ; runs++ {
+	var times []float64
+	out := tenon.Values{}
+	for begin := time.Now(); len(times) < 3 || time.Since(begin) < 100*time.Millisecond; {
+		start := time.Now()
 		if err := model.RunInto(b.Context(), in, out); err != nil {
 			b.Fatal(err)
 		}
-		if runs == 0 {
-			start = time.Now()
-		} else if spent := time.Since(start); spent > 100*time.Millisecond {
-			return spent / time.Duration(runs)
-		}
+		times = append(times, time.Since(start).Seconds())
 	}
+	return median(times)
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

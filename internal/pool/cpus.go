@@ -29,8 +29,8 @@ var (
 	}
 	// machineCPUs is the machine's cpus, or 0 before the first survey.
 	machineCPUs atomic.Int32
-	// usable is how many threads can run at once, as last seen: to ask for GOMAXPROCS takes the scheduler's lock.
-	usable atomic.Int32
+	// processors is GOMAXPROCS as last seen, since to ask takes the scheduler's lock. Usable is how many of them can run at once.
+	processors, usable atomic.Int32
 )
 
 // Threads returns the threads for a run that asks for at most so many. With 0 it gets one for each core.
@@ -38,7 +38,7 @@ func Threads(asked int) int {
 	procs := runtime.GOMAXPROCS(0)
 	m := currentMachine(procs)
 	machineCPUs.Store(int32(m.cpus))
-	usable.Store(int32(min(procs, m.cpus)))
+	refreshUsable()
 	return m.threads(procs, asked)
 }
 
@@ -63,11 +63,13 @@ func currentMachine(procs int) machine {
 
 // refreshUsable follows a change of GOMAXPROCS, without allocating.
 func refreshUsable() {
-	count := int32(runtime.GOMAXPROCS(0))
+	procs := int32(runtime.GOMAXPROCS(0))
+	count := procs
 	if cpus := machineCPUs.Load(); cpus > 0 {
 		count = min(count, cpus)
 	}
-	if usable.Load() != count {
+	if usable.Load() != count || processors.Load() != procs {
+		processors.Store(procs)
 		usable.Store(count)
 	}
 }

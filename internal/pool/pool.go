@@ -58,12 +58,14 @@ func hire(count int) []*worker {
 	if old := workers.Load(); old != nil {
 		all = append(all, *old...)
 	}
+	hired := len(all)
 	for len(all) < count {
-		w := &worker{wake: make(chan struct{}, 1), scratch: newScratch()}
-		all = append(all, w)
-		go w.serve()
+		all = append(all, &worker{wake: make(chan struct{}, 1), scratch: newScratch()})
 	}
 	workers.Store(&all)
+	for _, w := range all[hired:] {
+		go w.serve()
+	}
 	return all
 }
 
@@ -121,6 +123,10 @@ func (w *worker) await() *seat {
 // scheduler's one lock, so the workers take turns at it: it is called no more often however many they are.
 func makeWay(now time.Duration) {
 	yieldCPU()
+	// While runs leave some of Go's processors free, Gosched would only wake one, and move the worker there.
+	if min(int32(len(*workers.Load())), usable.Load()-1)+running.Load() < processors.Load()-1 {
+		return
+	}
 	if last := offered.Load(); now-time.Duration(last) > spinAlone && offered.CompareAndSwap(last, int64(now)) {
 		runtime.Gosched()
 	}
