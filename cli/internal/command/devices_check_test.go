@@ -40,6 +40,7 @@ func TestCheckFindsABrokenKernel(t *testing.T) {
 		{"it is right", "--check --backend mine --ops Gelu", 1 << 30, 0, `ok +Gelu, many elements, float32.*\n(?s:.*)0 differ`},
 		{"it is always wrong", "--check --backend mine --ops Gelu", 1, exitDiffers, `FAIL +Gelu\(float32\)`},
 		{"only a large case shows it", "--check --backend mine --ops Gelu", 1 << 20, exitDiffers, `FAIL +Gelu, many elements`},
+		{"the built-in kernels", "--check --backend cpu --ops Gelu", 1, 0, `ok +Gelu, many elements, float32.*\n(?s:.*)0 differ`},
 		{"it lacks the operator", "--check --backend mine --ops Conv", 1, exitUsage, `mine has no kernel for "Conv"`},
 		{"nothing is to be checked", "--backend mine", 1, exitUsage, `need --check`},
 	} {

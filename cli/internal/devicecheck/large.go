@@ -15,6 +15,7 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -52,6 +53,9 @@ func (c largeCase) compare(ctx context.Context, e tenon.Extension, data []*tenso
 	tolerance := valuediff.Within(tolerances[dtype], tolerances[dtype]*math.Sqrt(squares/float64(len(want))))
 	judge := func(y *tensor.Tensor) error { return tolerance(dtype, y.Floats(), want) }
 	options := []tenon.Option{tenon.With(e), tenon.Backends(slices.Compact([]string{e.Name(), cpu.Name})...)}
+	if e.Name() == cpu.Name { // the extension has the built-in kernels, which cannot be registered twice
+		options = append(options, tenon.Registrar(new(registrar.Registrar)))
+	}
 	watch := tenon.Observe(func(step tenon.Event) {
 		if step.Backend == e.Name() && step.Kernel != "copy" && !slices.Contains(kernels, step.Kernel) {
 			kernels = append(kernels, step.Kernel)
