@@ -1,7 +1,11 @@
 package command
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,7 +20,7 @@ const hubPrefix = "hf:"
 func folderOf(cmd *cobra.Command, model string, options ...hub.Option) (string, error) {
 	name, remote := strings.CutPrefix(model, hubPrefix)
 	if !remote {
-		return model, nil
+		return model, checkNotOfHub(model)
 	}
 	var current string
 	bar := progressBar(cmd.ErrOrStderr())
@@ -33,4 +37,18 @@ func folderOf(cmd *cobra.Command, model string, options ...hub.Option) (string, 
 		}
 	}
 	return hub.Get(cmd.Context(), name, append(options, hub.Progress(progress))...)
+}
+
+var hubName = regexp.MustCompile(`^(\w[\w.-]*)/\w[\w.-]*(@\S+)?$`)
+
+// checkNotOfHub explains the prefix to one who names a model as Python's libraries take it.
+func checkNotOfHub(model string) error {
+	parts := hubName.FindStringSubmatch(model)
+	if parts == nil || strings.HasSuffix(model, ".json") {
+		return nil
+	}
+	if _, err := os.Stat(parts[1]); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("there is no folder %s; to download it from the Hugging Face Hub, say %s%[1]s", model, hubPrefix)
+	}
+	return nil
 }
