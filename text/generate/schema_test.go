@@ -52,6 +52,12 @@ func TestSchemasThatAreRefused(t *testing.T) {
 		`{"$ref": "other.json"}`: "starts with #/",
 		`{"type": "date"}`:       `the type is "date"`,
 		`false`:                  "want an object",
+
+		"{\n\"type\": \"null\",\n}": "line 3: invalid character '}'",
+		"":                          "line 1: unexpected end",
+		`{"minimum": "1"}`:          `minimum is "1", want a number`,
+		`{"required": true}`:        "required is true, want an array",
+		`{"type": null}`:            `the type is null, want a name such as "null"`,
 	} {
 		if _, err := schema.Parse([]byte(source)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", source, err, want)

@@ -14,6 +14,7 @@ import (
 	"maps"
 	"math"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -78,6 +79,9 @@ type compiler struct {
 
 // Parse compiles a schema.
 func Parse(data []byte) (*Schema, error) {
+	if err := checkSyntax(data); err != nil {
+		return nil, fmt.Errorf("JSON Schema: %w", err)
+	}
 	c := &compiler{source: data, references: map[string]*node{}}
 	c.anything = c.union(anyString, &node{kind: number}, &node{kind: literal, literals: []string{"false", "null", "true"}})
 	c.anything.options = append(c.anything.options, &node{kind: dictionary, item: c.anything}, &node{kind: array, item: c.anything, most: maxInteger})
@@ -93,6 +97,14 @@ func Parse(data []byte) (*Schema, error) {
 		}
 	}
 	return &Schema{&node{kind: document, item: root}}, nil
+}
+
+func checkSyntax(data []byte) error {
+	err := json.Unmarshal(data, new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: %w", 1+bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n")), err)
+	}
+	return err
 }
 
 func (c *compiler) union(options ...*node) *node {
@@ -154,6 +166,9 @@ type keywords struct {
 	Minimum, Maximum, ExclusiveMinimum, ExclusiveMaximum *float64
 }
 
+// wanted names the types of keywords as JSON does.
+var wanted = map[reflect.Kind]string{reflect.Float64: "a number", reflect.Slice: "an array", reflect.String: "a string"}
+
 func (c *compiler) compile(data []byte) (*node, error) {
 	c.nodes++
 	c.depth++
@@ -169,7 +184,15 @@ func (c *compiler) compile(data []byte) (*node, error) {
 		return nil, fmt.Errorf("got %.40q, want an object or true", data)
 	}
 	var k keywords
-	if err := json.Unmarshal(data, &k); err != nil {
+	err := json.Unmarshal(data, &k)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		for name, value := range given {
+			if strings.EqualFold(name, mistyped.Field) {
+				return nil, fmt.Errorf("%s is %.40s, want %s", name, value, wanted[mistyped.Type.Kind()])
+			}
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	types, err := k.types()
@@ -225,8 +248,11 @@ func (k *keywords) types() (names []string, err error) {
 	default:
 		names = []string{"object", "array", "string", "number", "boolean", "null"}
 	}
+	if err != nil || len(names) == 0 {
+		return nil, fmt.Errorf(`the type is %.40s, want a name such as "null", or an array of names`, k.Type)
+	}
 	slices.Sort(names)
-	return slices.Compact(names), err
+	return slices.Compact(names), nil
 }
 
 func (c *compiler) anyOf(schemas []json.RawMessage) (*node, error) {

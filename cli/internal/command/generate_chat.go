@@ -1,14 +1,13 @@
 package command
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tenon/tenon/cli/internal/texts"
 	"github.com/tenon/tenon/text/chat"
 )
 
@@ -17,21 +16,26 @@ func (f *generateFlags) converse(cmd *cobra.Command) error {
 	if _, err := f.generator.Template(); err != nil {
 		return err
 	}
-	messages := f.opening()
-	lines := bufio.NewReader(interruptible{cmd.Context(), cmd.InOrStdin()})
-	for ended := false; !ended; {
+	ask := func() {
 		if isTerminal(cmd.OutOrStdout()) {
 			fmt.Fprint(cmd.ErrOrStderr(), "> ")
 		}
-		line, err := lines.ReadString('\n')
-		ended = errors.Is(err, io.EOF)
-		if err != nil && !ended {
-			return err
+	}
+	var lines io.Reader = interruptible{cmd.Context(), cmd.InOrStdin()}
+	format := texts.Lines
+	if !isTyped(cmd.InOrStdin()) { // a file may have a byte-order mark, or hold conversations in JSON
+		lines, format = f.in.decode(lines), texts.Unknown
+	}
+	messages := f.opening()
+	ask()
+	for line, err := range texts.Read(lines, format, f.in.table) {
+		if err != nil {
+			return inFile("standard input", err)
 		}
-		if strings.TrimSpace(line) == "" {
+		if strings.TrimSpace(line.Parts[0]) == "" {
 			continue
 		}
-		messages = append(messages, chat.Message{Role: "user", Content: strings.TrimRight(line, "\r\n")})
+		messages = append(messages, chat.Message{Role: "user", Content: line.Parts[0]})
 		prompt, err := f.generator.EncodeChat(cmd.Context(), messages, f.templateValues)
 		if err != nil {
 			return err
@@ -41,6 +45,7 @@ func (f *generateFlags) converse(cmd *cobra.Command) error {
 			return err
 		}
 		messages = append(messages, chat.Message{Role: "assistant", Content: answer})
+		ask()
 	}
 	return nil
 }

@@ -1,9 +1,13 @@
 package command
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/tenon/tenon/text/generate"
 	"github.com/tenon/tenon/text/schema"
@@ -57,6 +61,10 @@ func (f *samplingFlags) over(cmd *cobra.Command, s generate.Settings) (generate.
 	data, err := os.ReadFile(f.schemaFile)
 	if err != nil {
 		return s, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data) // --encoding is for the texts
+	if err != nil {
+		return s, fmt.Errorf("%s: %w; save it as UTF-8", f.schemaFile, err)
 	}
 	s.Schema, err = schema.Parse(data)
 	return s, inFile(f.schemaFile, err)

@@ -18,7 +18,8 @@ func TestGenerate(t *testing.T) {
 	texttest.Generator().Write(t, "abc")
 	save(t, "chats.jsonl", `"v"`+"\n"+`[{"role": "u", "content": "!"}]`)
 	save(t, "tools.jsonl", `[{"role": "u", "tool_calls": []}]`)
-	save(t, "schema.json", `{"enum": ["ab", "ax"]}`)
+	save(t, "schema.json", "\ufeff"+`{"enum": ["ab", "ax"]}`)
+	save(t, "latin.json", "{\"const\": \"\xe9\"}")
 	for line, want := range map[string]string{
 		"generate abc a --schema schema.json":    ` "ab"`,
 		"generate abc u":                         "vwxyz",
@@ -31,26 +32,40 @@ func TestGenerate(t *testing.T) {
 		expect(t, line, strings.ReplaceAll(want, "|", "\n")+"\n")
 	}
 	for line, want := range map[string]string{
-		"generate abc a --top-p 3":      "top-p is 3",
-		"generate abc a --max-tokens 0": "want 1 or more",
-		"generate abc tools.jsonl":      `just the strings "role" and "content"`,
-		"generate embedder a":           "another task",
-		"embed embedder chats.jsonl":    "line 2: got a conversation",
+		"generate abc a --top-p 3":           "top-p is 3",
+		"generate abc a --max-tokens 0":      "want 1 or more",
+		"generate abc tools.jsonl":           `just the strings "role" and "content"`,
+		"generate abc a --schema latin.json": "save it as UTF-8",
+		"generate embedder a":                "another task",
+		"embed embedder chats.jsonl":         "line 2: got a conversation",
 	} {
 		refuse(t, line, want)
 	}
 }
 
 func TestAChatGrows(t *testing.T) {
-	// The template goes on from the letter that counts the messages.
-	folder := texttest.Generator().With("chat_template.jinja", "{{ 'uvwxy'[messages | length] }}").Write(t, t.TempDir())
-	var out strings.Builder
-	cmd := generateCommand(nil)
-	cmd.SetArgs([]string{folder, "--chat"})
-	cmd.SetIn(strings.NewReader("hello\n\nagain"))
-	cmd.SetOut(&out)
-	if err := cmd.ExecuteContext(t.Context()); err != nil || out.String() != "wxyz\nyz\n" {
-		t.Errorf("got %q, %v, want wxyz and yz", out.String(), err)
+	// The template goes on from the letter that counts the messages, if the first is read rightly.
+	template := "{{ 'uvwxy'[messages | length] if messages[0].content == 'hi' else 'a' }}"
+	folder := texttest.Generator().With("chat_template.jinja", template).Write(t, t.TempDir())
+	for input, want := range map[string]string{
+		"hi\n\nagain":                         "wxyz\nyz\n",
+		"\ufeffhi\r\nagain\r\n":               "wxyz\nyz\n",
+		"hi\ragain\r":                         "wxyz\nyz\n",
+		"\xff\xfeh\x00i\x00":                  "wxyz\n",
+		`[{"role": "user", "content": "hi"}]`: "standard input: line 1: this may be JSON or a plain text; say --input-format jsonl or --input-format lines",
+	} {
+		var out strings.Builder
+		cmd := generateCommand(nil)
+		cmd.SilenceUsage, cmd.SilenceErrors = true, true
+		cmd.SetArgs([]string{folder, "--chat"})
+		cmd.SetIn(strings.NewReader(input))
+		cmd.SetOut(&out)
+		if err := cmd.ExecuteContext(t.Context()); err != nil {
+			out.WriteString(err.Error())
+		}
+		if out.String() != want {
+			t.Errorf("%q: got %q, want %q", input, &out, want)
+		}
 	}
 }
 

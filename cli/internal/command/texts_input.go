@@ -57,7 +57,7 @@ func (f *textInputFlags) register(cmd *cobra.Command) {
 // sources checks the arguments, so that a mistake is found before a model is fetched or opened.
 func (f *textInputFlags) sources(cmd *cobra.Command, args []string) ([]textSource, error) {
 	if len(args) == 0 {
-		if stdin, ok := cmd.InOrStdin().(*os.File); f.literal || ok && term.IsTerminal(int(stdin.Fd())) {
+		if f.literal || isTyped(cmd.InOrStdin()) {
 			return nil, usagef("no text given; give texts, files, or - for standard input")
 		}
 		args = []string{"-"}
@@ -81,6 +81,11 @@ func (f *textInputFlags) sources(cmd *cobra.Command, args []string) ([]textSourc
 		}
 	}
 	return sources, nil
+}
+
+func isTyped(stdin io.Reader) bool {
+	file, ok := stdin.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func (f *textInputFlags) namesColumns() bool { return len(f.table.Columns)+len(f.table.Keep) > 0 }

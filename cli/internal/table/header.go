@@ -60,6 +60,11 @@ func (r *reader) findHeader(wanted *bool, names []string) error {
 	case matches(rows[at], names) == 0:
 		doubt, top = doubtHeader(rows[at], rows[at+1:]), at
 	}
+	named := slices.IndexFunc(rows, func(w row) bool { return matches(w, names) > 0 })
+	if doubt != "" && r.width == 1 && named > top {
+		return fmt.Errorf("line %d has the name %.40q, so what is above it may be a title or data; remove a title, or say of line %d --header=true or --header=false",
+			rows[named].line, rows[named].cells[0], rows[top].line)
+	}
 	if doubt != "" {
 		return fmt.Errorf("%s, so line %d may be the header or a row of data; say --header=true or --header=false", doubt, rows[top].line)
 	}

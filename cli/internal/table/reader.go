@@ -157,7 +157,11 @@ func (r *reader) next() (row, error) {
 	}
 	r.ahead = r.ahead[1:]
 	if len(next.cells) < r.width || next.filled() > r.width {
-		return row{}, fmt.Errorf("line %d has the cells %s, want %d like the rest of the table", next.line, brief(next.cells), r.width)
+		err := fmt.Errorf("line %d has the cells %s, want %d like the rest of the table", next.line, brief(next.cells), r.width)
+		if next.filled() > r.width && !next.isData() {
+			err = fmt.Errorf("%w; put a text that holds %q in quotes, or say --separator", err, r.scanner.separator)
+		}
+		return row{}, err
 	}
 	return next.row, nil
 }

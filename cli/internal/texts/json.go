@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -101,11 +102,27 @@ func textOf(value json.RawMessage, options table.Options) (t Text, err error) {
 	return t, nil
 }
 
+// roleName matches the roles of chat templates, which have more than the usual three.
+var roleName = regexp.MustCompile(`^[a-z_]+$`)
+
 func messagesOf(list json.RawMessage) (messages []chat.Message, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(list))
-	decoder.DisallowUnknownFields()
-	if decoder.Decode(&messages) != nil || slices.ContainsFunc(messages, func(m chat.Message) bool { return m.Role == "" }) {
-		return nil, fmt.Errorf(`got %.40s, want strings, or messages that have just the strings "role" and "content"`, list)
+	var items []json.RawMessage
+	if err := json.Unmarshal(list, &items); err != nil {
+		return nil, err
+	}
+	for i, item := range items {
+		var m struct{ Role, Content *string }
+		decoder := json.NewDecoder(bytes.NewReader(item))
+		decoder.DisallowUnknownFields()
+		if decoder.Decode(&m) != nil || m.Role == nil || m.Content == nil {
+			return nil, fmt.Errorf(`message %d is %.80s, want just the strings "role" and "content"`, i+1, item)
+		}
+		// A template would write "User" into the prompt as it is, or pass over the message.
+		role := strings.ToLower(strings.TrimSpace(*m.Role))
+		if !roleName.MatchString(role) {
+			return nil, fmt.Errorf("message %d has the role %.40q, want one such as system, user or assistant", i+1, *m.Role)
+		}
+		messages = append(messages, chat.Message{Role: role, Content: *m.Content})
 	}
 	return messages, nil
 }

@@ -37,12 +37,22 @@ func TestRead(t *testing.T) {
 		{name: "JSON Lines named .json", format: JSON, file: `{"text": "a"} {"text": "b"}`, want: `item 1 ["a"]; item 2 ["b"]; `},
 		{name: "an array that is cut short", format: JSON, file: `["a"`, want: `item 1 ["a"]; the array does not end`},
 
+		{name: "roles in any case", format: JSONLines, file: `[{"role": " User", "content": " A"}]`, want: `line 1 [] user:" A"; `},
+		{name: "a mistyped role", format: JSONLines, file: `[{"role": "user.", "content": "a"}]`, want: `line 1: message 1 has the role "user."`},
+		{name: "a message with no content", format: JSONLines, file: `[{"role": "user", "content": ""}, {"role": "user", "content": null}]`,
+			want: `line 1: message 2 is {"role": "user", "content": null}, want`},
+		{name: "a conversation in a field", format: JSONLines, options: table.Options{Columns: []string{"messages"}},
+			file: `{"messages": [{"role": "user", "content": "a"}]}`, want: `line 1 [] user:"a"; `},
+
 		{name: "a table", format: Table, options: table.Options{Keep: []string{"id"}}, file: "Export\n\nID;Text\n007;a, b, c\n8;\"d\n\"\"e\"\" \"\n",
 			want: `line 4 ["a, b, c"] "007"; line 5 ["d\n\"e\" "] "8"; `},
 		{name: "NA and numbers are texts", format: Table, file: "id,text\n1,NA\n2,1.50\n3,\n", want: `line 2 ["NA"]; line 3 ["1.50"]; line 4 [""]; `},
 		{name: "the only column", format: Table, options: table.Options{Dialect: table.Dialect{Header: &yes}}, file: "review\n\"a, b\"\n", want: `line 2 ["a, b"]; `},
 		{name: "the only column has other separators", format: Table, file: "text\na; b\nc; d\n", want: `line 2 has the cells ["a" "b"], but the header has 1`},
 		{name: "commas that lack their quotes", format: Table, file: "id,text\n1,a, b\n2,c, d\n3,e, f\n", want: "line 2 has the cells"},
+		{name: "one comma in the only column", format: Table, file: "text\na\nb, c\nd\n",
+			want: `line 2 ["a"]; line 3 has the cells ["b" "c"], want 1 like the rest of the table; put a text that holds "," in quotes, or say --separator`},
+		{name: "a title above the only column", format: Table, file: "Export\ntext\na\n", want: `line 2 has the name "text", so what is above it may be a title`},
 		{name: "a header that may be a text", format: Table, file: "good\nbad\n", want: "the table has only text"},
 	}
 	for _, test := range tests {
@@ -57,6 +67,9 @@ func TestRead(t *testing.T) {
 					continue
 				}
 				fmt.Fprintf(&got, "%s %q", text.Place, text.Parts)
+				for _, m := range text.Messages {
+					fmt.Fprintf(&got, " %s:%q", m.Role, m.Content)
+				}
 				for _, value := range text.Kept {
 					fmt.Fprintf(&got, " %s", value)
 				}
