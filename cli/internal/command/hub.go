@@ -13,7 +13,7 @@ import (
 	"github.com/tenon/tenon/hub"
 )
 
-// hubPrefix marks a model that is to be downloaded. Nothing else makes the command use the network.
+// hubPrefix marks a model that is to be downloaded. No other name makes the command ask the Hub.
 const hubPrefix = "hf:"
 
 // folderOf returns a model's folder, which for hf:OWNER/NAME it first gets from the Hugging Face Hub.
