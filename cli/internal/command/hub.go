@@ -44,7 +44,7 @@ var hubName = regexp.MustCompile(`^(\w[\w.-]*)/\w[\w.-]*(@\S+)?$`)
 // checkNotOfHub explains the prefix to one who names a model as Python's libraries take it.
 func checkNotOfHub(model string) error {
 	parts := hubName.FindStringSubmatch(model)
-	if parts == nil || strings.HasSuffix(model, ".json") {
+	if parts == nil || strings.HasSuffix(model, ".json") || strings.HasSuffix(model, ".onnx") {
 		return nil
 	}
 	if _, err := os.Stat(parts[1]); errors.Is(err, fs.ErrNotExist) {

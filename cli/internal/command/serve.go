@@ -229,7 +229,7 @@ func fetchModel(cmd *cobra.Command, m *serve.Model) (err error) {
 	if reference, remote := strings.CutPrefix(m.Path, hubPrefix); remote {
 		repository, _, _ := strings.Cut(reference, "@")
 		m.Name = cmp.Or(m.Name, path.Base(repository))
-		m.Path, err = folderOf(cmd, m.Path, hub.Variant(m.Text.Variant))
 	}
+	m.Path, err = folderOf(cmd, m.Path, hub.Variant(m.Text.Variant))
 	return err
 }

@@ -144,6 +144,7 @@ func TestOnlyAModelWrittenWithHFIsDownloaded(t *testing.T) {
 	files = files.With("onnx/model_q4.onnx", string(files["onnx/model.onnx"])).Without("onnx/model.onnx")
 	server.Publish("acme/pets", "v2", hubtest.Files(files))
 	refuse(t, "embed acme/pets cat", "say hf:acme/pets")
+	refuse(t, "serve acme/pets", "say hf:acme/pets")
 	refuse(t, "embed hf:acme/pets absent.txt", "absent.txt")
 	if got := server.Requests(); got != nil {
 		t.Errorf("made the requests %v", got)
