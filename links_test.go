@@ -2,7 +2,6 @@ package tenon_test
 
 import (
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -24,7 +23,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 		for _, link := range markdownLink.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(t, page), ""), -1) {
 			target, anchor := page, link[2]
 			if link[1] != "" {
-				target = path.Join(filepath.Dir(page), link[1])
+				target = filepath.Join(filepath.Dir(page), link[1])
 			}
 			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s: %v", page, err)
