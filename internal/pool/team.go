@@ -51,7 +51,7 @@ const maxGrains = 8
 // refreshEvery so many of its loops, a team looks whether GOMAXPROCS has changed, as it does with a container's quota.
 const refreshEvery = 64
 
-// Watch, if a test sets it while no loop runs, is told how many chunks each loop has that is worth sharing.
+// Watch is told how many chunks each loop has that is worth sharing. Tests set it, while no loop runs.
 var Watch func(chunks int)
 
 // Begin counts a run as in flight. The more there are, the fewer workers each gets.
