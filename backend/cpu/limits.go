@@ -15,21 +15,34 @@ type Limits struct {
 
 // MeasureLimits times some threads working at once, for a few tenths of a second.
 func MeasureLimits(threads int) Limits {
-	const beyondCaches, leastEach = 256 << 20, 16 << 20
-	each := max(beyondCaches/max(threads, 1), leastEach)
 	return Limits{
 		Level: simd.Current().String(),
-		FLOPS: sumOver(threads, simd.PeakFLOPS),
-		Bytes: sumOver(threads, func() float64 { return simd.Bandwidth(each) }),
+		FLOPS: sumOver(threads, func(int) float64 { return simd.PeakFLOPS() }),
+		Bytes: measureMemory(threads),
 	}
 }
 
-func sumOver(threads int, measure func() float64) (sum float64) {
+func measureMemory(threads int) float64 {
+	const beyondCaches, leastEach = 256 << 20, 16 << 20
+	// The buffers come first, since a thread that read while others did not would count their share too.
+	probes := make([]simd.Probe, max(threads, 0))
+	for i := range probes {
+		probes[i] = simd.NewProbe(max(beyondCaches/threads, leastEach))
+		defer probes[i].Free()
+	}
+	read := func(strands, ahead int) float64 {
+		return sumOver(threads, func(i int) float64 { return probes[i].Bandwidth(strands, ahead) })
+	}
+	// Some processors get the most from several streams at once, and others from one that is fetched ahead.
+	return max(read(16, 0), read(1, 6<<10))
+}
+
+func sumOver(threads int, measure func(thread int) float64) (sum float64) {
 	var group sync.WaitGroup
 	var mutex sync.Mutex
-	for range threads {
+	for thread := range threads {
 		group.Go(func() {
-			rate := measure()
+			rate := measure(thread)
 			mutex.Lock()
 			defer mutex.Unlock()
 			sum += rate

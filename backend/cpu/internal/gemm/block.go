@@ -16,6 +16,7 @@ const (
 	tileRows = 6
 	// A single tile reads a panel in several strands side by side, since one stream
 	// from memory gets three quarters of what they do. The hardware follows one in each page.
+	// On Zen 5 it is the other way about: one stream, fetched ahead, gets two thirds more.
 	minStrands, maxStrands, pageSize = 8, 16, 4096
 	// nearBytes of a result are likely to be in cache, from whatever last used that memory.
 	nearBytes = 512 << 10
@@ -23,7 +24,7 @@ const (
 	hotRows = 48
 	// Where the second cache can feed the kernel, deep slabs load and store their sums less often. But few rows
 	// wait for memory, and above all for a task's first slab, which nothing has fetched ahead.
-	deepSlab, shallowSlab, fewRows = 96 << 10, 12 << 10, 32
+	deepSlab, shallowSlab, fewRows = 96 << 10, 16 << 10, 32
 	// minPrefetched weights are a single slab, after which there is nothing to fetch.
 	minPrefetched = 8 << 10
 	// maxCached weights are likely to be in cache, where fetching ahead only slows a single tile.
@@ -74,7 +75,7 @@ func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) 
 		slabTaps, slabDepth = evenSlabs(taps, depth, p.slabDepth(widened))
 	}
 	abreast, strands := p.B.Abreast(p.M), 0
-	if p.M <= tileRows && !p.Part && abreast == 1 && p.A.isPlain() && widened == nil {
+	if p.M <= tileRows && !p.Part && abreast == 1 && p.A.isPlain() && widened == nil && !streamsFromL2() {
 		strands = min(depth*p.B.rowBytes()/pageSize, maxStrands)
 	}
 	at := block{rowLo: rowLo, rowHi: rowHi}
@@ -150,7 +151,7 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 		case s.stranded:
 			g.TapOffsets, g.Spacing = &counting[0], s.taps*size
 			g.BStride, g.BSkip = s.taps*g.BStride, (1-length)*g.BStride
-		case b.rowStride == b.width && at.panels == 1 && (p.M > tileRows && (b.K*b.N > minPrefetched || b.whole > maxCached) || b.K*b.N > maxCached):
+		case b.rowStride == b.width && at.panels == 1 && p.fetchesAhead():
 			prefetchNext(&g, length, (rowHi-rowLo+tileRows-1)/tileRows)
 		}
 		if widened != nil {
@@ -212,19 +213,31 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 	}
 }
 
+// fetchesAhead reports whether B is large enough for its next slab to be worth fetching.
+func (p *Product[T]) fetchesAhead() bool {
+	own, isPart := p.B.K*p.B.N, p.B.whole > maxCached
+	if p.M > tileRows {
+		return own > minPrefetched || isPart
+	}
+	return own > maxCached || isPart && streamsFromL2()
+}
+
 // prefetchAhead has the kernel fetch what the caller wants next, evenly over a slab of length rows.
 func (p *Product[T]) prefetchAhead(g *simd.GemmArgs, length int) {
 	const tallTile = 8
 	bytes, rounds := len(p.Ahead)*sizeOf[T](), max(length/4*p.M/tallTile, 1)
-	g.Ahead, g.AheadStep, g.AheadPart = uintptr(unsafe.Pointer(&p.Ahead[0])), min(ints.CeilDiv(bytes, rounds), 2*simd.CacheLine), bytes
-	g.AheadEnd = g.Ahead + uintptr(bytes)
+	g.Ahead, g.AheadStep = uintptr(unsafe.Pointer(&p.Ahead[0])), min(ints.CeilDiv(bytes, rounds), 2*simd.CacheLine)
 }
 
-// prefetchNext has the kernel fetch the length rows that follow its slab, evenly
-// over so many tiles. The fewer they are, the more streams it takes.
+// prefetchNext has the kernel fetch the length rows that follow its slab, evenly over so many tiles. The fewer
+// they are, the more lines it takes at once: one from each of several streams, or where that is slower a run of them.
 func prefetchNext(g *simd.GemmArgs, length, tiles int) {
 	bytes, eachRound := length*g.BStride, ints.CeilDiv(4*g.BStride, tiles)
-	parts := ints.CeilDiv(eachRound, simd.CacheLine)
 	g.Ahead = uintptr(g.B) + uintptr(bytes)
-	g.AheadEnd, g.AheadPart, g.AheadStep = g.Ahead+uintptr(bytes), ints.CeilDiv(bytes, parts), ints.CeilDiv(eachRound, parts)
+	if streamsFromL2() {
+		g.AheadSpan, g.AheadPart, g.AheadStep = eachRound, simd.CacheLine, eachRound
+		return
+	}
+	parts := ints.CeilDiv(eachRound, simd.CacheLine)
+	g.AheadSpan, g.AheadPart, g.AheadStep = bytes, ints.CeilDiv(bytes, parts), ints.CeilDiv(eachRound, parts)
 }

@@ -45,10 +45,11 @@ func (p *Product[T]) RunFetching(next [2]Region[T]) {
 			for len(regions) > 0 && col >= regions[0].Cols {
 				regions, col = regions[1:], 0
 			}
-			g.Ahead, g.AheadEnd, g.AheadStep = uintptr(g.B), 0, 0
+			g.Ahead, g.AheadSpan, g.AheadStep = uintptr(g.B), 0, 0
 			if len(regions) > 0 {
 				g.Ahead, g.AheadStep = uintptr(unsafe.Pointer(unsafe.SliceData(regions[0].Data)))+uintptr(col*size), regions[0].Stride*size
-				g.AheadEnd, g.AheadPart, col = g.Ahead+uintptr(b.K*g.AheadStep), ints.CeilDiv(b.K*tiles, 4)*g.AheadStep, col+line
+				g.AheadSpan, g.AheadPart = b.K*g.AheadStep, ints.CeilDiv(b.K*tiles, 4)*g.AheadStep
+				col += line
 			}
 			g.A, g.C = unsafe.Pointer(&p.A.Data[row*p.A.Stride]), unsafe.Pointer(&p.C[row*p.CStride+panel*b.width])
 			simd.Gemm[T](&g)

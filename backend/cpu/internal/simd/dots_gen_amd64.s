@@ -216,11 +216,11 @@ label13:
 	CMPQ R14, $-16
 	JGT label17
 label18:
-	MOVQ BX, R15
+	MOVQ $0, R15
 label19:
-	PREFETCHT1 0(R15)
+	PREFETCHT1 0(BX)(R15*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
-	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	CMPQ R15, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z8
@@ -637,11 +637,11 @@ label36:
 	CMPQ R13, $-16
 	JGT label40
 label41:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label42:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z7
@@ -1028,11 +1028,11 @@ label59:
 	CMPQ R12, $-16
 	JGT label63
 label64:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label65:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z6
@@ -1387,11 +1387,11 @@ label82:
 	CMPQ R11, $-16
 	JGT label86
 label87:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label88:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label88
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z5
@@ -1706,11 +1706,11 @@ label105:
 	CMPQ R10, $-16
 	JGT label109
 label110:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label111:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z4
@@ -1956,11 +1956,11 @@ label121:
 	CMPQ R9, $-16
 	JGT label125
 label126:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label127:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z3
@@ -2176,11 +2176,11 @@ label137:
 	CMPQ R8, $-16
 	JGT label141
 label142:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label143:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label143
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
@@ -2358,11 +2358,11 @@ label153:
 	CMPQ DI, $-16
 	JGT label157
 label158:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label159:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label159
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z1
@@ -3543,11 +3543,11 @@ label13:
 	CMPQ R14, $-16
 	JGT label17
 label18:
-	MOVQ BX, R15
+	MOVQ $0, R15
 label19:
-	PREFETCHT1 0(R15)
+	PREFETCHT1 0(BX)(R15*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
-	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	CMPQ R15, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z16
@@ -4075,11 +4075,11 @@ label36:
 	CMPQ R13, $-16
 	JGT label40
 label41:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label42:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z14
@@ -4564,11 +4564,11 @@ label59:
 	CMPQ R12, $-16
 	JGT label63
 label64:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label65:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z12
@@ -5008,11 +5008,11 @@ label82:
 	CMPQ R11, $-16
 	JGT label86
 label87:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label88:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label88
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z10
@@ -5399,11 +5399,11 @@ label105:
 	CMPQ R10, $-16
 	JGT label109
 label110:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label111:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z8
@@ -5706,11 +5706,11 @@ label121:
 	CMPQ R9, $-16
 	JGT label125
 label126:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label127:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z6
@@ -5970,11 +5970,11 @@ label137:
 	CMPQ R8, $-16
 	JGT label141
 label142:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label143:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label143
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z4
@@ -6183,11 +6183,11 @@ label153:
 	CMPQ DI, $-16
 	JGT label157
 label158:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label159:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label159
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
@@ -7661,11 +7661,11 @@ label13:
 	CMPQ R14, $-16
 	JGT label17
 label18:
-	MOVQ BX, R15
+	MOVQ $0, R15
 label19:
-	PREFETCHT1 0(R15)
+	PREFETCHT1 0(BX)(R15*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
-	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	CMPQ R15, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R14, R15
@@ -8322,11 +8322,11 @@ label36:
 	CMPQ R13, $-16
 	JGT label40
 label41:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label42:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R13, R14
@@ -8926,11 +8926,11 @@ label59:
 	CMPQ R12, $-16
 	JGT label63
 label64:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label65:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
@@ -9471,11 +9471,11 @@ label82:
 	CMPQ R11, $-16
 	JGT label86
 label87:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label88:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label88
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
@@ -9948,11 +9948,11 @@ label105:
 	CMPQ R10, $-16
 	JGT label109
 label110:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label111:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R10, R11
@@ -10326,11 +10326,11 @@ label121:
 	CMPQ R9, $-16
 	JGT label125
 label126:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label127:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
@@ -10646,11 +10646,11 @@ label137:
 	CMPQ R8, $-16
 	JGT label141
 label142:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label143:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label143
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
@@ -10901,11 +10901,11 @@ label153:
 	CMPQ DI, $-16
 	JGT label157
 label158:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label159:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label159
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8
@@ -12635,11 +12635,11 @@ label13:
 	CMPQ R12, $-16
 	JGT label17
 label18:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label19:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
@@ -13265,11 +13265,11 @@ label36:
 	CMPQ R11, $-16
 	JGT label40
 label41:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label42:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
@@ -13814,11 +13814,11 @@ label59:
 	CMPQ R10, $-16
 	JGT label63
 label64:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label65:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R10, R11
@@ -14249,11 +14249,11 @@ label75:
 	CMPQ R9, $-16
 	JGT label79
 label80:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label81:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label81
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
@@ -14613,11 +14613,11 @@ label91:
 	CMPQ R8, $-16
 	JGT label95
 label96:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label97:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label97
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
@@ -14899,11 +14899,11 @@ label107:
 	CMPQ DI, $-16
 	JGT label111
 label112:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label113:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label113
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8

@@ -40,9 +40,9 @@ type GemmArgs struct {
 	Lo, Hi         float32
 
 	// Once in four rows of B, the kernel prefetches from Ahead and from each
-	// AheadPart further on, short of AheadEnd, and moves Ahead on by AheadStep.
-	Ahead, AheadEnd      uintptr
-	AheadPart, AheadStep int
+	// AheadPart further on, within AheadSpan, and moves Ahead on by AheadStep.
+	Ahead                            uintptr
+	AheadSpan, AheadPart, AheadStep int
 }
 
 // Half is a 16-bit format in which float32 weights can be stored.

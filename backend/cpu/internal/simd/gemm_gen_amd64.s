@@ -216,11 +216,11 @@ label13:
 	CMPQ R14, $-16
 	JGT label17
 label18:
-	MOVQ BX, R15
+	MOVQ $0, R15
 label19:
-	PREFETCHT1 0(R15)
+	PREFETCHT1 0(BX)(R15*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
-	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	CMPQ R15, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z8
@@ -637,11 +637,11 @@ label36:
 	CMPQ R13, $-16
 	JGT label40
 label41:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label42:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z7
@@ -1028,11 +1028,11 @@ label59:
 	CMPQ R12, $-16
 	JGT label63
 label64:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label65:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z6
@@ -1387,11 +1387,11 @@ label82:
 	CMPQ R11, $-16
 	JGT label86
 label87:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label88:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label88
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z5
@@ -1706,11 +1706,11 @@ label105:
 	CMPQ R10, $-16
 	JGT label109
 label110:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label111:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z4
@@ -1956,11 +1956,11 @@ label121:
 	CMPQ R9, $-16
 	JGT label125
 label126:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label127:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z3
@@ -2176,11 +2176,11 @@ label137:
 	CMPQ R8, $-16
 	JGT label141
 label142:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label143:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label143
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
@@ -2358,11 +2358,11 @@ label153:
 	CMPQ DI, $-16
 	JGT label157
 label158:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label159:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label159
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z1
@@ -2678,11 +2678,11 @@ label15:
 	CMPQ R14, $-16
 	JGT label19
 label20:
-	MOVQ BX, R15
+	MOVQ $0, R15
 label21:
-	PREFETCHT1 0(R15)
+	PREFETCHT1 0(BX)(R15*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
-	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	CMPQ R15, GemmArgs_AheadSpan+0(AX)
 	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y8
@@ -3206,11 +3206,11 @@ label45:
 	CMPQ R13, $-16
 	JGT label49
 label50:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label51:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label51
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y7
@@ -3694,11 +3694,11 @@ label75:
 	CMPQ R12, $-16
 	JGT label79
 label80:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label81:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label81
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y6
@@ -4140,11 +4140,11 @@ label105:
 	CMPQ R11, $-16
 	JGT label109
 label110:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label111:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y5
@@ -4536,11 +4536,11 @@ label135:
 	CMPQ R10, $-16
 	JGT label139
 label140:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label141:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label141
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y4
@@ -4853,11 +4853,11 @@ label158:
 	CMPQ R9, $-16
 	JGT label162
 label163:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label164:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label164
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y3
@@ -5130,11 +5130,11 @@ label181:
 	CMPQ R8, $-16
 	JGT label185
 label186:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label187:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label187
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y2
@@ -5359,11 +5359,11 @@ label204:
 	CMPQ DI, $-16
 	JGT label208
 label209:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label210:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label210
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y1
@@ -5670,11 +5670,11 @@ label13:
 	CMPQ R12, $-32
 	JGT label17
 label18:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label19:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z6
@@ -5932,11 +5932,11 @@ label28:
 	CMPQ R8, $-32
 	JGT label32
 label33:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label34:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label34
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
@@ -6104,11 +6104,11 @@ label43:
 	CMPQ DI, $-32
 	JGT label47
 label48:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label49:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label49
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z1
@@ -6384,11 +6384,11 @@ label15:
 	CMPQ R12, $-32
 	JGT label19
 label20:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label21:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y6
@@ -6715,11 +6715,11 @@ label36:
 	CMPQ R8, $-32
 	JGT label40
 label41:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label42:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y2
@@ -6924,11 +6924,11 @@ label57:
 	CMPQ DI, $-32
 	JGT label61
 label62:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label63:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label63
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y1
@@ -7262,11 +7262,11 @@ label13:
 	CMPQ R14, $-16
 	JGT label17
 label18:
-	MOVQ BX, R15
+	MOVQ $0, R15
 label19:
-	PREFETCHT1 0(R15)
+	PREFETCHT1 0(BX)(R15*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
-	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	CMPQ R15, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z16
@@ -7794,11 +7794,11 @@ label36:
 	CMPQ R13, $-16
 	JGT label40
 label41:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label42:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z14
@@ -8283,11 +8283,11 @@ label59:
 	CMPQ R12, $-16
 	JGT label63
 label64:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label65:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z12
@@ -8727,11 +8727,11 @@ label82:
 	CMPQ R11, $-16
 	JGT label86
 label87:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label88:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label88
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z10
@@ -9118,11 +9118,11 @@ label105:
 	CMPQ R10, $-16
 	JGT label109
 label110:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label111:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z8
@@ -9425,11 +9425,11 @@ label121:
 	CMPQ R9, $-16
 	JGT label125
 label126:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label127:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z6
@@ -9689,11 +9689,11 @@ label137:
 	CMPQ R8, $-16
 	JGT label141
 label142:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label143:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label143
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z4
@@ -9902,11 +9902,11 @@ label153:
 	CMPQ DI, $-16
 	JGT label157
 label158:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label159:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label159
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
@@ -10219,11 +10219,11 @@ label15:
 	CMPQ R12, $-16
 	JGT label19
 label20:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label21:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y12
@@ -10791,11 +10791,11 @@ label45:
 	CMPQ R11, $-16
 	JGT label49
 label50:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label51:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label51
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y10
@@ -11293,11 +11293,11 @@ label75:
 	CMPQ R10, $-16
 	JGT label79
 label80:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label81:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label81
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y8
@@ -11696,11 +11696,11 @@ label98:
 	CMPQ R9, $-16
 	JGT label102
 label103:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label104:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label104
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y6
@@ -12039,11 +12039,11 @@ label121:
 	CMPQ R8, $-16
 	JGT label125
 label126:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label127:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y4
@@ -12314,11 +12314,11 @@ label144:
 	CMPQ DI, $-16
 	JGT label148
 label149:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label150:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label150
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y2
@@ -12658,11 +12658,11 @@ label13:
 	CMPQ R12, $-32
 	JGT label17
 label18:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label19:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z12
@@ -12988,11 +12988,11 @@ label28:
 	CMPQ R8, $-32
 	JGT label32
 label33:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label34:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label34
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z4
@@ -13187,11 +13187,11 @@ label43:
 	CMPQ DI, $-32
 	JGT label47
 label48:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label49:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label49
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Z2
@@ -13490,11 +13490,11 @@ label15:
 	CMPQ R12, $-32
 	JGT label19
 label20:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label21:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y12
@@ -13920,11 +13920,11 @@ label36:
 	CMPQ R8, $-32
 	JGT label40
 label41:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label42:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y4
@@ -14167,11 +14167,11 @@ label57:
 	CMPQ DI, $-32
 	JGT label61
 label62:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label63:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label63
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VMOVUPS 0(CX), Y2
@@ -14543,11 +14543,11 @@ label13:
 	CMPQ R14, $-16
 	JGT label17
 label18:
-	MOVQ BX, R15
+	MOVQ $0, R15
 label19:
-	PREFETCHT1 0(R15)
+	PREFETCHT1 0(BX)(R15*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R15
-	CMPQ R15, GemmArgs_AheadEnd+0(AX)
+	CMPQ R15, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R14, R15
@@ -15204,11 +15204,11 @@ label36:
 	CMPQ R13, $-16
 	JGT label40
 label41:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label42:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R13, R14
@@ -15808,11 +15808,11 @@ label59:
 	CMPQ R12, $-16
 	JGT label63
 label64:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label65:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
@@ -16353,11 +16353,11 @@ label82:
 	CMPQ R11, $-16
 	JGT label86
 label87:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label88:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label88
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
@@ -16830,11 +16830,11 @@ label105:
 	CMPQ R10, $-16
 	JGT label109
 label110:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label111:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label111
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R10, R11
@@ -17208,11 +17208,11 @@ label121:
 	CMPQ R9, $-16
 	JGT label125
 label126:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label127:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label127
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
@@ -17528,11 +17528,11 @@ label137:
 	CMPQ R8, $-16
 	JGT label141
 label142:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label143:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label143
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
@@ -17783,11 +17783,11 @@ label153:
 	CMPQ DI, $-16
 	JGT label157
 label158:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label159:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label159
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8
@@ -18127,11 +18127,11 @@ label13:
 	CMPQ R12, $-32
 	JGT label17
 label18:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label19:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
@@ -18540,11 +18540,11 @@ label28:
 	CMPQ R8, $-32
 	JGT label32
 label33:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label34:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label34
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
@@ -18777,11 +18777,11 @@ label43:
 	CMPQ DI, $-32
 	JGT label47
 label48:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label49:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label49
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8
@@ -19122,11 +19122,11 @@ label13:
 	CMPQ R12, $-16
 	JGT label17
 label18:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label19:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
@@ -19752,11 +19752,11 @@ label36:
 	CMPQ R11, $-16
 	JGT label40
 label41:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label42:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label42
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
@@ -20301,11 +20301,11 @@ label59:
 	CMPQ R10, $-16
 	JGT label63
 label64:
-	MOVQ BX, R11
+	MOVQ $0, R11
 label65:
-	PREFETCHT1 0(R11)
+	PREFETCHT1 0(BX)(R11*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R11
-	CMPQ R11, GemmArgs_AheadEnd+0(AX)
+	CMPQ R11, GemmArgs_AheadSpan+0(AX)
 	JLT label65
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R10, R11
@@ -20736,11 +20736,11 @@ label75:
 	CMPQ R9, $-16
 	JGT label79
 label80:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label81:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label81
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
@@ -21100,11 +21100,11 @@ label91:
 	CMPQ R8, $-16
 	JGT label95
 label96:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label97:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label97
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
@@ -21386,11 +21386,11 @@ label107:
 	CMPQ DI, $-16
 	JGT label111
 label112:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label113:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label113
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8
@@ -21756,11 +21756,11 @@ label13:
 	CMPQ R12, $-32
 	JGT label17
 label18:
-	MOVQ BX, R13
+	MOVQ $0, R13
 label19:
-	PREFETCHT1 0(R13)
+	PREFETCHT1 0(BX)(R13*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R13
-	CMPQ R13, GemmArgs_AheadEnd+0(AX)
+	CMPQ R13, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R12, R13
@@ -22237,11 +22237,11 @@ label28:
 	CMPQ R8, $-32
 	JGT label32
 label33:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label34:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label34
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
@@ -22501,11 +22501,11 @@ label43:
 	CMPQ DI, $-32
 	JGT label47
 label48:
-	MOVQ BX, R8
+	MOVQ $0, R8
 label49:
-	PREFETCHT1 0(R8)
+	PREFETCHT1 0(BX)(R8*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R8
-	CMPQ R8, GemmArgs_AheadEnd+0(AX)
+	CMPQ R8, GemmArgs_AheadSpan+0(AX)
 	JLT label49
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ DI, R8
@@ -22759,11 +22759,11 @@ label8:
 	CMPQ DI, $-16
 	JGT label12
 label13:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label14:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label14
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VBROADCASTSS 0(DX)(DI*1), Y8
@@ -23274,11 +23274,11 @@ label13:
 	CMPQ R13, $-16
 	JGT label17
 label18:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label19:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R13, R14
@@ -23920,11 +23920,11 @@ label41:
 	CMPQ R11, $-16
 	JGT label45
 label46:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label47:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label47
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
@@ -24337,11 +24337,11 @@ label57:
 	CMPQ R9, $-16
 	JGT label61
 label62:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label63:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label63
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
@@ -24623,11 +24623,11 @@ label73:
 	CMPQ R8, $-16
 	JGT label77
 label78:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label79:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label79
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
@@ -24974,11 +24974,11 @@ label15:
 	CMPQ R13, $-16
 	JGT label19
 label20:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label21:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VCVTPH2PS 0(DX), Y12
@@ -25555,11 +25555,11 @@ label50:
 	CMPQ R11, $-16
 	JGT label54
 label55:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label56:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label56
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VCVTPH2PS 0(DX), Y8
@@ -25943,11 +25943,11 @@ label73:
 	CMPQ R9, $-16
 	JGT label77
 label78:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label79:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label79
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VCVTPH2PS 0(DX), Y4
@@ -26218,11 +26218,11 @@ label96:
 	CMPQ R8, $-16
 	JGT label100
 label101:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label102:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label102
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VCVTPH2PS 0(DX), Y2
@@ -26589,11 +26589,11 @@ label13:
 	CMPQ R13, $-16
 	JGT label17
 label18:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label19:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label19
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R13, R14
@@ -27255,11 +27255,11 @@ label41:
 	CMPQ R11, $-16
 	JGT label45
 label46:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label47:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label47
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R11, R12
@@ -27692,11 +27692,11 @@ label57:
 	CMPQ R9, $-16
 	JGT label61
 label62:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label63:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label63
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R9, R10
@@ -27998,11 +27998,11 @@ label73:
 	CMPQ R8, $-16
 	JGT label77
 label78:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label79:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label79
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	MOVQ R8, R9
@@ -28369,11 +28369,11 @@ label15:
 	CMPQ R13, $-16
 	JGT label19
 label20:
-	MOVQ BX, R14
+	MOVQ $0, R14
 label21:
-	PREFETCHT1 0(R14)
+	PREFETCHT1 0(BX)(R14*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R14
-	CMPQ R14, GemmArgs_AheadEnd+0(AX)
+	CMPQ R14, GemmArgs_AheadSpan+0(AX)
 	JLT label21
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VPMOVZXWD 0(DX), Y12
@@ -28960,11 +28960,11 @@ label50:
 	CMPQ R11, $-16
 	JGT label54
 label55:
-	MOVQ BX, R12
+	MOVQ $0, R12
 label56:
-	PREFETCHT1 0(R12)
+	PREFETCHT1 0(BX)(R12*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R12
-	CMPQ R12, GemmArgs_AheadEnd+0(AX)
+	CMPQ R12, GemmArgs_AheadSpan+0(AX)
 	JLT label56
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VPMOVZXWD 0(DX), Y8
@@ -29358,11 +29358,11 @@ label73:
 	CMPQ R9, $-16
 	JGT label77
 label78:
-	MOVQ BX, R10
+	MOVQ $0, R10
 label79:
-	PREFETCHT1 0(R10)
+	PREFETCHT1 0(BX)(R10*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R10
-	CMPQ R10, GemmArgs_AheadEnd+0(AX)
+	CMPQ R10, GemmArgs_AheadSpan+0(AX)
 	JLT label79
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VPMOVZXWD 0(DX), Y4
@@ -29643,11 +29643,11 @@ label96:
 	CMPQ R8, $-16
 	JGT label100
 label101:
-	MOVQ BX, R9
+	MOVQ $0, R9
 label102:
-	PREFETCHT1 0(R9)
+	PREFETCHT1 0(BX)(R9*1)
 	ADDQ GemmArgs_AheadPart+0(AX), R9
-	CMPQ R9, GemmArgs_AheadEnd+0(AX)
+	CMPQ R9, GemmArgs_AheadSpan+0(AX)
 	JLT label102
 	ADDQ GemmArgs_AheadStep+0(AX), BX
 	VPMOVZXWD 0(DX), Y2

@@ -272,12 +272,14 @@ label16:
 	CMP $-16, R12
 	BGT label20
 label21:
-	MOVD R1, R13
+	MOVD $0, R13
 label22:
-	PRFM 0(R13), PLDL2KEEP
+	ADD R13<<0, R1, R14
+	MOVD $0(R14), R14
+	PRFM 0(R14), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R14
 	ADD R14, R13
-	MOVD GemmArgs_AheadEnd+0(R0), R14
+	MOVD GemmArgs_AheadSpan+0(R0), R14
 	CMP R14, R13
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R13
@@ -1196,12 +1198,14 @@ label71:
 	CMP $-16, R11
 	BGT label75
 label76:
-	MOVD R1, R12
+	MOVD $0, R12
 label77:
-	PRFM 0(R12), PLDL2KEEP
+	ADD R12<<0, R1, R13
+	MOVD $0(R13), R13
+	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
-	MOVD GemmArgs_AheadEnd+0(R0), R13
+	MOVD GemmArgs_AheadSpan+0(R0), R13
 	CMP R13, R12
 	BLT label77
 	MOVD GemmArgs_AheadStep+0(R0), R12
@@ -2032,12 +2036,14 @@ label123:
 	CMP $-16, R10
 	BGT label127
 label128:
-	MOVD R1, R11
+	MOVD $0, R11
 label129:
-	PRFM 0(R11), PLDL2KEEP
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
+	MOVD GemmArgs_AheadSpan+0(R0), R12
 	CMP R12, R11
 	BLT label129
 	MOVD GemmArgs_AheadStep+0(R0), R11
@@ -2778,12 +2784,14 @@ label172:
 	CMP $-16, R9
 	BGT label176
 label177:
-	MOVD R1, R10
+	MOVD $0, R10
 label178:
-	PRFM 0(R10), PLDL2KEEP
+	ADD R10<<0, R1, R11
+	MOVD $0(R11), R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
-	MOVD GemmArgs_AheadEnd+0(R0), R11
+	MOVD GemmArgs_AheadSpan+0(R0), R11
 	CMP R11, R10
 	BLT label178
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -3426,12 +3434,14 @@ label218:
 	CMP $-16, R8
 	BGT label222
 label223:
-	MOVD R1, R9
+	MOVD $0, R9
 label224:
-	PRFM 0(R9), PLDL2KEEP
+	ADD R9<<0, R1, R10
+	MOVD $0(R10), R10
+	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R10
 	ADD R10, R9
-	MOVD GemmArgs_AheadEnd+0(R0), R10
+	MOVD GemmArgs_AheadSpan+0(R0), R10
 	CMP R10, R9
 	BLT label224
 	MOVD GemmArgs_AheadStep+0(R0), R9
@@ -3944,12 +3954,14 @@ label254:
 	CMP $-16, R7
 	BGT label258
 label259:
-	MOVD R1, R8
+	MOVD $0, R8
 label260:
-	PRFM 0(R8), PLDL2KEEP
+	ADD R8<<0, R1, R9
+	MOVD $0(R9), R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
-	MOVD GemmArgs_AheadEnd+0(R0), R9
+	MOVD GemmArgs_AheadSpan+0(R0), R9
 	CMP R9, R8
 	BLT label260
 	MOVD GemmArgs_AheadStep+0(R0), R8
@@ -4374,12 +4386,14 @@ label287:
 	CMP $-16, R6
 	BGT label291
 label292:
-	MOVD R1, R7
+	MOVD $0, R7
 label293:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label293
 	MOVD GemmArgs_AheadStep+0(R0), R7
@@ -4708,12 +4722,14 @@ label317:
 	CMP $-16, R5
 	BGT label321
 label322:
-	MOVD R1, R6
+	MOVD $0, R6
 label323:
-	PRFM 0(R6), PLDL2KEEP
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
+	MOVD GemmArgs_AheadSpan+0(R0), R7
 	CMP R7, R6
 	BLT label323
 	MOVD GemmArgs_AheadStep+0(R0), R6
@@ -5103,12 +5119,14 @@ label16:
 	CMP $-32, R10
 	BGT label20
 label21:
-	MOVD R1, R11
+	MOVD $0, R11
 label22:
-	PRFM 0(R11), PLDL2KEEP
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
+	MOVD GemmArgs_AheadSpan+0(R0), R12
 	CMP R12, R11
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
@@ -5601,12 +5619,14 @@ label56:
 	CMP $-32, R6
 	BGT label60
 label61:
-	MOVD R1, R7
+	MOVD $0, R7
 label62:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label62
 	MOVD GemmArgs_AheadStep+0(R0), R7
@@ -5869,12 +5889,14 @@ label84:
 	CMP $-32, R5
 	BGT label88
 label89:
-	MOVD R1, R6
+	MOVD $0, R6
 label90:
-	PRFM 0(R6), PLDL2KEEP
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
+	MOVD GemmArgs_AheadSpan+0(R0), R7
 	CMP R7, R6
 	BLT label90
 	MOVD GemmArgs_AheadStep+0(R0), R6
@@ -6282,12 +6304,14 @@ label16:
 	CMP $-16, R12
 	BGT label20
 label21:
-	MOVD R1, R13
+	MOVD $0, R13
 label22:
-	PRFM 0(R13), PLDL2KEEP
+	ADD R13<<0, R1, R14
+	MOVD $0(R14), R14
+	PRFM 0(R14), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R14
 	ADD R14, R13
-	MOVD GemmArgs_AheadEnd+0(R0), R14
+	MOVD GemmArgs_AheadSpan+0(R0), R14
 	CMP R14, R13
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R13
@@ -7372,12 +7396,14 @@ label71:
 	CMP $-16, R11
 	BGT label75
 label76:
-	MOVD R1, R12
+	MOVD $0, R12
 label77:
-	PRFM 0(R12), PLDL2KEEP
+	ADD R12<<0, R1, R13
+	MOVD $0(R13), R13
+	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
-	MOVD GemmArgs_AheadEnd+0(R0), R13
+	MOVD GemmArgs_AheadSpan+0(R0), R13
 	CMP R13, R12
 	BLT label77
 	MOVD GemmArgs_AheadStep+0(R0), R12
@@ -8354,12 +8380,14 @@ label123:
 	CMP $-16, R10
 	BGT label127
 label128:
-	MOVD R1, R11
+	MOVD $0, R11
 label129:
-	PRFM 0(R11), PLDL2KEEP
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
+	MOVD GemmArgs_AheadSpan+0(R0), R12
 	CMP R12, R11
 	BLT label129
 	MOVD GemmArgs_AheadStep+0(R0), R11
@@ -9226,12 +9254,14 @@ label172:
 	CMP $-16, R9
 	BGT label176
 label177:
-	MOVD R1, R10
+	MOVD $0, R10
 label178:
-	PRFM 0(R10), PLDL2KEEP
+	ADD R10<<0, R1, R11
+	MOVD $0(R11), R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
-	MOVD GemmArgs_AheadEnd+0(R0), R11
+	MOVD GemmArgs_AheadSpan+0(R0), R11
 	CMP R11, R10
 	BLT label178
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -9980,12 +10010,14 @@ label218:
 	CMP $-16, R8
 	BGT label222
 label223:
-	MOVD R1, R9
+	MOVD $0, R9
 label224:
-	PRFM 0(R9), PLDL2KEEP
+	ADD R9<<0, R1, R10
+	MOVD $0(R10), R10
+	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R10
 	ADD R10, R9
-	MOVD GemmArgs_AheadEnd+0(R0), R10
+	MOVD GemmArgs_AheadSpan+0(R0), R10
 	CMP R10, R9
 	BLT label224
 	MOVD GemmArgs_AheadStep+0(R0), R9
@@ -10584,12 +10616,14 @@ label254:
 	CMP $-16, R7
 	BGT label258
 label259:
-	MOVD R1, R8
+	MOVD $0, R8
 label260:
-	PRFM 0(R8), PLDL2KEEP
+	ADD R8<<0, R1, R9
+	MOVD $0(R9), R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
-	MOVD GemmArgs_AheadEnd+0(R0), R9
+	MOVD GemmArgs_AheadSpan+0(R0), R9
 	CMP R9, R8
 	BLT label260
 	MOVD GemmArgs_AheadStep+0(R0), R8
@@ -11080,12 +11114,14 @@ label287:
 	CMP $-16, R6
 	BGT label291
 label292:
-	MOVD R1, R7
+	MOVD $0, R7
 label293:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label293
 	MOVD GemmArgs_AheadStep+0(R0), R7
@@ -11460,12 +11496,14 @@ label317:
 	CMP $-16, R5
 	BGT label321
 label322:
-	MOVD R1, R6
+	MOVD $0, R6
 label323:
-	PRFM 0(R6), PLDL2KEEP
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
+	MOVD GemmArgs_AheadSpan+0(R0), R7
 	CMP R7, R6
 	BLT label323
 	MOVD GemmArgs_AheadStep+0(R0), R6
@@ -11887,12 +11925,14 @@ label16:
 	CMP $-32, R10
 	BGT label20
 label21:
-	MOVD R1, R11
+	MOVD $0, R11
 label22:
-	PRFM 0(R11), PLDL2KEEP
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
+	MOVD GemmArgs_AheadSpan+0(R0), R12
 	CMP R12, R11
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
@@ -12484,12 +12524,14 @@ label56:
 	CMP $-32, R6
 	BGT label60
 label61:
-	MOVD R1, R7
+	MOVD $0, R7
 label62:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label62
 	MOVD GemmArgs_AheadStep+0(R0), R7
@@ -12790,12 +12832,14 @@ label84:
 	CMP $-32, R5
 	BGT label88
 label89:
-	MOVD R1, R6
+	MOVD $0, R6
 label90:
-	PRFM 0(R6), PLDL2KEEP
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
+	MOVD GemmArgs_AheadSpan+0(R0), R7
 	CMP R7, R6
 	BLT label90
 	MOVD GemmArgs_AheadStep+0(R0), R6
@@ -13233,12 +13277,14 @@ label16:
 	CMP $-16, R12
 	BGT label20
 label21:
-	MOVD R1, R13
+	MOVD $0, R13
 label22:
-	PRFM 0(R13), PLDL2KEEP
+	ADD R13<<0, R1, R14
+	MOVD $0(R14), R14
+	PRFM 0(R14), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R14
 	ADD R14, R13
-	MOVD GemmArgs_AheadEnd+0(R0), R14
+	MOVD GemmArgs_AheadSpan+0(R0), R14
 	CMP R14, R13
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R13
@@ -14489,12 +14535,14 @@ label71:
 	CMP $-16, R11
 	BGT label75
 label76:
-	MOVD R1, R12
+	MOVD $0, R12
 label77:
-	PRFM 0(R12), PLDL2KEEP
+	ADD R12<<0, R1, R13
+	MOVD $0(R13), R13
+	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
-	MOVD GemmArgs_AheadEnd+0(R0), R13
+	MOVD GemmArgs_AheadSpan+0(R0), R13
 	CMP R13, R12
 	BLT label77
 	MOVD GemmArgs_AheadStep+0(R0), R12
@@ -15617,12 +15665,14 @@ label123:
 	CMP $-16, R10
 	BGT label127
 label128:
-	MOVD R1, R11
+	MOVD $0, R11
 label129:
-	PRFM 0(R11), PLDL2KEEP
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
+	MOVD GemmArgs_AheadSpan+0(R0), R12
 	CMP R12, R11
 	BLT label129
 	MOVD GemmArgs_AheadStep+0(R0), R11
@@ -16615,12 +16665,14 @@ label172:
 	CMP $-16, R9
 	BGT label176
 label177:
-	MOVD R1, R10
+	MOVD $0, R10
 label178:
-	PRFM 0(R10), PLDL2KEEP
+	ADD R10<<0, R1, R11
+	MOVD $0(R11), R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
-	MOVD GemmArgs_AheadEnd+0(R0), R11
+	MOVD GemmArgs_AheadSpan+0(R0), R11
 	CMP R11, R10
 	BLT label178
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -17475,12 +17527,14 @@ label218:
 	CMP $-16, R8
 	BGT label222
 label223:
-	MOVD R1, R9
+	MOVD $0, R9
 label224:
-	PRFM 0(R9), PLDL2KEEP
+	ADD R9<<0, R1, R10
+	MOVD $0(R10), R10
+	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R10
 	ADD R10, R9
-	MOVD GemmArgs_AheadEnd+0(R0), R10
+	MOVD GemmArgs_AheadSpan+0(R0), R10
 	CMP R10, R9
 	BLT label224
 	MOVD GemmArgs_AheadStep+0(R0), R9
@@ -18165,12 +18219,14 @@ label254:
 	CMP $-16, R7
 	BGT label258
 label259:
-	MOVD R1, R8
+	MOVD $0, R8
 label260:
-	PRFM 0(R8), PLDL2KEEP
+	ADD R8<<0, R1, R9
+	MOVD $0(R9), R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
-	MOVD GemmArgs_AheadEnd+0(R0), R9
+	MOVD GemmArgs_AheadSpan+0(R0), R9
 	CMP R9, R8
 	BLT label260
 	MOVD GemmArgs_AheadStep+0(R0), R8
@@ -18727,12 +18783,14 @@ label287:
 	CMP $-16, R6
 	BGT label291
 label292:
-	MOVD R1, R7
+	MOVD $0, R7
 label293:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label293
 	MOVD GemmArgs_AheadStep+0(R0), R7
@@ -19153,12 +19211,14 @@ label317:
 	CMP $-16, R5
 	BGT label321
 label322:
-	MOVD R1, R6
+	MOVD $0, R6
 label323:
-	PRFM 0(R6), PLDL2KEEP
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
+	MOVD GemmArgs_AheadSpan+0(R0), R7
 	CMP R7, R6
 	BLT label323
 	MOVD GemmArgs_AheadStep+0(R0), R6
@@ -19612,12 +19672,14 @@ label16:
 	CMP $-32, R10
 	BGT label20
 label21:
-	MOVD R1, R11
+	MOVD $0, R11
 label22:
-	PRFM 0(R11), PLDL2KEEP
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
+	MOVD GemmArgs_AheadSpan+0(R0), R12
 	CMP R12, R11
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
@@ -20308,12 +20370,14 @@ label56:
 	CMP $-32, R6
 	BGT label60
 label61:
-	MOVD R1, R7
+	MOVD $0, R7
 label62:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label62
 	MOVD GemmArgs_AheadStep+0(R0), R7
@@ -20652,12 +20716,14 @@ label84:
 	CMP $-32, R5
 	BGT label88
 label89:
-	MOVD R1, R6
+	MOVD $0, R6
 label90:
-	PRFM 0(R6), PLDL2KEEP
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
+	MOVD GemmArgs_AheadSpan+0(R0), R7
 	CMP R7, R6
 	BLT label90
 	MOVD GemmArgs_AheadStep+0(R0), R6
@@ -21083,12 +21149,14 @@ label16:
 	CMP $-16, R10
 	BGT label20
 label21:
-	MOVD R1, R11
+	MOVD $0, R11
 label22:
-	PRFM 0(R11), PLDL2KEEP
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
+	MOVD GemmArgs_AheadSpan+0(R0), R12
 	CMP R12, R11
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
@@ -22207,12 +22275,14 @@ label65:
 	CMP $-16, R9
 	BGT label69
 label70:
-	MOVD R1, R10
+	MOVD $0, R10
 label71:
-	PRFM 0(R10), PLDL2KEEP
+	ADD R10<<0, R1, R11
+	MOVD $0(R11), R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
-	MOVD GemmArgs_AheadEnd+0(R0), R11
+	MOVD GemmArgs_AheadSpan+0(R0), R11
 	CMP R11, R10
 	BLT label71
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -23173,12 +23243,14 @@ label111:
 	CMP $-16, R8
 	BGT label115
 label116:
-	MOVD R1, R9
+	MOVD $0, R9
 label117:
-	PRFM 0(R9), PLDL2KEEP
+	ADD R9<<0, R1, R10
+	MOVD $0(R10), R10
+	PRFM 0(R10), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R10
 	ADD R10, R9
-	MOVD GemmArgs_AheadEnd+0(R0), R10
+	MOVD GemmArgs_AheadSpan+0(R0), R10
 	CMP R10, R9
 	BLT label117
 	MOVD GemmArgs_AheadStep+0(R0), R9
@@ -23949,12 +24021,14 @@ label147:
 	CMP $-16, R7
 	BGT label151
 label152:
-	MOVD R1, R8
+	MOVD $0, R8
 label153:
-	PRFM 0(R8), PLDL2KEEP
+	ADD R8<<0, R1, R9
+	MOVD $0(R9), R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
-	MOVD GemmArgs_AheadEnd+0(R0), R9
+	MOVD GemmArgs_AheadSpan+0(R0), R9
 	CMP R9, R8
 	BLT label153
 	MOVD GemmArgs_AheadStep+0(R0), R8
@@ -24577,12 +24651,14 @@ label180:
 	CMP $-16, R6
 	BGT label184
 label185:
-	MOVD R1, R7
+	MOVD $0, R7
 label186:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label186
 	MOVD GemmArgs_AheadStep+0(R0), R7
@@ -25049,12 +25125,14 @@ label210:
 	CMP $-16, R5
 	BGT label214
 label215:
-	MOVD R1, R6
+	MOVD $0, R6
 label216:
-	PRFM 0(R6), PLDL2KEEP
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
+	MOVD GemmArgs_AheadSpan+0(R0), R7
 	CMP R7, R6
 	BLT label216
 	MOVD GemmArgs_AheadStep+0(R0), R6
@@ -25540,12 +25618,14 @@ label16:
 	CMP $-32, R10
 	BGT label20
 label21:
-	MOVD R1, R11
+	MOVD $0, R11
 label22:
-	PRFM 0(R11), PLDL2KEEP
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R12
 	ADD R12, R11
-	MOVD GemmArgs_AheadEnd+0(R0), R12
+	MOVD GemmArgs_AheadSpan+0(R0), R12
 	CMP R12, R11
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R11
@@ -26335,12 +26415,14 @@ label56:
 	CMP $-32, R6
 	BGT label60
 label61:
-	MOVD R1, R7
+	MOVD $0, R7
 label62:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label62
 	MOVD GemmArgs_AheadStep+0(R0), R7
@@ -26717,12 +26799,14 @@ label84:
 	CMP $-32, R5
 	BGT label88
 label89:
-	MOVD R1, R6
+	MOVD $0, R6
 label90:
-	PRFM 0(R6), PLDL2KEEP
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R7
 	ADD R7, R6
-	MOVD GemmArgs_AheadEnd+0(R0), R7
+	MOVD GemmArgs_AheadSpan+0(R0), R7
 	CMP R7, R6
 	BLT label90
 	MOVD GemmArgs_AheadStep+0(R0), R6
@@ -27165,12 +27249,14 @@ label16:
 	CMP $-16, R11
 	BGT label20
 label21:
-	MOVD R1, R12
+	MOVD $0, R12
 label22:
-	PRFM 0(R12), PLDL2KEEP
+	ADD R12<<0, R1, R13
+	MOVD $0(R13), R13
+	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
-	MOVD GemmArgs_AheadEnd+0(R0), R13
+	MOVD GemmArgs_AheadSpan+0(R0), R13
 	CMP R13, R12
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R12
@@ -28322,12 +28408,14 @@ label70:
 	CMP $-16, R9
 	BGT label74
 label75:
-	MOVD R1, R10
+	MOVD $0, R10
 label76:
-	PRFM 0(R10), PLDL2KEEP
+	ADD R10<<0, R1, R11
+	MOVD $0(R11), R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
-	MOVD GemmArgs_AheadEnd+0(R0), R11
+	MOVD GemmArgs_AheadSpan+0(R0), R11
 	CMP R11, R10
 	BLT label76
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -29097,12 +29185,14 @@ label106:
 	CMP $-16, R7
 	BGT label110
 label111:
-	MOVD R1, R8
+	MOVD $0, R8
 label112:
-	PRFM 0(R8), PLDL2KEEP
+	ADD R8<<0, R1, R9
+	MOVD $0(R9), R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
-	MOVD GemmArgs_AheadEnd+0(R0), R9
+	MOVD GemmArgs_AheadSpan+0(R0), R9
 	CMP R9, R8
 	BLT label112
 	MOVD GemmArgs_AheadStep+0(R0), R8
@@ -29589,12 +29679,14 @@ label136:
 	CMP $-16, R6
 	BGT label140
 label141:
-	MOVD R1, R7
+	MOVD $0, R7
 label142:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label142
 	MOVD GemmArgs_AheadStep+0(R0), R7
@@ -30107,12 +30199,14 @@ label16:
 	CMP $-16, R11
 	BGT label20
 label21:
-	MOVD R1, R12
+	MOVD $0, R12
 label22:
-	PRFM 0(R12), PLDL2KEEP
+	ADD R12<<0, R1, R13
+	MOVD $0(R13), R13
+	PRFM 0(R13), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R13
 	ADD R13, R12
-	MOVD GemmArgs_AheadEnd+0(R0), R13
+	MOVD GemmArgs_AheadSpan+0(R0), R13
 	CMP R13, R12
 	BLT label22
 	MOVD GemmArgs_AheadStep+0(R0), R12
@@ -31284,12 +31378,14 @@ label70:
 	CMP $-16, R9
 	BGT label74
 label75:
-	MOVD R1, R10
+	MOVD $0, R10
 label76:
-	PRFM 0(R10), PLDL2KEEP
+	ADD R10<<0, R1, R11
+	MOVD $0(R11), R11
+	PRFM 0(R11), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R11
 	ADD R11, R10
-	MOVD GemmArgs_AheadEnd+0(R0), R11
+	MOVD GemmArgs_AheadSpan+0(R0), R11
 	CMP R11, R10
 	BLT label76
 	MOVD GemmArgs_AheadStep+0(R0), R10
@@ -32079,12 +32175,14 @@ label106:
 	CMP $-16, R7
 	BGT label110
 label111:
-	MOVD R1, R8
+	MOVD $0, R8
 label112:
-	PRFM 0(R8), PLDL2KEEP
+	ADD R8<<0, R1, R9
+	MOVD $0(R9), R9
+	PRFM 0(R9), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R9
 	ADD R9, R8
-	MOVD GemmArgs_AheadEnd+0(R0), R9
+	MOVD GemmArgs_AheadSpan+0(R0), R9
 	CMP R9, R8
 	BLT label112
 	MOVD GemmArgs_AheadStep+0(R0), R8
@@ -32591,12 +32689,14 @@ label136:
 	CMP $-16, R6
 	BGT label140
 label141:
-	MOVD R1, R7
+	MOVD $0, R7
 label142:
-	PRFM 0(R7), PLDL2KEEP
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
 	MOVD GemmArgs_AheadPart+0(R0), R8
 	ADD R8, R7
-	MOVD GemmArgs_AheadEnd+0(R0), R8
+	MOVD GemmArgs_AheadSpan+0(R0), R8
 	CMP R8, R7
 	BLT label142
 	MOVD GemmArgs_AheadStep+0(R0), R7

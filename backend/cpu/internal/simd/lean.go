@@ -13,7 +13,7 @@ func runLean(g *GemmArgs, vectors int) bool {
 		return false
 	}
 	planes := g.Dots == 0 && g.Depth == 1 && (g.AStride == 4 || g.AStride == 8)
-	if !planes && (vectors > GemmVectors()/2 && g.Taps*g.Depth > shallow || g.AheadStep > 0 && g.Ahead+uintptr(g.AheadPart) < g.AheadEnd) {
+	if !planes && (vectors > GemmVectors()/2 && g.Taps*g.Depth > shallow || g.AheadPart < g.AheadSpan) {
 		return false
 	}
 	l := *g

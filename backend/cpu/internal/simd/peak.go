@@ -28,20 +28,30 @@ func spinFMAGo(rounds int) int {
 	return 16 * rounds
 }
 
-// Bandwidth measures how many bytes a second one core reads from a buffer of the
-// given size, which should be well beyond the last cache to measure main memory.
-func Bandwidth(bytes int) float64 {
-	// Several streams at once get more from memory than one does.
-	const strands, length = 16, 1 << 13
-	buffer := Aligned[float32](max(bytes/4, strands*length))
-	AddScalar(buffer, buffer, 1) // pages that were never written all share one frame
+// Probe is a buffer for measuring how fast one core reads memory.
+type Probe struct {
+	data []float32
+	Free func()
+}
+
+// probePiece elements are timed at once.
+const probePiece = 1 << 17
+
+// NewProbe returns one of so many bytes, which should be well beyond the last cache to measure main memory.
+func NewProbe(bytes int) Probe {
+	data, free := onHugePages(max(bytes/4, probePiece))
+	AddScalar(data, data, 1) // pages that were never written all share one frame
+	return Probe{data, free}
+}
+
+// Bandwidth returns the bytes a second that come in so many streams side by side, each fetched so many bytes ahead.
+func (p Probe) Bandwidth(strands, ahead int) float64 {
 	var rates []float64
-	pieces, read := len(buffer)/(strands*length), 0
-	for begin := time.Now(); read < pieces || time.Since(begin) < 50*time.Millisecond; {
+	pieces := len(p.data) / probePiece
+	for begin := time.Now(); len(rates) < pieces || time.Since(begin) < 40*time.Millisecond; {
 		rates = append(rates, rate(func() int {
-			readStrands(buffer[read%pieces*strands*length:], strands, length)
-			read++
-			return 4 * strands * length
+			readStrands(p.data[len(rates)%pieces*probePiece:], strands, probePiece/strands, ahead)
+			return 4 * probePiece
 		}))
 	}
 	// The fastest pieces came from a cache, and the slowest were interrupted.
@@ -49,8 +59,8 @@ func Bandwidth(bytes int) float64 {
 	return rates[len(rates)/2]
 }
 
-// readStrandsGo reads every cache line of so many runs, side by side.
-func readStrandsGo(x []float32, strands, length int) {
+// readStrandsGo reads every cache line of so many runs, side by side. The assembly prefetches so many bytes ahead.
+func readStrandsGo(x []float32, strands, length, _ int) {
 	var all uint32
 	for i := 0; i < length; i += CacheLine / 4 {
 		for s := range strands {

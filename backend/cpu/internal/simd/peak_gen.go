@@ -24,24 +24,24 @@ func spinFMAAVX2(rounds int) int
 //go:noescape
 func spinFMANEON(rounds int) int
 
-func readStrands(x []float32, strands, length int) {
+func readStrands(x []float32, strands, length, ahead int) {
 	switch {
 	case onAMD64 && level == AVX512:
-		readStrandsAVX512(x, strands, length)
+		readStrandsAVX512(x, strands, length, ahead)
 	case onAMD64 && level >= AVX2:
-		readStrandsAVX2(x, strands, length)
+		readStrandsAVX2(x, strands, length, ahead)
 	case onARM64 && level == NEON:
-		readStrandsNEON(x, strands, length)
+		readStrandsNEON(x, strands, length, ahead)
 	default:
-		readStrandsGo(x, strands, length)
+		readStrandsGo(x, strands, length, ahead)
 	}
 }
 
 //go:noescape
-func readStrandsAVX512(x []float32, strands, length int)
+func readStrandsAVX512(x []float32, strands, length, ahead int)
 
 //go:noescape
-func readStrandsAVX2(x []float32, strands, length int)
+func readStrandsAVX2(x []float32, strands, length, ahead int)
 
 //go:noescape
-func readStrandsNEON(x []float32, strands, length int)
+func readStrandsNEON(x []float32, strands, length, ahead int)

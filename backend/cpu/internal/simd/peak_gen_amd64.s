@@ -111,57 +111,61 @@ label2:
 	VZEROUPPER
 	RET
 
-// func readStrandsAVX512(x []float32, strands, length int)
-TEXT ·readStrandsAVX512(SB), NOSPLIT, $0-40
+// func readStrandsAVX512(x []float32, strands, length, ahead int)
+TEXT ·readStrandsAVX512(SB), NOSPLIT, $0-48
 	MOVQ x_base+0(FP), AX
 	MOVQ strands+24(FP), BX
 	MOVQ length+32(FP), CX
 	SHLQ $2, CX
-	MOVQ CX, DX
-	SARQ $6, DX
-	CMPQ DX, $0
+	MOVQ ahead+40(FP), DX
+	MOVQ CX, SI
+	SARQ $6, SI
+	CMPQ SI, $0
 	JLE label2
 label1:
-	MOVQ AX, SI
-	MOVQ BX, DI
-	CMPQ DI, $0
+	MOVQ AX, DI
+	MOVQ BX, R8
+	CMPQ R8, $0
 	JLE label4
 label3:
-	VMOVUPS 0(SI), Z0
-	ADDQ CX, SI
-	DECQ DI
+	PREFETCHT0 0(DI)(DX*1)
+	VMOVUPS 0(DI), Z0
+	ADDQ CX, DI
+	DECQ R8
 	JNE label3
 label4:
 	ADDQ $64, AX
-	DECQ DX
+	DECQ SI
 	JNE label1
 label2:
 	VZEROUPPER
 	RET
 
-// func readStrandsAVX2(x []float32, strands, length int)
-TEXT ·readStrandsAVX2(SB), NOSPLIT, $0-40
+// func readStrandsAVX2(x []float32, strands, length, ahead int)
+TEXT ·readStrandsAVX2(SB), NOSPLIT, $0-48
 	MOVQ x_base+0(FP), AX
 	MOVQ strands+24(FP), BX
 	MOVQ length+32(FP), CX
 	SHLQ $2, CX
-	MOVQ CX, DX
-	SARQ $6, DX
-	CMPQ DX, $0
+	MOVQ ahead+40(FP), DX
+	MOVQ CX, SI
+	SARQ $6, SI
+	CMPQ SI, $0
 	JLE label2
 label1:
-	MOVQ AX, SI
-	MOVQ BX, DI
-	CMPQ DI, $0
+	MOVQ AX, DI
+	MOVQ BX, R8
+	CMPQ R8, $0
 	JLE label4
 label3:
-	VMOVUPS 0(SI), Y0
-	ADDQ CX, SI
-	DECQ DI
+	PREFETCHT0 0(DI)(DX*1)
+	VMOVUPS 0(DI), Y0
+	ADDQ CX, DI
+	DECQ R8
 	JNE label3
 label4:
 	ADDQ $64, AX
-	DECQ DX
+	DECQ SI
 	JNE label1
 label2:
 	VZEROUPPER

@@ -70,29 +70,33 @@ label2:
 	MOVD R0, ret+8(FP)
 	RET
 
-// func readStrandsNEON(x []float32, strands, length int)
-TEXT ·readStrandsNEON(SB), NOSPLIT, $0-40
+// func readStrandsNEON(x []float32, strands, length, ahead int)
+TEXT ·readStrandsNEON(SB), NOSPLIT, $0-48
 	MOVD x_base+0(FP), R0
 	MOVD strands+24(FP), R1
 	MOVD length+32(FP), R2
 	LSL $2, R2
-	MOVD R2, R3
-	ASR $6, R3
-	CMP $0, R3
+	MOVD ahead+40(FP), R3
+	MOVD R2, R4
+	ASR $6, R4
+	CMP $0, R4
 	BLE label2
 label1:
-	MOVD R0, R4
-	MOVD R1, R5
-	CMP $0, R5
+	MOVD R0, R5
+	MOVD R1, R6
+	CMP $0, R6
 	BLE label4
 label3:
-	FMOVQ 0(R4), F0
-	ADD R2, R4
-	SUBS $1, R5
+	ADD R3<<0, R5, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL1KEEP
+	FMOVQ 0(R5), F0
+	ADD R2, R5
+	SUBS $1, R6
 	BNE label3
 label4:
 	ADD $64, R0
-	SUBS $1, R3
+	SUBS $1, R4
 	BNE label1
 label2:
 	RET

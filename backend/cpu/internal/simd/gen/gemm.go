@@ -300,11 +300,11 @@ func (p *panel) keepWidened(weights []vec.Vec) {
 }
 
 func (p *panel) prefetchWeights() {
-	at := p.Int(p.ahead)
+	offset := p.Int(0)
 	p.DoWhile(func() {
-		p.Prefetch(2, at.At(0))
-		p.Inc(at, p.field("AheadPart"))
-	}, at.Below(p.field("AheadEnd")))
+		p.Prefetch(2, p.ahead.At(0).Indexed(offset, 1))
+		p.Inc(offset, p.field("AheadPart"))
+	}, offset.Below(p.field("AheadSpan")))
 	p.Inc(p.ahead, p.field("AheadStep"))
 }
 

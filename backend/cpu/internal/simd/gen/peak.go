@@ -17,12 +17,14 @@ var _ = describe("peak", func(f *vec.File) {
 		k.StoreScalar(vec.Int64, k.Result(), k.Times(rounds, 2*len(sums)*k.Lanes()))
 	})
 
-	f.Kernel("readStrands(x []float32, strands, length int)", vec.All, func(k *vec.Kernel) {
+	f.Kernel("readStrands(x []float32, strands, length, ahead int)", vec.All, func(k *vec.Kernel) {
 		const cacheLine = 64
 		x, strands, apart := k.Arg("x"), k.Arg("strands"), k.Times(k.Arg("length"), 4)
+		ahead := k.Arg("ahead")
 		k.Repeat(k.Quotient(apart, cacheLine), func() {
 			at := k.Int(x)
 			k.Repeat(strands, func() {
+				k.Prefetch(1, at.At(0).Indexed(ahead, 1))
 				k.Load(at.At(0))
 				k.Inc(at, apart)
 			})
