@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -46,6 +47,7 @@ type task struct {
 	ready *prepared // nil if the step is late
 	// allocates is set if the outputs are outside the arena.
 	allocates bool
+	ahead     pool.Region // the weights of the next task that has any
 	faultAt   int         // its place among the tasks that may fail on its device
 	stored    []placement // the outputs outside the arena, each with the number of its storage
 	replaced  []int32     // the slots, no longer needed, that had those storages
@@ -221,6 +223,7 @@ func (p *program) listTasks(b *binding) {
 	for _, output := range p.outputs {
 		needed[output.slot] = true
 	}
+	var ahead pool.Region
 	for i, s := range slices.Backward(p.steps) {
 		ready := b.prepared[i]
 		if ready != nil && ready.known || !slices.ContainsFunc(s.out, func(slot int32) bool { return slot != 0 && needed[slot] }) {
@@ -229,7 +232,8 @@ func (p *program) listTasks(b *binding) {
 		for _, slot := range s.in {
 			needed[slot] = true
 		}
-		b.tasks = append(b.tasks, task{step: s, index: i, ready: ready, allocates: ready == nil || !ready.fitsArena()})
+		b.tasks = append(b.tasks, task{step: s, index: i, ready: ready, allocates: ready == nil || !ready.fitsArena(), ahead: ahead})
+		ahead = cmp.Or(s.weights, ahead)
 	}
 	slices.Reverse(b.tasks)
 }

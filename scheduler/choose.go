@@ -9,6 +9,7 @@ import (
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
+	"github.com/tenon/tenon/scheduler/internal/weights"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -86,15 +87,17 @@ func (p *planner) chooseKernels(s *step, n *graph.Node, in, out []operator.Info,
 		}
 		kernel := choice.Kernel
 		if kernel.Loads() {
+			var loaded *weights.Weight
 			var requests *backend.Requests
-			kernel, requests, err = p.load(n.Op, choice, rank, p.precisionOf(in), typedAs(in, choice.InTypes), typedAs(out, choice.OutTypes))
+			loaded, requests, err = p.load(n.Op, choice, rank, p.precisionOf(in), typedAs(in, choice.InTypes), typedAs(out, choice.OutTypes))
 			if errors.Is(err, backend.ErrDeclined) {
 				continue
 			} else if err != nil {
 				return operands{}, err
 			}
+			kernel = loaded.Kernel
 			if s.kernels == nil {
-				released = requests.Released
+				released, s.weights = requests.Released, loaded.Largest
 				p.noteUnpackers(requests.Unpackers, in, choice.InTypes)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/scheduler/internal/weights"
@@ -20,7 +21,7 @@ func (p *planner) precisionOf(in []operator.Info) tensor.DType {
 }
 
 // load loads a kernel, which has this rank among the candidates, or takes it as another plan has loaded it.
-func (p *planner) load(op operator.Operator, choice registrar.Choice, rank int, precision tensor.DType, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
+func (p *planner) load(op operator.Operator, choice registrar.Choice, rank int, precision tensor.DType, in, out []operator.Info) (*weights.Weight, *backend.Requests, error) {
 	shares := p.mayShare(choice, in)
 	name := choice.Name + " " + precision.String()
 	if shares && p.first != nil {
@@ -28,21 +29,29 @@ func (p *planner) load(op operator.Operator, choice registrar.Choice, rank int, 
 	}
 	w, requests, err := p.loadInto(p.settings.weights, op, choice, precision, in, out)
 	if err != nil {
-		return backend.Kernel{}, nil, err
+		return nil, nil, err
 	}
 	p.used.onHeap += requests.Reserved
 	if shares && w.Bytes > 0 {
 		p.offerKernel(w, weights.NewLoading(name, rank, in, out), in, requests.Unpackers)
 	}
-	return w.Kernel, requests, nil
+	return w, requests, nil
 }
 
 func (p *planner) loadInto(store *memory.Store, op operator.Operator, choice registrar.Choice, precision tensor.DType, in, out []operator.Info) (*weights.Weight, *backend.Requests, error) {
-	node, requests := backend.NewNode(in, out, backend.NodeConfig{Threads: p.settings.threads, Precision: precision, Weights: store.Allocate})
+	var largest pool.Region
+	allocate := func(size int) []byte {
+		data := store.Allocate(size)
+		if size > largest.Bytes {
+			largest = pool.RegionOf(data)
+		}
+		return data
+	}
+	node, requests := backend.NewNode(in, out, backend.NodeConfig{Threads: p.settings.threads, Precision: precision, Weights: allocate})
 	before := store.Size()
 	kernel, err := choice.Load(op, node)
 	bytes := store.Size() - before + requests.Reserved
-	return &weights.Weight{Op: op, Kernel: kernel, Released: requests.Released, Bytes: bytes}, requests, err
+	return &weights.Weight{Op: op, Kernel: kernel, Released: requests.Released, Bytes: bytes, Largest: largest}, requests, err
 }
 
 // mayShare admits Tenon's own kernels on the host, unless a constant is of strings, whose bytes are not its contents.
@@ -51,7 +60,7 @@ func (p *planner) mayShare(choice registrar.Choice, in []operator.Info) bool {
 		!slices.ContainsFunc(in, func(info operator.Info) bool { return info.Const != nil && info.DType == tensor.String })
 }
 
-func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, precision tensor.DType, l weights.Loading, in, out []operator.Info) (backend.Kernel, *backend.Requests, error) {
+func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, precision tensor.DType, l weights.Loading, in, out []operator.Info) (*weights.Weight, *backend.Requests, error) {
 	for i, info := range in {
 		if info.Const != nil {
 			l.Hash(i, info.Const.Bytes())
@@ -59,14 +68,14 @@ func (p *planner) loadShared(op operator.Operator, choice registrar.Choice, prec
 	}
 	key := l.Key()
 	if w := p.findShared(key, op); w != nil {
-		return w.Kernel, &backend.Requests{Released: w.Released}, nil
+		return w, &backend.Requests{Released: w.Released}, nil
 	}
 	w, requests, err := p.loadInto(p.heap(), op, choice, precision, in, out)
 	if err == nil && w.Bytes > 0 {
 		w.Key = key
 		p.addShared(w)
 	}
-	return w.Kernel, requests, err
+	return w, requests, err
 }
 
 // heap returns a store whose memory lasts for as long as it is held.

@@ -8,6 +8,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
@@ -121,6 +122,7 @@ type step struct {
 	kernels  []registrar.Entry // candidates for binding
 	fallback bool              // a cast for the sake of a kernel
 	bodies   []*program
+	weights  pool.Region // the largest that its kernel has packed
 }
 
 func (s *step) fault(err error) error {

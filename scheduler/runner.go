@@ -143,6 +143,7 @@ func (r *runner) runTasks(tasks []task) error {
 		t := &tasks[i]
 		r.current = t.step
 		state.In, state.Out = t.in, t.out
+		state.Team.Ahead = t.ahead
 		var err error
 		switch {
 		case r.plan.observe != nil:

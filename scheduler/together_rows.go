@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -174,7 +175,7 @@ func (p *program) stackFor(key stackKey, m *member) (*stacked, error) {
 	if s := p.stacks.bound[key]; s != nil && s.fits(m) {
 		return s, nil
 	}
-	s, err := p.bindStack(key, m.frame.Cells)
+	s, err := p.bindStack(key, m.frame.Cells, m.tasks[0].ahead)
 	if err != nil {
 		return nil, err
 	}
@@ -185,7 +186,7 @@ func (p *program) stackFor(key stackKey, m *member) (*stacked, error) {
 	return s, nil
 }
 
-func (p *program) bindStack(key stackKey, like []backend.Cell) (*stacked, error) {
+func (p *program) bindStack(key stackKey, like []backend.Cell, ahead pool.Region) (*stacked, error) {
 	original := p.steps[key.step]
 	s := &stacked{cells: make([]backend.Cell, 1), sources: make([]int32, 1)}
 	add := func(slot int32) (int32, operator.Info) {
@@ -216,6 +217,6 @@ func (p *program) bindStack(key stackKey, like []backend.Cell) (*stacked, error)
 	if ready.idle() || ready.Views != nil || !slices.Equal(ready.dims[0], s.cells[moved.out[0]].Dims) {
 		return nil, errNotStackable
 	}
-	s.task[0] = task{step: &moved, index: key.step, ready: ready}
+	s.task[0] = task{step: &moved, index: key.step, ready: ready, ahead: ahead}
 	return s, p.limit.Check("a run", int64(s.bytes+ready.Scratch))
 }

@@ -3,3 +3,5 @@
 package pool
 
 func pause() {}
+
+func prefetch(uintptr) {}

@@ -44,6 +44,7 @@ type worker struct {
 	parked  atomic.Bool
 	wake    chan struct{}
 	scratch []byte
+	ahead   fetcher
 	_       [2 * cacheLine]byte
 }
 
@@ -90,6 +91,7 @@ func (w *worker) serve() {
 		s.scratch = w.scratch
 		team.workGuarded(s.index)
 		s.scratch = nil
+		w.ahead.aim(team.Ahead, s.index, len(team.seats))
 		w.mailbox.Store(nil)
 		team.helping.Add(-1)
 	}
@@ -102,7 +104,9 @@ func (w *worker) await() *seat {
 			if s := w.mailbox.Load(); s != nil {
 				return s
 			}
-			pause()
+			if !w.ahead.step() {
+				pause()
+			}
 		}
 		now := clock.Since(epoch)
 		if since == 0 {

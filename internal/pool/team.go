@@ -18,6 +18,8 @@ type Body interface {
 type Team struct {
 	Threads int             // the most goroutines in a loop, the caller included
 	Done    <-chan struct{} // once it is closed, loops end early
+	// Ahead is what a later loop will read in order. Workers fetch their shares of it while they wait, which keeps memory busy between loops.
+	Ahead Region
 
 	body         Body
 	count, grain int

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/memory"
+	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/scheduler/internal/account"
@@ -23,6 +24,7 @@ type Weight struct {
 	Op       operator.Operator // the rest of a kernel's key
 	Kernel   backend.Kernel
 	Released []int
+	Largest  pool.Region // of the kernel's allocations
 	Constant *tensor.Tensor
 
 	Bytes int64
