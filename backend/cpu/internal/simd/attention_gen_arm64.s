@@ -1953,7 +1953,7 @@ label9:
 	MOVD x_len+32(FP), R9
 	MOVD $0, R10
 	MOVD R9, R11
-	SUB $8, R11
+	SUB $16, R11
 	CMP R11, R10
 	BGT label11
 label12:
@@ -1985,7 +1985,35 @@ label12:
 	ADD R10<<2, R8, R12
 	FMOVQ 16(R12), F5
 	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
-	ADD $8, R10
+	ADD R10<<2, R1, R12
+	FMOVQ 32(R12), F4
+	ADD R10<<2, R5, R12
+	FMOVQ 32(R12), F5
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R10<<2, R6, R12
+	FMOVQ 32(R12), F5
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	ADD R10<<2, R7, R12
+	FMOVQ 32(R12), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	ADD R10<<2, R8, R12
+	FMOVQ 32(R12), F5
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD R10<<2, R1, R12
+	FMOVQ 48(R12), F4
+	ADD R10<<2, R5, R12
+	FMOVQ 48(R12), F5
+	WORD $0x4e25cc80 // fmla v0.4s, v4.4s, v5.4s
+	ADD R10<<2, R6, R12
+	FMOVQ 48(R12), F5
+	WORD $0x4e25cc81 // fmla v1.4s, v4.4s, v5.4s
+	ADD R10<<2, R7, R12
+	FMOVQ 48(R12), F5
+	WORD $0x4e25cc82 // fmla v2.4s, v4.4s, v5.4s
+	ADD R10<<2, R8, R12
+	FMOVQ 48(R12), F5
+	WORD $0x4e25cc83 // fmla v3.4s, v4.4s, v5.4s
+	ADD $16, R10
 	CMP R11, R10
 	BLE label12
 label11:
@@ -2146,7 +2174,7 @@ label23:
 	MOVD x_len+32(FP), R6
 	MOVD $0, R7
 	MOVD R6, R8
-	SUB $8, R8
+	SUB $16, R8
 	CMP R8, R7
 	BGT label25
 label26:
@@ -2160,7 +2188,17 @@ label26:
 	ADD R7<<2, R5, R9
 	FMOVQ 16(R9), F2
 	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
-	ADD $8, R7
+	ADD R7<<2, R1, R9
+	FMOVQ 32(R9), F1
+	ADD R7<<2, R5, R9
+	FMOVQ 32(R9), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD R7<<2, R1, R9
+	FMOVQ 48(R9), F1
+	ADD R7<<2, R5, R9
+	FMOVQ 48(R9), F2
+	WORD $0x4e22cc20 // fmla v0.4s, v1.4s, v2.4s
+	ADD $16, R7
 	CMP R8, R7
 	BLE label26
 label25:

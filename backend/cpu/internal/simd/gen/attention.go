@@ -205,18 +205,38 @@ func dotRows(k *vec.Kernel) {
 				sums[r], rows[r] = k.Zero(), k.Int(row)
 				k.Inc(row, stride)
 			}
-			k.Each(k.Len("x"), 2, func(s vec.Span) {
+			k.Each(k.Len("x"), 4, func(s vec.Span) {
 				factors := s.Load(x)
 				for r, sum := range sums {
 					k.Accumulate(sum, factors, s.Load(rows[r]))
 				}
 			})
-			for r, sum := range sums {
-				k.StoreFirst(y.At(4*r), k.Fold(sum, k.Add))
-			}
+			storeTotals(k, y, sums)
 			k.Inc(y, 4*count)
 		})
 	}
+}
+
+// storeTotals stores the sum of each vector's lanes. On x86, four together take less than half the shuffles.
+func storeTotals(k *vec.Kernel, y vec.Int, sums []vec.Vec) {
+	if k.IsNEON() || len(sums) != 4 {
+		for r, sum := range sums {
+			k.StoreFirst(y.At(4*r), k.Fold(sum, k.Add))
+		}
+		return
+	}
+	merge := func(kind string, a, b vec.Vec) vec.Vec {
+		return k.Add(k.X86("VUNPCKL"+kind, b, a), k.X86("VUNPCKH"+kind, b, a))
+	}
+	totals := merge("PD", merge("PS", sums[0], sums[1]), merge("PS", sums[2], sums[3])) // of each 16 bytes
+	if k.IsAVX512() {
+		const swapHalves, swapQuarters = 0x4e, 0xb1
+		totals = k.Add(totals, k.X86("VSHUFF32X4", swapHalves, totals, totals))
+		totals = k.Add(totals, k.X86("VSHUFF32X4", swapQuarters, totals, totals))
+	} else {
+		totals = k.Add(totals, k.X86("VPERM2F128", 1, totals, totals))
+	}
+	k.Raw("VMOVUPS %v, %v", totals.As("X"), y.At(0))
 }
 
 func weighRows(k *vec.Kernel) {
