@@ -1,7 +1,9 @@
 package cpu
 
 import (
+	"slices"
 	"sync"
+	"time"
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
@@ -24,14 +26,21 @@ func MeasureLimits(threads int) Limits {
 
 func measureMemory(threads int) float64 {
 	const beyondCaches, leastEach = 256 << 20, 16 << 20
-	// The buffers come first, since a thread that read while others did not would count their share too.
 	probes := make([]simd.Probe, max(threads, 0))
 	for i := range probes {
 		probes[i] = simd.NewProbe(max(beyondCaches/threads, leastEach))
 		defer probes[i].Free()
 	}
 	read := func(strands, ahead int) float64 {
-		return sumOver(threads, func(i int) float64 { return probes[i].Bandwidth(strands, ahead) })
+		// One clock times all the threads, since one that reads while others do not gets their share too.
+		rates := make([]float64, 7)
+		for round := range rates {
+			start := time.Now()
+			bytes := sumOver(threads, func(i int) float64 { return float64(probes[i].Read(strands, ahead)) })
+			rates[round] = bytes / max(time.Since(start), time.Microsecond).Seconds()
+		}
+		slices.Sort(rates)
+		return rates[len(rates)/2]
 	}
 	// Some processors get the most from several streams at once, and others from one that is fetched ahead.
 	return max(read(16, 0), read(1, 6<<10))

@@ -3,7 +3,6 @@ package simd
 import (
 	"math"
 	"runtime"
-	"slices"
 	"time"
 )
 
@@ -28,13 +27,13 @@ func spinFMAGo(rounds int) int {
 	return 16 * rounds
 }
 
-// Probe is a buffer for measuring how fast one core reads memory.
+// Probe is a buffer for measuring how fast memory is read.
 type Probe struct {
 	data []float32
 	Free func()
 }
 
-// probePiece elements are timed at once.
+// probePiece elements are read in one call.
 const probePiece = 1 << 17
 
 // NewProbe returns one of so many bytes, which should be well beyond the last cache to measure main memory.
@@ -44,19 +43,13 @@ func NewProbe(bytes int) Probe {
 	return Probe{data, free}
 }
 
-// Bandwidth returns the bytes a second that come in so many streams side by side, each fetched so many bytes ahead.
-func (p Probe) Bandwidth(strands, ahead int) float64 {
-	var rates []float64
-	pieces := len(p.data) / probePiece
-	for begin := time.Now(); len(rates) < pieces || time.Since(begin) < 40*time.Millisecond; {
-		rates = append(rates, rate(func() int {
-			readStrands(p.data[len(rates)%pieces*probePiece:], strands, probePiece/strands, ahead)
-			return 4 * probePiece
-		}))
+// Read reads it all in so many streams side by side, each fetched so many bytes ahead, and returns its size.
+func (p Probe) Read(strands, ahead int) (bytes int) {
+	for rest := p.data; len(rest) >= probePiece; rest = rest[probePiece:] {
+		readStrands(rest, strands, probePiece/strands, ahead)
+		bytes += 4 * probePiece
 	}
-	// The fastest pieces came from a cache, and the slowest were interrupted.
-	slices.Sort(rates)
-	return rates[len(rates)/2]
+	return bytes
 }
 
 // readStrandsGo reads every cache line of so many runs, side by side. The assembly prefetches so many bytes ahead.
