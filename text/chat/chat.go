@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"strings"
 
 	"github.com/ardanlabs/jinja"
@@ -57,7 +58,7 @@ func (t *Template) Render(ctx context.Context, messages []Message, variables map
 	values := map[string]jinja.Value{"add_generation_prompt": jinja.NewBool(true), "tools": jinja.None(), "documents": jinja.None()}
 	for _, given := range []map[string]any{t.variables, variables} {
 		for name, value := range given {
-			values[name] = jinja.FromGoValue(value)
+			values[name] = jinja.FromGoValue(withInts(value))
 		}
 	}
 	list := make([]jinja.Value, len(messages))
@@ -73,6 +74,29 @@ func (t *Template) Render(ctx context.Context, messages []Message, variables map
 		return "", fmt.Errorf("chat template: %w", err)
 	}
 	return text, nil
+}
+
+// withInts makes whole numbers int, as Python would have read them: encoding/json gives float64 for all.
+func withInts(value any) any {
+	switch v := value.(type) {
+	case float64:
+		if v == math.Trunc(v) && math.Abs(v) <= 1<<53 {
+			return int64(v)
+		}
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = withInts(item)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(v))
+		for key, item := range v {
+			object[key] = withInts(item)
+		}
+		return object
+	}
+	return value
 }
 
 // catch reports a panic, which is how the parser meets a fault, and the engine some operands of the wrong type.

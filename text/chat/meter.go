@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -64,6 +65,19 @@ func (m *meter) begin(args []jinja.Value, named map[string]jinja.Value) (jinja.V
 	if len(m.begun) > maxDepth {
 		return first, fmt.Errorf("its macros nest more than %d deep", maxDepth)
 	}
+	switch operation {
+	case "map":
+		if len(m.operands) > 0 { // which the engine would ignore
+			return first, errors.New(`map is given a filter, want only "attribute="`)
+		}
+	case "string", "~", "trim", "upper", "lower", "title", "capitalize":
+		first = asPythonPrints(first)
+		for i, operand := range m.operands {
+			if operation == "~" {
+				m.operands[i] = asPythonPrints(operand)
+			}
+		}
+	}
 	bytes, kept := cost(operation, first, m.operands, slices.AppendSeq(slices.Clip(m.operands), maps.Values(named)))
 	if bytes > maxBytes {
 		return first, errTooLarge
@@ -78,6 +92,25 @@ func (m *meter) begin(args []jinja.Value, named map[string]jinja.Value) (jinja.V
 		bytes = 0
 	}
 	return first, m.charge(bytes)
+}
+
+// asPythonPrints spells out the values that the engine prints otherwise: None as nothing, and 1.0 as 1.
+func asPythonPrints(v jinja.Value) jinja.Value {
+	switch {
+	case v.IsNone():
+		return jinja.NewString("None")
+	case !v.IsFloat():
+		return v
+	}
+	x := v.AsFloat()
+	if size := math.Abs(x); size != 0 && !(1e-4 <= size && size < 1e16) {
+		return jinja.NewString(strings.ToLower(strings.TrimPrefix(strconv.FormatFloat(x, 'e', -1, 64), "+")))
+	}
+	text := strconv.FormatFloat(x, 'f', -1, 64)
+	if !strings.Contains(text, ".") {
+		text += ".0"
+	}
+	return jinja.NewString(text)
 }
 
 func (m *meter) operand(key jinja.Value) (jinja.Value, error) {

@@ -21,7 +21,7 @@ func render(ctx context.Context, source string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return template.Render(ctx, user("{{ 7 }}"), map[string]any{"brief": true})
+	return template.Render(ctx, user("{{ 7 }}"), map[string]any{"brief": true, "limits": []any{3.0, 0.5}})
 }
 
 func TestTemplatesRenderAsInJinja(t *testing.T) {
@@ -41,6 +41,8 @@ func TestTemplatesRenderAsInJinja(t *testing.T) {
 		"{% filter replace('a', 'b') | upper %}aa{% endfilter %}{% set x | trim %} c {% endset %}{{ x }}":                    "BBc",
 		"{% set a, b = 'x y'.split() %}{% for k, v in {a: b}.items() %}{{ k }}{{ v }}{% endfor %}":                           "xy",
 		"{% for m in messages if m.role != 'system' %}{{ m['role'] }}{{ loop.last }}{% break %}{% endfor %}":                 "userTrue",
+		"{{ none }} {{ 'a' ~ none }} {{ none | trim }} {{ 4 / 2 }} {{ 1234567.5 }} {{ 0.00001 }}|{{ missing }}":              "None aNone None 2.0 1234567.5 1e-05|",
+		"{{ limits[0] }} {{ limits[1] }}":                                                                                    "3 0.5",
 		"{% set x %}a=b{% endset %}{{ x }}{# it's {{ #}":                                                                     "a=b",
 	} {
 		if got, err := render(t.Context(), source); got != want || err != nil {
@@ -56,8 +58,9 @@ func TestTemplatesAreBounded(t *testing.T) {
 		"{% for i in range(99999) %}" + strings.Repeat("x", 9999) + "{% endfor %}":                    "more than 16777216 bytes",
 		"{% set n = namespace(s='x') %}{% for i in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}": "more than 16777216 bytes",
 		"{{ raise_exception('roles must alternate') }}":                                               "roles must alternate",
-		"a {{ b":    "does not end",
-		"{% for %}": "chat template",
+		"{{ ['a '] | map('trim') | join }}":                                                           "map is given a filter",
+		"a {{ b":                                                                                      "does not end",
+		"{% for %}":                                                                                   "chat template",
 	} {
 		if _, err := render(t.Context(), source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", source, err, want)
