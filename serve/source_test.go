@@ -203,9 +203,6 @@ func tick(t *testing.T) {
 }
 
 func TestANewFolderThatWasFilledInPlaceWaits(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no time of change, which tells a rename from a copy")
-	}
 	for name, then := range map[string]func(folder string) error{
 		"and left":        func(string) error { return nil },
 		"and given modes": func(folder string) error { return errors.Join(os.Chmod(folder, 0o755), os.Chmod("all", 0o755)) },

@@ -105,11 +105,7 @@ func (j *Judge) renamedOnto(model string, now, before fs.FileInfo) bool {
 		return false
 	}
 	written := now.ModTime()
-	at, ok := changed(j.osPath(model))
-	if !ok {
-		return before != nil && !folder.ModTime().Before(written)
-	}
-	if at.After(written) {
+	if at, ok := changed(j.osPath(model)); ok && at.After(written) {
 		return !folder.ModTime().Before(at) || before != nil && folder.ModTime().After(written)
 	}
 	// Any other file may have given the folder a later time, as a downloader's record of its progress does.
