@@ -61,9 +61,10 @@ func (r *dotRoom) multiplyPanel(p *Product[float32], rowLo, rowHi, panel int) {
 		return Multipliable(&m, &weights)
 	}
 	r.widen(&b)
-	for lo, hi := rowLo, rowLo; lo < rowHi; lo = hi {
-		onUnit := suits(lo)
-		for hi = lo + 1; hi < rowHi && suits(hi) == onUnit; {
+	for hi := rowLo; hi < rowHi; {
+		lo, onUnit := hi, suits(hi)
+		hi++
+		for hi < rowHi && suits(hi) == onUnit {
 			hi++
 		}
 		if onUnit {
