@@ -41,7 +41,7 @@ type GemmArgs struct {
 
 	// Once in four rows of B, the kernel prefetches from Ahead and from each
 	// AheadPart further on, within AheadSpan, and moves Ahead on by AheadStep.
-	Ahead                            uintptr
+	Ahead                           uintptr
 	AheadSpan, AheadPart, AheadStep int
 }
 
