@@ -49,7 +49,7 @@ func (d *Draft) compile() (*program, *onnx.Model, error) {
 	}
 	g := m.Graph
 	m.Graph, m.Weights = nil, nil // they would keep what kernels have packed
-	names := portNames(m.Outputs)
+	names := onnx.Names(m.Outputs)
 	if d.Config.RowWise {
 		if err := rowwise.Prove(g, names); err != nil {
 			return nil, nil, fmt.Errorf("requests cannot be batched: %w", err)
@@ -66,14 +66,6 @@ func (d *Draft) compile() (*program, *onnx.Model, error) {
 	}
 	p, err := compileProgram(g, names, d.Config)
 	return p, m, err
-}
-
-func portNames(ports []onnx.Port) []string {
-	names := make([]string, len(ports))
-	for i, port := range ports {
-		names[i] = port.Name
-	}
-	return names
 }
 
 // Compile makes the plan that computes g's outputs, which get the given names. The error lists every kernel that is missing.

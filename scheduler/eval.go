@@ -37,7 +37,7 @@ func (s *Scheduler) Eval(ctx context.Context, given map[string]tensor.Value, nam
 		return out, nil
 	}
 	if len(names) == 0 {
-		names = portNames(s.model.Outputs)
+		names = onnx.Names(s.model.Outputs)
 	}
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()

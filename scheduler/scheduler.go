@@ -75,7 +75,7 @@ func Open(source onnx.Source, config Config) (*Scheduler, error) {
 		if err != nil {
 			return err
 		}
-		s.feedback, err = expandFeedback(config.Feedback, portNames(s.model.Outputs))
+		s.feedback, err = expandFeedback(config.Feedback, onnx.Names(s.model.Outputs))
 		if err != nil {
 			return err
 		}
