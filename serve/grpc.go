@@ -156,11 +156,7 @@ func (c *call) readWhole(body io.Reader, prefix rpc.Prefix) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(reader, maxControlBytes+1))
-	if len(data) > maxControlBytes {
-		return nil, errLargeControl
-	}
-	return data, err
+	return readSmall(reader)
 }
 
 // open returns a message's bytes, decompressed.

@@ -3,6 +3,7 @@ package serve
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -177,11 +178,20 @@ func serveControl(act func(controlRequest) (struct{}, error)) handler {
 var errLargeControl = refuse(http.StatusRequestEntityTooLarge,
 	"the request is past the limit of %d bytes for one that is no inference; a model comes only from the repository", maxControlBytes)
 
+// readSmall reads the whole of a request that is no inference.
+func readSmall(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxControlBytes+1))
+	if len(data) > maxControlBytes {
+		return nil, errLargeControl
+	}
+	return data, err
+}
+
 // readJSON reads a small body, which may be empty.
 func readJSON(r *http.Request, into any) error {
-	body, err := io.ReadAll(io.LimitReader(r.Body, maxControlBytes+1))
-	if len(body) > maxControlBytes {
-		return errLargeControl
+	body, err := readSmall(r.Body)
+	if errors.Is(err, errLargeControl) {
+		return err
 	}
 	if err == nil && len(bytes.TrimSpace(body)) > 0 {
 		err = json.Unmarshal(body, into)

@@ -70,12 +70,12 @@ func (m *meter) begin(args []jinja.Value, named map[string]jinja.Value) (jinja.V
 		if len(m.operands) > 0 { // which the engine would ignore
 			return first, errors.New(`map is given a filter, want only "attribute="`)
 		}
-	case "string", "~", "trim", "upper", "lower", "title", "capitalize":
+	case "string", "trim", "upper", "lower", "title", "capitalize":
+		first = asPythonPrints(first)
+	case "~":
 		first = asPythonPrints(first)
 		for i, operand := range m.operands {
-			if operation == "~" {
-				m.operands[i] = asPythonPrints(operand)
-			}
+			m.operands[i] = asPythonPrints(operand)
 		}
 	}
 	bytes, kept := cost(operation, first, m.operands, slices.AppendSeq(slices.Clip(m.operands), maps.Values(named)))

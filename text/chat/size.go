@@ -113,8 +113,7 @@ func cost(operation string, first jinja.Value, positional, rest []jinja.Value) (
 			return ownBytes(first), !first.IsList()
 		}
 	}
-	var x extent
-	x.add(first, 0)
+	x := extentOf(first)
 	bytes = x.bytes + others.bytes
 	switch name {
 	case "*":

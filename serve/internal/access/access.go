@@ -50,6 +50,9 @@ func ReadKeys(name string) (Keys, error) {
 	return keys, nil
 }
 
+// assignment matches no base64, which has = only at its end.
+var assignment = regexp.MustCompile(`^\w+=+[^=]`)
+
 // faultOf says why a line may not be the key that its writer meant.
 func faultOf(line string) string {
 	switch {
@@ -59,7 +62,7 @@ func faultOf(line string) string {
 		return "has a quote"
 	case strings.ContainsFunc(line, func(c rune) bool { return c < ' ' || c > '~' }):
 		return "has a character that is not printable ASCII"
-	case regexp.MustCompile(`^\w+=+[^=]`).MatchString(line): // base64 has = only at its end
+	case assignment.MatchString(line):
 		return "has the form NAME=VALUE"
 	}
 	return ""

@@ -21,7 +21,7 @@ type dotRoom struct {
 func (r *dotRoom) layOut(memory []float32, rows, k int) int {
 	const header = simd.CacheLine / 4
 	depth := ints.CeilDiv(k, 2)
-	r.stride = oddLines(ints.RoundUp(4*depth, simd.CacheLine)) / 4
+	r.stride = oddLines(4*depth) / 4
 	panel := depth * MaxPanelWidth
 	if memory != nil {
 		r.magnitudes = (*simd.Magnitudes)(unsafe.Pointer(&memory[0]))
