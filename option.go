@@ -49,6 +49,12 @@ func LastRow(outputs ...string) Option {
 	return func(s *settings) { s.LastRows = append(s.LastRows, outputs...) }
 }
 
+// WholeCaches keeps every position in a KV cache that the model would cut to a sliding window, unless its length is fixed.
+// Attention sees what it saw before. The cache takes more memory once it is past the window, but it grows in place, and can be truncated.
+func WholeCaches() Option {
+	return func(s *settings) { s.wholeCaches = true }
+}
+
 // LooseDims lets dims of one name have different sizes in different inputs, at some cost in speed.
 // Without it, the first run that needs that waits for a second plan.
 func LooseDims() Option { return func(s *settings) { s.Import.LooseDims = true } }

@@ -24,7 +24,8 @@ import (
 // settings is what the options of one opening add up to.
 type settings struct {
 	scheduler.Config
-	extensions []Extension
+	extensions  []Extension
+	wholeCaches bool
 }
 
 type builtIns struct {
@@ -70,6 +71,9 @@ func (s *settings) fillIn() error {
 	extended, err := s.addExtensions()
 	if err != nil {
 		return err
+	}
+	if s.wholeCaches {
+		s.Import.Importers = append(s.Import.Importers, builtin.WholeCaches())
 	}
 	s.Import.Importers = append(s.Import.Importers, defaults().importers...)
 	if s.Backends == nil {

@@ -178,20 +178,53 @@ func TestBadFeedbackIsRefused(t *testing.T) {
 }
 
 // groupedModel is a layer of GroupQueryAttention, which takes its lengths from a mask as published decoders do.
-func groupedModel(headSize any) []byte {
+func groupedModel(headSize any, more ...onnxtest.Attrs) []byte {
 	b := onnxtest.New(21)
 	tokens, mask := b.Input("tokens", tensor.Int64, "batch", "new"), b.Input("mask", tensor.Int64, "batch", "total")
 	past := func(name string) string { return b.Input(name, tensor.Float32, "batch", 2, "past", headSize) }
 	one, narrow := b.Constant(tensor.Vector[int64](1)), onnxtest.Attrs{"to": 6}
 	last := b.Op("Cast", narrow, b.Op("Sub", nil, b.Op("ReduceSum", nil, mask, one), one))
 	total := b.Op("Cast", narrow, b.Op("Gather", nil, b.Op("Shape", nil, mask), b.Constant(tensor.Scalar[int64](1))))
-	results := b.OpN(3, "com.microsoft.GroupQueryAttention", onnxtest.Attrs{"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1},
+	attrs := onnxtest.Attrs{"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+	for _, added := range more {
+		maps.Copy(attrs, added)
+	}
+	results := b.OpN(3, "com.microsoft.GroupQueryAttention", attrs,
 		b.Op("Gather", nil, b.Constant(testkit.Random(1, 8, 128)), tokens), "", "", past("past_key"), past("past_value"), last, total,
 		b.Constant(testkit.Random(2, 99, 8)), b.Constant(testkit.Random(3, 99, 8)))
 	b.Output("y", results[0])
 	b.Output("present_key", results[1])
 	b.Output("present_value", results[2])
 	return b.Bytes()
+}
+
+func TestAWholeCacheGivesTheWindowsAnswer(t *testing.T) {
+	file := groupedModel(16, onnxtest.Attrs{"sliding_window_cache": 1, "local_window_size": 6, "smooth_softmax": 1})
+	windowed := openModel(t, file, tenon.Feedback(cacheFeedback), tenon.NoRewrites()).NewState()
+	whole := openModel(t, file, tenon.Feedback(cacheFeedback), tenon.WholeCaches()).NewState()
+	total := 0
+	for step, length := range []int{3, 1, 1, 1, 1, 1, 1, 20, 1, 1, 45, 1} {
+		total += length
+		tokens := make([]int64, length)
+		for i := range tokens {
+			tokens[i] = int64((total + i*i) % 8)
+		}
+		in := tenon.Values{"tokens": tensor.Of(tokens, 1, length), "mask": tensor.Of(slices.Repeat([]int64{1}, total), 1, total)}
+		if step == 0 {
+			maps.Copy(in, emptyCache())
+		}
+		got, err := whole.Run(t.Context(), in)
+		want, wantErr := windowed.Run(t.Context(), in)
+		if err != nil || wantErr != nil {
+			t.Fatal(err, wantErr)
+		}
+		if diff := testkit.Diff(got["y"], want["y"], 1e-5); diff != "" {
+			t.Fatalf("after %d tokens: %s", total, diff)
+		}
+	}
+	if windowed.Truncate(2) == nil || whole.Truncate(total-1) != nil {
+		t.Error("want only the whole cache to be truncated")
+	}
 }
 
 func TestGroupedCacheGrowsInPlace(t *testing.T) {

@@ -11,12 +11,13 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// assumptions is a set of them about dims, which a program was compiled under and which inputs may violate.
+// assumptions is a set of those which a program was compiled under and which inputs may violate.
 type assumptions uint8
 
 const (
-	sameNames assumptions = 1 << iota // dims of one name are equal
-	usualDims                         // those that a [graph.Graph.Cautious] graph would not make
+	sameNames   assumptions = 1 << iota // dims of one name are equal
+	usualDims                           // those that a [graph.Graph.Cautious] graph would not make
+	usualBranch                         // a run takes the program's [branch]
 )
 
 var errAssumed = errors.New("the plan was made for other dims")
@@ -25,6 +26,9 @@ var errAssumed = errors.New("the plan was made for other dims")
 func (p *program) assumed() (made assumptions) {
 	if p.assumes {
 		made = usualDims
+	}
+	if p.branch != nil {
+		made |= usualBranch
 	}
 	seen := map[string]bool{}
 	for _, input := range p.inputs {
@@ -46,6 +50,9 @@ func violated(err error) assumptions {
 	}
 	if errors.Is(err, errAssumed) || errors.Is(err, operator.ErrWidens) {
 		return usualDims
+	}
+	if errors.Is(err, errOtherBranch) {
+		return usualBranch
 	}
 	return 0
 }

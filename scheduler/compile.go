@@ -123,7 +123,9 @@ func compileProgram(g *graph.Graph, outputs []string, config Config) (plan *prog
 			c.lastRows[g] = append(c.lastRows[g], i)
 		}
 	}
+	var branch *branch
 	err = c.guarded(func() (err error) {
+		branch = c.takeBranch(g, feeds)
 		plan, err = c.compileMain(g, feeds)
 		return err
 	})
@@ -138,6 +140,9 @@ func compileProgram(g *graph.Graph, outputs []string, config Config) (plan *prog
 	for i, f := range feeds {
 		plan.outputs[f.output].grows = f.grows
 		feeds[i].device = plan.slots[plan.outputs[f.output].slot].device
+	}
+	if branch != nil {
+		plan.branch, plan.inputs[branch.input].unused = branch, false
 	}
 	plan.feeds, plan.report = feeds, c.rewriter.Report
 	plan.grows = plan.mayGrow()

@@ -57,6 +57,9 @@ type Config struct {
 
 	contents *onnx.Contents // that the graph's constants may lie in; nil if it owns them
 	first    *program       // with which the program shares weights, and which is closed after it; nil if it is the first
+
+	hasVariants    bool // inputs that violate what the program assumes get another
+	startingBranch bool // it is for the [branch] that starts a state
 }
 
 func (c *Config) done() <-chan struct{} {

@@ -64,6 +64,7 @@ func (d *Draft) compile() (*program, *onnx.Model, error) {
 			m.Outputs[at].Type = rowwise.LastRowOf(m.Outputs[at].Type)
 		}
 	}
+	d.Config.hasVariants = true
 	p, err := compileProgram(g, names, d.Config)
 	return p, m, err
 }

@@ -25,6 +25,7 @@ type program struct {
 	steps           []*step
 	inputs, outputs []port
 	feeds           []feed
+	branch          *branch // nil if it assumes none
 	reshapes        []graph.Assumption
 	report          rewrite.Report
 

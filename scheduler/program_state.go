@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/scheduler/internal/account"
 	"github.com/tenon/tenon/tensor"
@@ -235,24 +234,57 @@ func (s *programState) connect(i int, in map[string]tensor.Value) error {
 		v = zeros
 	case f.grows:
 		s.out[output] = nil // the spare holds the current cache, which a failed run must leave whole
-		if resident, _ := v.(*backend.DeviceTensor); resident != nil {
-			fetched, err := resident.Download() // to be reordered
-			if err != nil {
-				return fmt.Errorf("input %q: %w", input, err)
-			}
-			v = fetched
-		}
-		if got := misfit(v, &f.taken); got != "" {
-			return &graph.InputError{Name: input, Got: got, Want: f.taken.String()}
-		}
-		if !mayFit(v.(*tensor.Tensor).Dims(), f.taken) {
-			return &graph.InputError{Name: input, Got: v.String(), Want: f.taken.String()}
-		}
 	}
 	if f.grows {
-		v = f.toFront(v.(*tensor.Tensor))
+		cache, err := s.plan.cacheOf(f, v)
+		if err != nil {
+			return err
+		}
+		v = cache
 	}
 	s.in[input] = v
+	return nil
+}
+
+// cacheOf turns the value of an input that grows into the program's layout.
+func (p *program) cacheOf(f *feed, v tensor.Value) (*tensor.Tensor, error) {
+	input := p.inputs[f.input].name
+	v, err := onHost(v)
+	if err != nil {
+		return nil, fmt.Errorf("input %q: %w", input, err)
+	}
+	if got := misfit(v, &f.taken); got != "" {
+		return nil, &graph.InputError{Name: input, Got: got, Want: f.taken.String()}
+	}
+	if !mayFit(v.(*tensor.Tensor).Dims(), f.taken) {
+		return nil, &graph.InputError{Name: input, Got: v.String(), Want: f.taken.String()}
+	}
+	return f.toFront(v.(*tensor.Tensor)), nil
+}
+
+// takeOver makes the values of another program's state its own. If that fails, it stays as it was.
+func (s *programState) takeOver(values map[string]tensor.Value) (err error) {
+	taken := make([]*tensor.Tensor, len(s.current))
+	for i := range s.plan.feeds {
+		f := &s.plan.feeds[i]
+		v := values[s.plan.inputs[f.input].name]
+		if lost, ok := v.(unreadable); ok {
+			return lost.err
+		}
+		taken[i] = v.(*tensor.Tensor)
+		if f.grows {
+			taken[i], err = s.plan.cacheOf(f, v)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	s.reset()
+	for i, t := range taken {
+		s.advance(i, t)
+	}
+	s.leaveShared()
+	s.recount()
 	return nil
 }
 

@@ -130,6 +130,9 @@ func (p *program) readInputs(r *runner, in map[string]tensor.Value) error {
 	if found < len(in) {
 		return p.unknownInput(in)
 	}
+	if fault == nil && p.branch != nil {
+		return p.checkBranch(in)
+	}
 	return fault
 }
 

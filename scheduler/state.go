@@ -37,13 +37,17 @@ func (s *State) Run(ctx context.Context, in, out map[string]tensor.Value) error 
 	return nil
 }
 
-// moveTo runs another program from where the state is, and stays with it if that works.
+// moveTo runs another program from where the state is, and stays with it if that works, unless it only starts a state.
 func (s *State) moveTo(ctx context.Context, other *program, in, out map[string]tensor.Value) error {
 	moved, all := other.newState(), s.current.values()
 	maps.Copy(all, in)
 	if err := moved.step(ctx, all, out); err != nil {
 		moved.close()
 		return err
+	}
+	if other.branch != nil && other.branch.starts {
+		defer moved.close()
+		return s.current.takeOver(moved.values())
 	}
 	s.current.close()
 	s.current = moved

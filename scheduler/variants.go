@@ -23,7 +23,7 @@ type variants struct {
 
 	mutex sync.Mutex
 	// plans is indexed by what they do not assume.
-	plans [(sameNames | usualDims) + 1]*lazyProgram
+	plans [(sameNames | usualDims | usualBranch) + 1]*lazyProgram
 }
 
 // lazyProgram is compiled apart from the run that needs it, which may then be cancelled without losing the work.
@@ -42,6 +42,7 @@ func (v *variants) compile(ctx context.Context, dropped assumptions) (*program, 
 	config := v.config
 	config.Import.LooseDims = config.Import.LooseDims || dropped&sameNames != 0
 	config.Import.Cautious = config.Import.Cautious || dropped&usualDims != 0
+	config.startingBranch = dropped&usualBranch != 0
 	return v.owner.compile(ctx, config)
 }
 
@@ -143,7 +144,7 @@ func (v *variants) retry(ctx context.Context, first error, run func(*program) er
 		var failure error
 		err, failure = v.try(ctx, dropped, run)
 		if failure != nil {
-			return fmt.Errorf("%w (and compiling the model for such dims failed: %w)", first, failure)
+			return fmt.Errorf("%w (and compiling the model for such inputs failed: %w)", first, failure)
 		}
 	}
 	// Exporters often give one name to unrelated dims. If they are related after all, their clash is the clearer error.

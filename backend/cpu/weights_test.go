@@ -43,7 +43,7 @@ func compileWeighted(config scheduler.Config, c opcases.Case) (*scheduler.Plan, 
 
 func TestWeightBytesCountsWhatEachKernelKeeps(t *testing.T) {
 	// These keep a few words from Load, whatever the model.
-	seen := []string{"Chain", "DFT", "STFT", "MatMul", "Attention", "SlicedAttention"}
+	seen := []string{"Chain", "DFT", "STFT", "MatMul", "Attention", "SinkAttention", "SlicedAttention"}
 	for _, c := range opcases.Weighted() {
 		config := testkit.Config(t, true)
 		config.Threads = 1

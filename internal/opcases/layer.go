@@ -114,6 +114,7 @@ func sequences() []Case {
 		of(operator.Attention{Softcap: 2}, signed(1, 1, 3, 4), signed(1, 1, 5, 4), signed(1, 1, 5, 4), signed(3, 5)),
 		of(operator.Attention{Heads: 4, KVHeads: 2, Causal: true},
 			signed(1, 1, 64), signed(1, 1, 32), signed(1, 1, 32), absent, signed(1, 2, 9, 16), signed(1, 2, 9, 16)),
+		of(operator.SinkAttention{Heads: 4, KVHeads: 2}, signed(2, 5, 16), signed(2, 7, 8), signed(2, 7, 8), signed(5, 7), absent, absent, signed(4)),
 		of(operator.RotaryEmbedding{Heads: 2}, signed(2, 3, 16), signed(2, 3, 4), signed(2, 3, 4)),
 		of(operator.RotaryEmbedding{Size: 4, Interleaved: true}, signed(2, 3, 5, 6), signed(1, 5, 2), signed(1, 5, 2)),
 		of(operator.LinearAttention{Heads: 2, KVHeads: 1}, signed(2, 3, 8), signed(2, 3, 4), signed(2, 3, 5), absent,

@@ -41,7 +41,21 @@ type groupedAttention struct {
 	places *graph.Value // [batch, sequence]: where each goes
 }
 
-func importGroupQueryAttention(n *onnx.Node) {
+// WholeCaches returns an importer of GroupQueryAttention that keeps every position in a cache whose length is open,
+// even where sliding_window_cache would evict some.
+func WholeCaches() onnx.Importer {
+	return onnx.Importer{Domain: domainMicrosoft, Name: "GroupQueryAttention", Import: func(n *onnx.Node) {
+		past, fixed := n.Input(groupedPastKey), false
+		if past != nil && past.Rank() == 4 {
+			_, fixed = past.Shape[2].Int()
+		}
+		importGrouped(n, n.Bool("sliding_window_cache", false) && fixed)
+	}}
+}
+
+func importGroupQueryAttention(n *onnx.Node) { importGrouped(n, n.Bool("sliding_window_cache", false)) }
+
+func importGrouped(n *onnx.Node, evicts bool) {
 	g := groupedAttention{Builder: attend.Builder{Builder: n.Builder}, n: n, op: operator.Attention{
 		Heads: headCount(n, "num_heads"), KVHeads: headCount(n, "kv_num_heads"), Scale: n.Float("scale", 0), Softcap: n.Float("softcap", 0),
 	}}
@@ -80,7 +94,7 @@ func importGroupQueryAttention(n *onnx.Node) {
 
 	q, k = g.normalize(q, g.op.Heads, groupedQueryNorm), g.normalize(k, g.op.KVHeads, groupedKeyNorm)
 	q, k = g.rotate(q, g.op.Heads, q), g.rotate(k, g.op.KVHeads, q)
-	if n.Bool("sliding_window_cache", false) {
+	if evicts {
 		n.Return(g.attendInWindow(q, k, v))
 		return
 	}
@@ -163,20 +177,16 @@ func (g groupedAttention) attend(q, k, v, mask *graph.Value) (y, scores *graph.V
 	if g.n.Int("smooth_softmax", 0) == 1 && sinks == nil {
 		sinks = g.Scalar(q.DType, 0)
 	}
-	y = g.Apply(g.op, q, k, v, mask)
-	if g.Err() != nil || sinks == nil && !g.n.Wants(3) {
+	if sinks == nil {
+		y = g.Apply(g.op, q, k, v, mask)
+	} else {
+		y = g.Apply(operator.SinkAttention(g.op), q, k, v, mask, nil, nil, g.Reshape(sinks, -1))
+	}
+	if g.Err() != nil || !g.n.Wants(3) {
 		return y, nil
 	}
 	s := g.Decompose(g.op, q, k, v, mask)
-	weights := g.Weights(s.Masked)
-	if sinks != nil {
-		// A sink is one more score, whose weight goes to no value.
-		column := g.Apply(operator.Shape{}, g.Slice(s.Masked, 3, 0, 1))
-		all := g.Apply(operator.Concat{Axis: 3}, s.Masked, g.Apply(operator.Expand{}, g.Reshape(sinks, -1, 1, 1), column))
-		weights = g.Slice(g.Weights(all), 3, 0, -1)
-		y = g.Weigh(weights, v, q)
-	}
-	scores = weights
+	scores = g.WithSinks(g.Weights, s.Masked, sinks)
 	if stage == 1 {
 		scores = g.Apply(operator.Where{}, g.Apply(operator.Equal{}, mask, g.Scalar(q.DType, math.Inf(-1))), g.Scalar(q.DType, 0), s.Masked)
 	}

@@ -59,6 +59,16 @@ func (b Builder) Weights(scores *graph.Value) *graph.Value {
 	return b.Apply(operator.Where{}, masked, b.Scalar(scores.DType, 0), b.Apply(operator.Softmax{Axis: -1}, scores))
 }
 
+// WithSinks returns what softmax makes of scores that have one more column, of each head's sink, less that column.
+// The sinks may be nil.
+func (b Builder) WithSinks(softmax func(*graph.Value) *graph.Value, scores, sinks *graph.Value) *graph.Value {
+	if sinks == nil {
+		return softmax(scores)
+	}
+	column := b.Apply(operator.Expand{}, b.Reshape(sinks, -1, 1, 1), b.Apply(operator.Shape{}, b.Slice(scores, 3, 0, 1)))
+	return b.Slice(softmax(b.Apply(operator.Concat{Axis: 3}, scores, column)), 3, 0, -1)
+}
+
 // Weigh returns the weighted sums of values, laid out as q is.
 func (b Builder) Weigh(weights, values, q *graph.Value) *graph.Value {
 	y := b.Cast(b.Apply(operator.MatMul{}, weights, b.Cast(b.repeatHeads(values, weights), weights.DType)), q.DType)

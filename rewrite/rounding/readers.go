@@ -79,8 +79,8 @@ func blurs(n *graph.Node) bool {
 	switch n.Op.(type) {
 	case operator.Shape, operator.Size, operator.IsNaN, operator.IsInf, operator.ArgMax, operator.ArgMin,
 		operator.Exp, operator.Erf, operator.Tanh, operator.Sigmoid, operator.Swish, operator.Gelu, operator.Softplus,
-		operator.Softmax, operator.LogSoftmax, operator.LayerNorm, operator.RMSNorm, operator.GroupNorm, operator.Attention,
-		operator.RNN, operator.GRU, operator.LSTM, operator.Backward,
+		operator.Softmax, operator.LogSoftmax, operator.LayerNorm, operator.RMSNorm, operator.GroupNorm,
+		operator.Attention, operator.SinkAttention, operator.RNN, operator.GRU, operator.LSTM, operator.Backward,
 		quant.QuantizeLinear, quant.DynamicQuantizeLinear, quant.MatMulNBits:
 		return true
 	case operator.FC, operator.MatMul, operator.Conv, operator.ConvTranspose:

@@ -21,6 +21,9 @@ func attentionRules() []rewrite.Rule {
 		rewrite.On("heads joined again", rewrite.Fuse, cancelMoves),
 		rewrite.On("FC between transposes", rewrite.Fuse, fcBetweenTransposes),
 		rewrite.On("decompose attention", rewrite.Decompose, decomposeAttention),
+		rewrite.On("decompose attention with sinks", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op operator.SinkAttention) {
+			decomposeAttention(e, n, operator.Attention(op))
+		}),
 	}
 }
 
@@ -272,15 +275,29 @@ func cannotWiden(a, b tensor.Dim) bool {
 	return a.Is(1) || a.Same(b) || operator.Differ(b, tensor.Fixed(1))
 }
 
+// decomposeAttention also serves [operator.SinkAttention].
 func decomposeAttention(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
+	if op.Appends {
+		decomposeAppending(e, n, op)
+		return
+	}
 	b := attend.Builder{Builder: e.Builder}
 	s := b.Decompose(op, n.In...)
-	weights := e.Apply(operator.Softmax{Axis: -1}, s.Masked)
+	softmax := func(scores *graph.Value) *graph.Value { return e.Apply(operator.Softmax{Axis: -1}, scores) }
 	if !op.MaskedIsNaN && n.Input(operator.AttentionMask) != nil {
-		weights = b.Weights(s.Masked)
+		softmax = b.Weights
 	}
+	weights := b.WithSinks(softmax, s.Masked, n.Input(operator.AttentionSinks))
 	if op.ClearsNaN {
 		weights = e.Apply(operator.Where{}, e.Apply(operator.IsNaN{}, weights), e.Scalar(weights.DType, 0), weights)
 	}
 	replaceOutputs(e, n, b.Weigh(weights, s.Values, n.In[0]), s.Keys, s.Values)
+}
+
+// attentionLike returns op as the kind of attention that n is.
+func attentionLike(n *graph.Node, op operator.Attention) operator.Operator {
+	if _, sinks := n.Op.(operator.SinkAttention); sinks {
+		return operator.SinkAttention(op)
+	}
+	return op
 }

@@ -18,10 +18,7 @@ var (
 )
 
 func cacheRules() []rewrite.Rule {
-	return []rewrite.Rule{
-		rewrite.On("attention that appends", rewrite.Decompose, decomposeAppending),
-		rewrite.On("write to a cache", rewrite.Decompose, decomposeWriteCache),
-	}
+	return []rewrite.Rule{rewrite.On("write to a cache", rewrite.Decompose, decomposeWriteCache)}
 }
 
 // AppendInPlace finds each [operator.Attention] and [operator.WriteCache] whose past
@@ -51,6 +48,8 @@ func AppendInPlace(g *graph.Graph, feeds map[int]int) (axes map[int]int) {
 		switch op := n.Op.(type) {
 		case operator.Attention:
 			a.attendInPlace(n, op)
+		case operator.SinkAttention:
+			a.attendInPlace(n, operator.Attention(op))
 		case operator.Shape:
 			a.measureInPlace(n)
 		}
@@ -121,7 +120,11 @@ func (a *appender) attendInPlace(n *graph.Node, op operator.Attention) {
 		return a.Apply(fromSequenceFirst, attend.Builder{Builder: a.Builder}.Slice(cache, 0, 0, 0))
 	}
 	op.Appends = true
-	if y := a.Apply(op, n.In[0], none(keys), none(values), n.Input(3), keys, values); a.Err() == nil {
+	in := []*graph.Value{n.In[0], none(keys), none(values), n.Input(operator.AttentionMask), keys, values}
+	if sinks := n.Input(operator.AttentionSinks); sinks != nil {
+		in = append(in, sinks)
+	}
+	if y := a.Apply(attentionLike(n, op), in...); a.Err() == nil {
 		a.Graph.Replace(n.Out[0], y)
 	}
 }
@@ -150,12 +153,10 @@ func decomposeWriteCache(e *rewrite.Editor, n *graph.Node, op operator.WriteCach
 }
 
 func decomposeAppending(e *rewrite.Editor, n *graph.Node, op operator.Attention) {
-	if !op.Appends {
-		return
-	}
 	op.Appends = false
-	plain := e.Add(op, append(slices.Clone(n.In[:firstPast]),
-		e.Apply(fromSequenceFirst, n.In[firstPast]), e.Apply(fromSequenceFirst, n.In[firstPast+1]))...)
+	in := slices.Clone(n.In)
+	in[firstPast], in[firstPast+1] = e.Apply(fromSequenceFirst, in[firstPast]), e.Apply(fromSequenceFirst, in[firstPast+1])
+	plain := e.Add(attentionLike(n, op), in...)
 	e.Replace(n.Out[0], plain.Out[0])
 	for i, present := range plain.Out[firstPresent:] {
 		e.Replace(n.Out[firstPresent+i], e.Apply(toSequenceFirst, present))

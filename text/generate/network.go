@@ -95,7 +95,7 @@ func (n *network) openModels(f *folder.Folder, c config, s openSettings) (err er
 		}
 	}
 	outputs := append([]string{logitsName}, slices.Sorted(maps.Keys(n.feedback))...)
-	n.model, err = f.OpenModel(append(slices.Clip(s.options), tenon.Outputs(outputs...), tenon.LastRow(logitsName), tenon.Feedback(n.feedback))...)
+	n.model, err = f.OpenModel(append(slices.Clip(s.options), tenon.Outputs(outputs...), tenon.LastRow(logitsName), tenon.Feedback(n.feedback), tenon.WholeCaches())...)
 	if err != nil {
 		return err
 	}

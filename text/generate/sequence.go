@@ -64,7 +64,7 @@ func (s *sequence) step(ctx context.Context, tokens []int64) (done bool, err err
 	case err != nil:
 	case s.state == nil:
 		return true, n.model.RunInto(ctx, in, s.out)
-	case len(piece) > 1 || n.merged: // arithmetic bounds the one, and the other's products lie inside a branch
+	case len(piece) > 1: // arithmetic bounds it
 		err = s.state.RunInto(ctx, in, s.out)
 	default:
 		s.seat.turn = tenon.Turn{State: s.state, In: in, Out: s.out}

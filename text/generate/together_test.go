@@ -142,12 +142,13 @@ func TestATokenAllocatesNothingInTheRuntime(t *testing.T) {
 	for name, g := range map[string]*generate.Generator{
 		"GPT-2": openStored(t, "generate_gpt2"), "Qwen3": openStored(t, "generate_qwen3"),
 		"genai's Llama": open(t, genAIFolder(t, "genai_llama_int4")), "genai's Qwen3.5": open(t, genAIFolder(t, "genai_qwen35_int4")),
-		"Mistral, whose window is full": open(t, genAIFolder(t, "genai_mistral_int4")),
+		"genai's Mistral": open(t, genAIFolder(t, "genai_mistral_int4")), "genai's gpt-oss": open(t, genAIFolder(t, "genai_gptoss_int4")),
+		"merged": open(t, twoLayers(true)),
 	} {
-		const first, last = 4, 29
+		const first, last = 4, 24 // Mistral's window fills between them, and no cache doubles
 		var before, after runtime.MemStats
 		count := 0
-		for _, err := range g.Stream(t.Context(), ids(strings.Repeat("abc", 11)), settings{MaxTokens: last + 1, IgnoreEnd: true}) {
+		for _, err := range g.Stream(t.Context(), ids(strings.Repeat("ab", 13)), settings{MaxTokens: last + 1, IgnoreEnd: true}) {
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -17,6 +17,7 @@ const (
 	inMask
 	inPastKey
 	inPastValue
+	inSinks
 )
 
 const (
@@ -43,6 +44,23 @@ func (k blockwise) Bind(op operator.Attention, n *backend.Node) (backend.Step, e
 	return bindAttention(op, n, k.unit, layoutOf(n.In[inQ], op.Heads), layoutOf(n.In[inK], op.KVHeads), layoutOf(n.In[inV], op.KVHeads)), nil
 }
 
+// withSinks is [blockwise] with one more score in each softmax.
+type withSinks struct {
+	backend.In3[operator.SinkAttention, float32, float32, float32, float32]
+	plain blockwise
+}
+
+func (k withSinks) Name() string { return k.plain.Name() }
+
+func (k withSinks) Load(op operator.SinkAttention, n *backend.Node) (backend.Binder[operator.SinkAttention], error) {
+	k.plain.unit = loadUnit(k.plain.choice, n, n.In[inQ], op.Heads)
+	return k, nil
+}
+
+func (k withSinks) Bind(op operator.SinkAttention, n *backend.Node) (backend.Step, error) {
+	return k.plain.Bind(operator.Attention(op), n)
+}
+
 // problem is attention on inputs of known dims.
 type problem struct {
 	operator.Attention
@@ -50,11 +68,12 @@ type problem struct {
 	keys, values cache
 	mask         mask
 	group        int // how many heads of q share one of k
+	hasSinks     bool
 }
 
 func bindAttention(op operator.Attention, n *backend.Node, unit *gemm.Unit, q, k, v layout) backend.Step {
 	p := &problem{
-		Attention: op, q: q, y: layoutOf(n.Out[outY], q.heads), group: q.heads / k.heads,
+		Attention: op, q: q, y: layoutOf(n.Out[outY], q.heads), group: q.heads / k.heads, hasSinks: len(n.In) > inSinks,
 		keys:   cacheOf(op, n, k, inK, inPastKey, outPresentKey),
 		values: cacheOf(op, n, v, inV, inPastValue, outPresentValue),
 	}
@@ -106,6 +125,14 @@ func (p *problem) reach(f *backend.Frame, batch, head, query int) reach {
 	}
 	return r
 }
+
+// sink returns the score of a head's sink, which must be there.
+func (p *problem) sink(f *backend.Frame, head int) float32 {
+	sinks := backend.In[float32](f, inSinks)
+	return sinks[head%len(sinks)]
+}
+
+func exp(x float32) float32 { return float32(math.Exp(float64(x))) }
 
 // capScores applies the soft cap, if there is one.
 func (p *problem) capScores(scores []float32) {

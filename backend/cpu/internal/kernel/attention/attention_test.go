@@ -47,6 +47,18 @@ func TestAttention(t *testing.T) {
 	})
 }
 
+func TestSinkAttention(t *testing.T) {
+	op, log2 := operator.SinkAttention{Heads: 2, KVHeads: 1}, float32(math.Ln2)
+	q, k, v := f32(1, 1, 2).Of(0, 0), f32(1, 2, 1).Of(0, 0), f32(1, 2, 1).Of(4, 8)
+	testkit.Run(t, []testkit.Case{
+		{Name: "each head's sink takes its share", Op: op, In: values(q, k, v, nil, nil, nil, f32(2).Of(log2, hidden)), Want: values(f32(1, 1, 2).Of(3, 6))},
+		{Name: "one sink for all heads", Op: op, In: values(q, k, v, nil, nil, nil, f32(1).Of(0)), Want: values(f32(1, 1, 2).Of(4, 4))},
+		{Name: "a huge sink takes all", Op: op, In: values(q, k, v, nil, nil, nil, f32(1).Of(1e30)), Want: values(q)},
+		{Name: "a query that sees only its sink", Op: op, In: values(q, k, v, f32(1).Of(hidden), nil, nil, f32(1).Of(0)), Want: values(q)},
+		{Name: "too many sinks", Op: op, In: values(q, k, v, nil, nil, nil, f32(3).Of(0, 0, 0)), Err: "the sinks are float32[3], want [2] or [1]"},
+	})
+}
+
 // inFloat64 runs op on inputs widened to float64, where the operator is decomposed or has a plain kernel.
 func inFloat64(t *testing.T, op operator.Operator, in []tensor.Value) []tensor.Value {
 	t.Helper()
@@ -126,6 +138,7 @@ func TestAttentionEqualsItsFormula(t *testing.T) {
 				in[3] = randomMask(random, batch, op.Heads, queries, keys)
 			}
 			sameInFloat64(t, op, in...)
+			sameInFloat64(t, operator.SinkAttention(op), append(in, testkit.Random(3, op.Heads))...)
 		}
 	})
 }
@@ -141,8 +154,10 @@ func TestDecodingALongCache(t *testing.T) {
 			if appends {
 				dims = []int{past, batch, 3, 40}
 			}
-			sameInFloat64(t, op, randomHeads(random, batch, 6, queries, 40), randomHeads(random, batch, 3, queries, 40), randomHeads(random, batch, 3, queries, 40),
+			in := values(randomHeads(random, batch, 6, queries, 40), randomHeads(random, batch, 3, queries, 40), randomHeads(random, batch, 3, queries, 40),
 				randomMask(random, batch, 6, queries, past+queries), testkit.Random(1, dims...), testkit.Random(2, dims...))
+			sameInFloat64(t, op, in...)
+			sameInFloat64(t, operator.SinkAttention(op), append(in, testkit.Random(3, op.Heads))...)
 		}
 	}
 }

@@ -213,10 +213,18 @@ func (d *decode) combine(f *backend.Frame, lo, hi int) {
 		for at := first; at < end; at += stride {
 			highest = max(highest, parts[at+size])
 		}
-		y := d.y.row(backend.Out[float32](f, outY), row/d.q.length/d.q.heads, row/d.q.length%d.q.heads, row%d.q.length)
+		head := row / d.q.length % d.q.heads
+		if d.hasSinks {
+			highest = max(highest, d.sink(f, head))
+			all = exp(d.sink(f, head) - highest)
+		}
+		y := d.y.row(backend.Out[float32](f, outY), row/d.q.length/d.q.heads, head, row%d.q.length)
 		clear(y)
 		for at := first; at < end; at += stride {
-			weight := float32(math.Exp(float64(parts[at+size] - highest)))
+			if parts[at+size+1] == 0 {
+				continue // the chunk lies outside a sliding window
+			}
+			weight := exp(parts[at+size] - highest)
 			simd.Axpy(y, weight, parts[at:][:size])
 			all += weight * parts[at+size+1]
 		}

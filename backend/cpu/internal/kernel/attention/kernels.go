@@ -12,6 +12,7 @@ import (
 func Kernels(products gemm.Choice) []backend.Kernel {
 	return slices.Concat(
 		backend.Forward(blockwise{choice: products}),
+		backend.Forward(withSinks{plain: blockwise{choice: products}}),
 		backend.Backward(rowwiseBackward[float32]{}, rowwiseBackward[float64]{}),
 		backend.Forward(slicedBlockwise{choice: products}),
 		backend.Forward(cacheWriter{}),

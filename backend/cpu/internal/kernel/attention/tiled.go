@@ -233,6 +233,11 @@ var (
 )
 
 func (t *tiled) finish(f *backend.Frame, s *tile) {
+	if t.hasSinks {
+		for i, peak := range s.peak[:s.count] {
+			s.total[i] += exp(t.sink(f, s.head) - peak) // if this overflows, the keys' weights are rightly 0
+		}
+	}
 	simd.MaxScalar(s.total, s.total, t.leastTotal())
 	simd.ScalarDiv(s.total, 1, s.total)
 	if t.unit == nil {
