@@ -16,8 +16,17 @@ import (
 // TestRewritesKeepTheGraphsAnswer holds rewrites and tuned kernels to "What a rewrite may change"
 // in docs/architecture.md. With -seeds it runs longer.
 func TestRewritesKeepTheGraphsAnswer(t *testing.T) {
+	tryNetworks(t, slices.Concat(randgraph.Patterns, randgraph.Networks), tensor.Float32)
+}
+
+// The rules hold with bfloat16 too, whose rounding is then the measure of error.
+func TestBFloat16KeepsTheGraphsAnswer(t *testing.T) {
+	tryNetworks(t, randgraph.Networks, tensor.BFloat16)
+}
+
+func tryNetworks(t *testing.T, networks []randgraph.Network, precision tensor.DType) {
 	const usualSeeds = 5 * int(randgraph.DataKinds)
-	for _, network := range slices.Concat(randgraph.Patterns, randgraph.Networks) {
+	for _, network := range networks {
 		if network.Rounds {
 			continue // its operators have no float64 form
 		}
@@ -25,7 +34,7 @@ func TestRewritesKeepTheGraphsAnswer(t *testing.T) {
 			count, refused := max(*seeds, testkit.Draws(usualSeeds)), 0
 			for seed := range count {
 				t.Run(strconv.Itoa(seed), func(t *testing.T) {
-					if !tryHostile(t, network, seed) {
+					if !tryHostile(t, network, seed, precision) {
 						refused++
 					}
 				})
@@ -38,14 +47,14 @@ func TestRewritesKeepTheGraphsAnswer(t *testing.T) {
 }
 
 // tryHostile reports whether the written graph runs, and if so judges the rewritten one.
-func tryHostile(t *testing.T, network randgraph.Network, seed int) bool {
+func tryHostile(t *testing.T, network randgraph.Network, seed int, precision tensor.DType) bool {
 	data := randgraph.Data(seed) % randgraph.DataKinds
 	g := network.Try(seed, randgraph.Trial{Data: data})
 	written, err := runAsWritten(t, g)
 	if err != nil {
 		return false
 	}
-	model := openModel(t, g.Bytes())
+	model := openModel(t, g.Bytes(), tenon.Precision(precision))
 	defer model.Close()
 	got, err := model.Run(t.Context(), g.Feeds)
 	// A few shakes may by chance all miss an element that is badly conditioned, so a miss earns another.
@@ -53,7 +62,7 @@ func tryHostile(t *testing.T, network randgraph.Network, seed int) bool {
 	wide := map[string][]*tensor.Tensor{}
 	for shake := 0; got != nil && shake <= mostShakes && (shake == 0 || err != nil); shake++ {
 		var results tenon.Values
-		results, err = runAsWritten(t, network.Try(seed, randgraph.Trial{Data: data, Wide: true, Shake: shake}))
+		results, err = runAsWritten(t, network.Try(seed, randgraph.Trial{Data: data, Wide: true, Shake: shake, Coarse: precision == tensor.BFloat16}))
 		if err != nil {
 			t.Fatalf("in float64: %v\n%v", err, g)
 		}

@@ -41,6 +41,16 @@ type Trial struct {
 	// Shake, unless it is 0, seeds changes in the learned weights and the inner values of a wide
 	// model, as large as float32's rounding. They show how far another order of a sum may move a result.
 	Shake int
+	// Coarse makes those changes as large as bfloat16's rounding.
+	Coarse bool
+}
+
+// epsilon is the gap between 1 and the next number.
+func (t Trial) epsilon() float64 {
+	if t.Coarse {
+		return 0x1p-7
+	}
+	return 0x1p-23
 }
 
 // Try returns the model for a seed in the form that a trial asks for.
@@ -75,7 +85,7 @@ func (g *G) shaken(t *tensor.Tensor) *tensor.Tensor {
 	}
 	values, random := t.Floats(), rand.New(rand.NewPCG(uint64(g.trial.Shake), uint64(t.Len())))
 	for i := range values {
-		values[i] *= 1 + random.NormFloat64()*0x1p-23
+		values[i] *= 1 + random.NormFloat64()*g.trial.epsilon()
 	}
 	return floats(tensor.Float64, values, t.Dims()...)
 }
@@ -86,7 +96,7 @@ func (g *G) rounded(x string) string {
 		return x
 	}
 	g.shakes++
-	noise := g.Op("RandomNormalLike", Attrs{"mean": 1.0, "scale": 0x1p-24, "seed": float64(1000*g.trial.Shake + g.shakes)}, x)
+	noise := g.Op("RandomNormalLike", Attrs{"mean": 1.0, "scale": g.trial.epsilon() / 2, "seed": float64(1000*g.trial.Shake + g.shakes)}, x)
 	return g.Call("Mul", x, noise)
 }
 
