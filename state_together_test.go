@@ -71,24 +71,41 @@ func TestStatesTogetherShareEachProduct(t *testing.T) {
 	}
 }
 
-// A product whose rows meet, as they do in one scale for a whole tensor, must be left to each state.
-func TestStatesTogetherDoNotMix(t *testing.T) {
-	b := onnxtest.New(21)
-	x := b.Op("Add", nil, b.Input("x", tensor.Float32, "rows", 16), b.Input("before", tensor.Float32, 1, 16))
-	quantized := b.OpN(3, "DynamicQuantizeLinear", nil, b.Op("MatMul", nil, x, b.Constant(testkit.Random(1, 16, 16))))
-	weights := b.Constant(tensor.Of(slices.Repeat([]int8{3, -7, 11, 1}, 64), 16, 16))
-	y := b.Op("Mul", nil, b.Op("Cast", onnxtest.Attrs{"to": tensor.Float32}, b.Op("MatMulInteger", nil, quantized[0], weights, quantized[2])), quantized[1])
-	b.Output("y", y)
-	b.Output("after", b.Op("ReduceMean", nil, y, b.Constant(tensor.Vector[int64](0))))
-	model := openModel(t, b.Bytes(), tenon.Feedback(map[string]string{"after": "before"}))
-	turns := []tenon.Turn{
-		{State: model.NewState(), In: tenon.Values{"x": testkit.Random(2, 1, 16)}, Out: tenon.Values{}},
-		{State: model.NewState(), In: tenon.Values{"x": tensor.Of(slices.Repeat([]float32{1000}, 16), 1, 16)}, Out: tenon.Values{}},
-	}
-	model.RunTogether(t.Context(), turns)
-	for _, turn := range turns {
-		if diff := testkit.Diff(turn.Out["y"], runModel(t, model, turn.In)["y"], 1e-5); diff != "" || turn.Err != nil {
-			t.Error(diff, turn.Err)
+// Each state's input has a range of its own, and so a scale and experts of its own.
+func TestStatesTogetherShareAProductButDoNotMix(t *testing.T) {
+	for product, layer := range map[string]func(b *onnxtest.Builder, x string) string{
+		"IntegerLayer": func(b *onnxtest.Builder, x string) string {
+			quantized := b.OpN(3, "DynamicQuantizeLinear", nil, x)
+			sums := b.Op("MatMulInteger", nil, quantized[0], b.Constant(tensor.Of(slices.Repeat([]int8{3, -7, 11, 1}, 64), 16, 16)), quantized[2])
+			return b.Op("Mul", nil, b.Op("Cast", onnxtest.Attrs{"to": tensor.Float32}, sums), quantized[1])
+		},
+		"ExpertMatMul": func(b *onnxtest.Builder, x string) string {
+			router := b.Op("MatMul", nil, x, b.Constant(testkit.Random(2, 16, 4)))
+			return b.Op("com.microsoft.MoE", onnxtest.Attrs{"k": 2}, x, router, b.Constant(testkit.Random(3, 4, 16, 16)), "", b.Constant(testkit.Random(4, 4, 16, 16)))
+		},
+	} {
+		b := onnxtest.New(21)
+		y := layer(b, b.Op("Add", nil, b.Input("x", tensor.Float32, "rows", 16), b.Input("before", tensor.Float32, 1, 16)))
+		b.Output("y", y)
+		b.Output("after", b.Op("ReduceMean", nil, y, b.Constant(tensor.Vector[int64](0))))
+		var rows []int
+		model := openModel(t, b.Bytes(), tenon.Feedback(map[string]string{"after": "before"}), tenon.Observe(func(e tenon.Event) {
+			if e.Operator == product {
+				rows = append(rows, e.Out[0].Dims()[0])
+			}
+		}))
+		var turns []tenon.Turn
+		for _, x := range []*tensor.Tensor{testkit.Random(5, 1, 16), tensor.Of(slices.Repeat([]float32{1000}, 16), 1, 16), testkit.Random(6, 3, 16)} {
+			turns = append(turns, tenon.Turn{State: model.NewState(), In: tenon.Values{"x": x}, Out: tenon.Values{}})
+		}
+		model.RunTogether(t.Context(), turns)
+		if !slices.Equal(slices.Compact(rows), []int{5}) {
+			t.Errorf("%s had %v rows, want 5", product, rows)
+		}
+		for _, turn := range turns {
+			if diff := testkit.Diff(turn.Out["y"], runModel(t, model, turn.In)["y"], 1e-5); diff != "" || turn.Err != nil {
+				t.Error(product, diff, turn.Err)
+			}
 		}
 	}
 }

@@ -69,9 +69,9 @@ func (c *convoy) run(ctx context.Context, p *program, turns []Turn) {
 		}
 	}
 	lead.frame.Team.Start()
-	for _, index := range p.stackable() {
-		c.advance(lead, index)
-		c.runStacked(lead, index)
+	for _, s := range p.stackable() {
+		c.advance(lead, s.step)
+		c.runStacked(lead, s)
 	}
 	c.advance(lead, len(p.steps))
 	pool.End()

@@ -20,16 +20,23 @@ const (
 
 var errNotStackable = errors.New("the rows cannot be stacked")
 
-// stacks is what a program keeps for running steps on the rows of several runs. Rows lie along the last axis but one.
+// stacks is what a program keeps for running steps on the rows of several runs.
 type stacks struct {
 	listing sync.Once
-	steps   []int
+	steps   []stackable
 
 	mutex sync.Mutex
 	bound map[stackKey]*stacked
 }
 
-type stackKey struct{ step, rows int }
+// stackable is a step that applies constant weights to each row by itself. Its output and its other inputs have
+// the rows along one axis, but for a scalar, such as the scale of a run's codes, which a stack repeats in a column.
+type stackable struct{ step, axis int }
+
+type stackKey struct {
+	stackable
+	rows int
+}
 
 // stacked is a step that is bound for so many rows. It never changes.
 type stacked struct {
@@ -37,15 +44,20 @@ type stacked struct {
 	cells   []backend.Cell // the absent one, the output, and then the inputs
 	sources []int32        // the slot that each stands for in a member
 	rows    []placement    // the cells that have the members' rows, the output first
+	axis    int
 	bytes   int
 }
 
-// stackable returns the steps that apply a constant matrix to each row by itself.
-func (p *program) stackable() []int {
+func (p *program) stackable() []stackable {
 	p.stacks.listing.Do(func() {
 		for i, s := range p.steps {
-			if p.isStackable(s) {
-				p.stacks.steps = append(p.stacks.steps, i)
+			if _, costly := s.op.(operator.Coster); !costly || len(s.out) == 0 || slices.ContainsFunc(s.out[1:], func(slot int32) bool { return slot != 0 }) {
+				continue
+			}
+			// A layer has its rows along the last axis but one, and a mixture of experts along the first.
+			axes := []int{p.slots[s.out[0]].info.Rank() - 2, 0}
+			if at := slices.IndexFunc(axes, func(axis int) bool { return axes[0] >= 0 && p.stacksAlong(s, axis) }); at >= 0 {
+				p.stacks.steps = append(p.stacks.steps, stackable{i, axes[at]})
 			}
 		}
 	})
@@ -54,30 +66,34 @@ func (p *program) stackable() []int {
 
 func (s *slot) isConstant() bool { return s.released || s.info.Const != nil }
 
-func (p *program) isStackable(s *step) bool {
-	_, costly := s.op.(operator.Coster)
-	if !costly || len(s.out) == 0 || slices.ContainsFunc(s.out[1:], func(slot int32) bool { return slot != 0 }) || p.slots[s.out[0]].info.Rank() < 2 {
-		return false
+// asStack describes a value with so many rows, and returns the axis that has them.
+func asStack(info operator.Info, axis int, rows tensor.Dim) (operator.Info, int) {
+	if info.Rank() == 0 {
+		return operator.Tensor(info.DType, rows, tensor.Fixed(1)), 0
 	}
+	return operator.Tensor(info.DType, slices.Concat(info.Shape[:axis], tensor.Shape{rows}, info.Shape[axis+1:])...), axis
+}
+
+func (p *program) stacksAlong(s *step, axis int) bool {
 	// A symbol in the place of the rows keeps a dim of 1 from passing for one that is broadcast.
-	out, rows := p.slots[s.out[0]].info, tensor.Symbol("rows")
-	axis := out.Rank() - 2
-	out.Shape = slices.Concat(out.Shape[:axis], tensor.Shape{rows}, out.Shape[axis+1:])
-	in, weighted := make([]operator.Info, len(s.in)), false
+	rows, weighted := tensor.Symbol("rows"), false
+	in, want := make([]operator.Info, len(s.in)), make([]int, len(s.in))
 	for i, at := range s.in {
-		in[i] = p.slots[at].info
+		info := p.slots[at].info
 		switch {
 		case at == 0 || p.slots[at].isConstant():
-			weighted = weighted || in[i].Rank() >= 2
-		case in[i].Rank() != out.Rank() || in[i].DType == tensor.String || slices.Contains(s.shaping, i):
+			in[i], want[i] = info, operator.Whole
+			weighted = weighted || info.Rank() >= 2
+		case info.Rank() != 0 && info.Rank() <= axis || info.DType == tensor.String || slices.Contains(s.shaping, i):
 			return false
 		default:
-			in[i].Shape = slices.Concat(in[i].Shape[:axis], tensor.Shape{rows}, in[i].Shape[axis+1:])
+			in[i], want[i] = asStack(info, axis, rows)
 		}
 	}
+	out, _ := asStack(p.slots[s.out[0]].info, axis, rows)
 	axes := operator.InputAxes(s.op, in, operator.OutputAxis{Info: out, Axis: axis})
 	for i, at := range s.in {
-		if axes == nil || at != 0 && p.slots[at].isConstant() != (axes[i] == operator.Whole) || axes[i] != operator.Whole && at != 0 && axes[i] != axis {
+		if axes == nil || at != 0 && axes[i] != want[i] {
 			return false
 		}
 	}
@@ -85,14 +101,14 @@ func (p *program) isStackable(s *step) bool {
 }
 
 // rowsAt returns the member's number of rows in a step, or 0 unless that is its next and its values there are plain rows.
-func (m *member) rowsAt(index int) int {
-	if m.err != nil || len(m.tasks) == 0 || m.tasks[0].index != index || m.tasks[0].allocates || m.tasks[0].ready.Views != nil {
+func (m *member) rowsAt(s stackable) int {
+	if m.err != nil || len(m.tasks) == 0 || m.tasks[0].index != s.step || m.tasks[0].allocates || m.tasks[0].ready.Views != nil {
 		return 0
 	}
 	t := &m.tasks[0]
-	rows := rowsOf(&m.frame.Cells[t.out[0]])
+	rows := rowsOf(&m.frame.Cells[t.out[0]], s.axis)
 	for _, slot := range t.in {
-		if slot != 0 && !m.plan.slots[slot].isConstant() && rowsOf(&m.frame.Cells[slot]) != rows {
+		if c := &m.frame.Cells[slot]; slot != 0 && !m.plan.slots[slot].isConstant() && len(c.Dims) > 0 && rowsOf(c, s.axis) != rows {
 			return 0
 		}
 	}
@@ -100,33 +116,31 @@ func (m *member) rowsAt(index int) int {
 }
 
 // rowsOf is 0 unless all dims before the rows are 1.
-func rowsOf(c *backend.Cell) int {
-	axis := len(c.Dims) - 2
-	if axis < 0 || c.Bytes == 0 || c.Bytes != c.Dims[axis]*rowBytes(c) {
+func rowsOf(c *backend.Cell, axis int) int {
+	if c.Bytes == 0 || slices.ContainsFunc(c.Dims[:axis], func(size int) bool { return size != 1 }) {
 		return 0
 	}
 	return c.Dims[axis]
 }
 
-func rowBytes(c *backend.Cell) int { return c.Dims[len(c.Dims)-1] * c.DType.Size() }
-
-// fits reports whether the member's rows are as wide as the stack's.
+// fits reports whether the member's rows have the dims of the stack's.
 func (s *stacked) fits(m *member) bool {
 	return !slices.ContainsFunc(s.rows, func(p placement) bool {
-		return rowBytes(&s.cells[p.slot]) != rowBytes(&m.frame.Cells[s.sources[p.slot]])
+		dims := m.frame.Cells[s.sources[p.slot]].Dims
+		return len(dims) > 0 && !slices.Equal(dims[s.axis+1:], s.cells[p.slot].Dims[s.axis+1:])
 	})
 }
 
 // runStacked does a step for all the members that have come to it. Whoever it leaves out, for any reason, does it alone.
-func (c *convoy) runStacked(lead *runner, index int) {
+func (c *convoy) runStacked(lead *runner, s stackable) {
 	c.stack = c.stack[:0]
 	total := 0
 	for i := range c.members {
-		if rows := c.members[i].rowsAt(index); 0 < rows && rows <= maxStackedRows {
+		if rows := c.members[i].rowsAt(s); 0 < rows && rows <= maxStackedRows {
 			c.stack, total = append(c.stack, &c.members[i]), total+rows
 		}
 	}
-	if len(c.stack) > 1 && lead.runRows(c.stack, stackKey{index, total}) == nil {
+	if len(c.stack) > 1 && lead.runRows(c.stack, stackKey{s, total}) == nil {
 		for _, m := range c.stack {
 			m.tasks = m.tasks[1:]
 		}
@@ -154,7 +168,13 @@ func (r *runner) runRows(members []*member, key stackKey) (err error) {
 	for _, p := range s.rows[1:] {
 		rest := cellBytes(&r.frame.Cells[p.slot])
 		for _, m := range members {
-			rest = rest[copy(rest, cellBytes(&m.frame.Cells[s.sources[p.slot]])):]
+			c, copies := &m.frame.Cells[s.sources[p.slot]], 1
+			if len(c.Dims) == 0 {
+				copies = m.rowsAt(key.stackable)
+			}
+			for range copies {
+				rest = rest[copy(rest, cellBytes(c)):]
+			}
 		}
 	}
 	if err := r.runTasks(s.task[:]); err != nil {
@@ -188,15 +208,15 @@ func (p *program) stackFor(key stackKey, m *member) (*stacked, error) {
 
 func (p *program) bindStack(key stackKey, like []backend.Cell, ahead pool.Region) (*stacked, error) {
 	original := p.steps[key.step]
-	s := &stacked{cells: make([]backend.Cell, 1), sources: make([]int32, 1)}
+	s := &stacked{cells: make([]backend.Cell, 1), sources: make([]int32, 1), axis: key.axis}
 	add := func(slot int32) (int32, operator.Info) {
 		if slot == 0 {
 			return 0, operator.Info{}
 		}
 		at, c, info := int32(len(s.cells)), like[slot], p.slots[slot].info
 		if !p.slots[slot].isConstant() {
-			info = withDim(describe(&c, info), len(c.Dims)-2, key.rows)
-			c = backend.Cell{DType: c.DType, Dims: info.Dims(), Bytes: key.rows * rowBytes(&c)}
+			info, _ = asStack(describe(&c, info), key.axis, tensor.Fixed(key.rows))
+			c = backend.Cell{DType: c.DType, Dims: info.Dims(), Bytes: info.Len() * c.DType.Size()}
 			s.rows = append(s.rows, placement{at, s.bytes})
 			s.bytes += (c.Bytes + 2*cacheLine - 1) &^ (cacheLine - 1)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -41,6 +42,11 @@ func (ExpertMatMul) Infer(in []operator.Info) ([]operator.Info, error) {
 		return nil, err
 	}
 	return infer(in[Input], in[Chosen], in[Bias], in[Weight].Dims())
+}
+
+// InputAxes implements [operator.Separable].
+func (ExpertMatMul) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return rowAxes(in, out, Chosen)
 }
 
 // Operations implements [operator.Coster].
@@ -116,9 +122,24 @@ func (op ExpertMatMulNBits) Infer(in []operator.Info) ([]operator.Info, error) {
 	return infer(in[NBitsInput], in[NBitsChosen], in[NBitsBias], []int{experts, width, depth})
 }
 
+// InputAxes implements [operator.Separable].
+func (ExpertMatMulNBits) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	return rowAxes(in, out, NBitsChosen)
+}
+
 // Operations implements [operator.Coster].
 func (ExpertMatMulNBits) Operations(in, out []operator.Info) float64 {
 	return ExpertMatMul{}.Operations(in, out)
+}
+
+// rowAxes is InputAxes, given the position of the chosen experts.
+func rowAxes(in []operator.Info, out operator.OutputAxis, chosen int) []int {
+	if out.Batch(in[Input], in[chosen]) == nil {
+		return nil
+	}
+	axes := slices.Repeat([]int{operator.Whole}, len(in))
+	axes[Input], axes[chosen] = 0, 0
+	return axes
 }
 
 func checkWeight(w operator.Info) error {

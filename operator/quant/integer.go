@@ -40,6 +40,14 @@ func (MatMulInteger) Infer(in []operator.Info) ([]operator.Info, error) {
 	return operator.MatMul{}.Infer([]operator.Info{in[0].As(tensor.Int32), in[1].As(tensor.Int32)})
 }
 
+// InputAxes implements [operator.Separable], for the rows of a product with one matrix.
+func (MatMulInteger) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	if zero := in[2]; in[1].Rank() != 2 || zero.Present() && zero.Len() != 1 {
+		return nil
+	}
+	return out.Except(-1, in[0])
+}
+
 // Operations implements [operator.Coster].
 func (MatMulInteger) Operations(in, out []operator.Info) float64 {
 	return operator.MatMul{}.Operations(in, out)

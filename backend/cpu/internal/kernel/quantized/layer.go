@@ -24,6 +24,8 @@ import (
 //   - float32: those times Scale and the input's scale, plus Bias and the
 //     residual, through the Activation or a PRelu by Slope;
 //   - uint8: those, without a residual, in Coding; and then their Sum with the residual.
+//
+// The input has one zero and one scale, or in a matrix product perhaps [rows, 1] of them.
 type IntegerLayer struct {
 	Conv *quant.ConvInteger // nil for a matrix product
 	To   tensor.DType
@@ -64,7 +66,21 @@ func (op IntegerLayer) Infer(in []operator.Info) (out []operator.Info, err error
 		return nil, err
 	}
 	y := out[0].As(op.To)
+	for _, v := range in[layerZero:layerResidual] {
+		if v.Len() > 1 && (op.Conv != nil || y.Rank() < 2 || !v.Shape.Same(tensor.Shape{y.Shape[y.Rank()-2], tensor.Fixed(1)})) {
+			return nil, fmt.Errorf("the input's zero or scale is %v, want one, or one for each row of %v", v, y)
+		}
+	}
 	return []operator.Info{y}, checkSameSize(in[layerResidual], y)
+}
+
+// InputAxes implements [operator.Separable].
+func (op IntegerLayer) InputAxes(in []operator.Info, out operator.OutputAxis) []int {
+	coding := out.Broadcast(in[layerZero], in[layerScale])
+	if op.Conv != nil || coding == nil || out.Except(-1, in[layerInput], in[layerResidual]) == nil {
+		return nil
+	}
+	return []int{layerInput: out.Axis, layerWeight: operator.Whole, layerZero: coding[0], layerScale: coding[1], layerResidual: out.Axis}
 }
 
 func checkSameSize(term, y operator.Info) error {
@@ -152,6 +168,8 @@ type boundLayer struct {
 	// packed holds a block's rows, if the kernel does not read them where they lie, and held says which.
 	packed backend.WorkerScratch[uint8]
 	held   memo.Memo
+
+	rowCodings *rowCodings // nil if all rows have one zero and one scale
 }
 
 func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, error) {
@@ -202,7 +220,7 @@ func (k integerLayer) Bind(op IntegerLayer, n *backend.Node) (backend.Step, erro
 	if packs {
 		l.packed = backend.NewWorkerScratch[uint8](n, w.kernel.RowsLen(l.blockRows, w.runs*w.depth))
 	}
-	l.held = memo.New(n)
+	l.held, l.rowCodings = memo.New(n), newRowCodings(n, rows, l.stripWidth)
 	n.InPlace(0, layerResidual)
 	tasks := backend.Body(l.runTasks)
 	return l.held.Before(func(f *backend.Frame) error {
@@ -217,6 +235,11 @@ func inputZero(f *backend.Frame) uint8 { return valueOr(backend.In[uint8](f, lay
 
 // prepareColumns brings in the input's zero and scale, which may change with each run.
 func (l *boundLayer) prepareColumns(f *backend.Frame) {
+	if l.rowCodings != nil {
+		l.rowCodings.prepare(f, l.weights.center)
+		copy(l.initial.Of(f), l.offset)
+		return
+	}
 	shift, initial := l.weights.center-int32(inputZero(f)), l.initial.Of(f)
 	for i, sum := range l.weights.sums {
 		initial[i] = l.offset[i] + shift*sum
@@ -250,7 +273,7 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 	for i := range panels {
 		p := &panels[i]
 		if p.column != strip.column+strip.outputs || strip.outputs+w.width > l.stripWidth {
-			l.store(f, &strip, sums, firstRow, len(starts))
+			l.storeStrip(f, worker, &strip, firstRow, len(starts))
 			strip = panel{output: p.output, column: p.column}
 		}
 		if a := &x[p.input]; a != windows.A {
@@ -260,7 +283,7 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 				w.kernel.PackRows(&args, l.packed.Of(f, worker), l.held.Swap(f, worker, key) != key)
 			}
 			if w.ones != nil {
-				terms = l.sumRows(args, l.rowTerms.Of(f, worker), inputZero(f))
+				terms = l.sumRows(f, args, l.rowTerms.Of(f, worker), firstRow)
 			}
 		}
 		args.B, args.Cols, args.Initial = unsafe.Pointer(&w.dataOf(p)[0]), ints.RoundUp(p.outputs, w.lanes), unsafe.Pointer(&initial[p.column])
@@ -276,14 +299,17 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 		if terms != nil {
 			simd.AddRowTerms(sums[strip.outputs:], terms, w.negatedZeros[p.column:][:args.Cols], args.Rows, l.stripWidth, w.lanes)
 		}
+		if l.rowCodings != nil {
+			simd.AddRowTerms(sums[strip.outputs:], l.rowCodings.shifts.Of(f)[firstRow:], w.sums[p.column:][:args.Cols], args.Rows, l.stripWidth, 1)
+		}
 		strip.outputs += p.outputs
 	}
-	l.store(f, &strip, sums, firstRow, len(starts))
+	l.storeStrip(f, worker, &strip, firstRow, len(starts))
 }
 
 // sumRows returns, a vector apart in room, the sum of each row's inputs less their zero, which is their product with ones.
-func (l *boundLayer) sumRows(args simd.TileArgs, room []int32, zero uint8) []int32 {
-	w := l.weights
+func (l *boundLayer) sumRows(f *backend.Frame, args simd.TileArgs, room []int32, firstRow int) []int32 {
+	w, zero := l.weights, inputZero(f)
 	initial, terms := room[:w.lanes], room[w.lanes:]
 	for i := range initial {
 		initial[i] = int32(w.taps*w.channels) * (w.center - int32(zero))
@@ -291,6 +317,12 @@ func (l *boundLayer) sumRows(args simd.TileArgs, room []int32, zero uint8) []int
 	args.B, args.Cols, args.Initial = unsafe.Pointer(&w.ones[0]), w.lanes, unsafe.Pointer(&initial[0])
 	args.Sums, args.SumsStride, args.Ahead = unsafe.Pointer(&terms[0]), 4*w.lanes, uintptr(args.B)
 	w.kernel.Run(args)
+	if l.rowCodings != nil {
+		shifts := l.rowCodings.shifts.Of(f) // the first row's is in every sum already
+		for r := range args.Rows {
+			terms[r*w.lanes] += int32(w.channels) * (shifts[firstRow+r] - shifts[0])
+		}
+	}
 	return terms
 }
 
@@ -306,8 +338,21 @@ func (l *boundLayer) aimPrefetch(args *simd.TileArgs, block int) {
 	args.AheadStep = min(ints.CeilDiv(w.kernel.KR*args.Cols, tiles), w.kernel.KR/4*simd.CacheLine)
 }
 
-// store makes the result of the sums of some neighbouring panels.
-func (l *boundLayer) store(f *backend.Frame, p *panel, sums []int32, firstRow, rows int) {
+// storeStrip makes the result of the sums of some neighbouring panels.
+func (l *boundLayer) storeStrip(f *backend.Frame, worker int, p *panel, firstRow, rows int) {
+	sums := l.sums.Of(f, worker)
+	if l.rowCodings == nil {
+		l.store(f, p, sums, l.runScale.Of(f)[p.column:], firstRow, rows)
+		return
+	}
+	scale := l.rowCodings.scale.Of(f, worker)[:p.outputs]
+	for r := range rows {
+		simd.MulScalar(scale, l.scale[p.column:][:p.outputs], ofRow(backend.In[float32](f, layerScale), firstRow+r, 1))
+		l.store(f, p, sums[r*l.stripWidth:], scale, firstRow+r, 1)
+	}
+}
+
+func (l *boundLayer) store(f *backend.Frame, p *panel, sums []int32, scale []float32, firstRow, rows int) {
 	w, size := l.weights, l.to.Size()
 	at := firstRow*w.outputs + p.output
 	if l.to == tensor.Int32 {
@@ -319,7 +364,7 @@ func (l *boundLayer) store(f *backend.Frame, p *panel, sums []int32, firstRow, r
 	}
 	args := l.finish
 	args.Rows, args.Cols, args.Sums, args.SumsStride = rows, p.outputs, &sums[0], 4*l.stripWidth
-	args.Scale, args.Bias = &l.runScale.Of(f)[p.column], &l.bias[p.column]
+	args.Scale, args.Bias = &scale[0], &l.bias[p.column]
 	args.Out, args.OutStride = unsafe.Pointer(&backend.Out[uint8](f, 0)[at*size]), w.outputs*size
 	if residual := backend.In[uint8](f, layerResidual); residual != nil {
 		args.Residual = unsafe.Pointer(&residual[at*size])

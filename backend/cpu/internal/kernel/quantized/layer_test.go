@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tenon/tenon/backend/cpu/internal/gemm/gemmtest"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/quantized"
 	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/internal/testkit"
 	"github.com/tenon/tenon/operator"
@@ -96,6 +97,39 @@ func TestIntegerMatMulIsExact(t *testing.T) {
 			w, zero := d.weights(b, n, k, n)
 			return b.Apply(quant.MatMulInteger{}, x, w, b.Constant(d.codes(x.DType)), zero)
 		}), d.codes(d.byteType(), m, k))
+	})
+}
+
+func TestEachRowMayHaveItsOwnCoding(t *testing.T) {
+	everywhere(t, 25, func(t *testing.T, d draws) {
+		m, k, n := d.pick(2, 5, 13, 70), d.pick(1, 3, 30, 320), d.pick(1, 17, 64, 130)
+		x, w, zeros, scales := d.codes(tensor.Uint8, m, k), d.codes(tensor.Int8, k, n), d.codes(tensor.Uint8, m, 1), testkit.Random(1, m, 1)
+		op := quantized.IntegerLayer{
+			To: tensor.Float32, WeightZero: slices.Repeat([]int32{int32(d.pick(0, -9))}, n),
+			Offset: slices.Repeat([]int32{5}, n), Scale: slices.Repeat([]float32{0.25}, n), Bias: slices.Repeat([]float32{2}, n),
+		}
+		want := make([]float32, m*n)
+		xs, ws, rowZeros, rowScales := x.Floats(), w.Floats(), zeros.Floats(), scales.Floats()
+		for i := range want {
+			row, sum := i/n, 5.0
+			for at := range k {
+				sum += (xs[row*k+at] - rowZeros[row]) * (ws[at*n+i%n] - float64(op.WeightZero[0]))
+			}
+			want[i] = float32(sum*0.25*rowScales[row] + 2)
+		}
+		plan, err := testkit.Compile(testkit.Config(t, true), func(b *graph.Builder) {
+			b.Output(b.Apply(op, b.Input("0", testkit.TypeOf(x)), b.Constant(w), b.Input("1", testkit.TypeOf(zeros)), b.Input("2", testkit.TypeOf(scales))))
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, err := testkit.RunPlan(t, plan, x, zeros, scales)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := testkit.Diff(got[0], tensor.Of(want, m, n), 1e-6); diff != "" {
+			t.Error(diff)
+		}
 	})
 }
 
