@@ -220,7 +220,7 @@ func (w *writer) inputs(n *graph.Node) []string {
 		p := params.At(i)
 		names[i] = w.name(v)
 		if want := cmp.Or(p.DType, dtypes[p.Variable]); v != nil && v.DType != want && (!mixed || p.Variable == "") {
-			names[i] = w.apply("Cast", names[i], attr("to", want))
+			names[i] = w.apply("Cast", names[i], pb.NewAttr("to", want))
 		}
 	}
 	return names
@@ -269,7 +269,7 @@ func (w *writer) bodies(n *graph.Node, f *Form, in []string) []string {
 			outputs = append(outputs, Port{w.values.unique(cmp.Or(v.Name, "output")), v.Info})
 		}
 		body.write(outputs)
-		f.attrs = append(f.attrs, &pb.Attr{Name: f.bodies[i], Kind: pb.AttrGraph, G: body.proto})
+		f.Set(f.bodies[i], body.proto)
 	}
 	return append(in[:own:own], make([]string, f.inputs-own)...) // a Loop lists its first two inputs, even if they are absent
 }

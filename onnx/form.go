@@ -8,7 +8,6 @@ import (
 	"github.com/tenon/tenon/internal/attribute"
 	"github.com/tenon/tenon/onnx/internal/pb"
 	"github.com/tenon/tenon/operator"
-	"github.com/tenon/tenon/tensor"
 )
 
 // Form is how a graph's node is written as an ONNX node, which takes its inputs and outputs.
@@ -69,7 +68,10 @@ func (f *Form) Encode(op operator.Operator) bool {
 // Set gives an attribute a value, and reports whether ONNX has its type: see [Node.Decode].
 func (f *Form) Set(name string, value any) bool {
 	f.drop(name)
-	a := attr(name, value)
+	if info, ok := value.(operator.Info); ok {
+		value = typeOf(info)
+	}
+	a := pb.NewAttr(name, value)
 	if a != nil {
 		f.attrs = append(f.attrs, a)
 	}
@@ -82,51 +84,6 @@ func (f *Form) drop(name string) {
 
 // choose sets an attribute to the word that an integer or a bool numbers, and reports whether there is one.
 func (f *Form) choose(name string, kind any, words ...string) bool {
-	i := int(integer(reflect.ValueOf(kind)))
+	i := int(pb.Integer(reflect.ValueOf(kind)))
 	return i >= 0 && i < len(words) && f.Set(name, words[i])
-}
-
-// attr returns an attribute whose kind follows from its value's type, or nil.
-func attr(name string, value any) *pb.Attr {
-	a := &pb.Attr{Name: name}
-	switch v := value.(type) {
-	case float32:
-		a.Kind, a.F = pb.AttrFloat, v
-	case []float32:
-		a.Kind, a.Floats = pb.AttrFloats, v
-	case []string:
-		a.Kind, a.Strings = pb.AttrStrings, v
-	case *tensor.Tensor:
-		if v == nil {
-			return nil
-		}
-		a.Kind, a.T = pb.AttrTensor, pb.NewTensor("", v)
-	case operator.Info:
-		a.Kind, a.Type = pb.AttrType, typeOf(v)
-	case []int, []int64, []bool:
-		a.Kind = pb.AttrInts
-		for _, item := range reflect.ValueOf(v).Seq2() {
-			a.Ints = append(a.Ints, integer(item))
-		}
-	case bool, int, int64, tensor.DType:
-		a.Kind, a.I = pb.AttrInt, integer(reflect.ValueOf(v))
-	default:
-		text := reflect.ValueOf(v)
-		if text.Kind() != reflect.String {
-			return nil
-		}
-		a.Kind, a.S = pb.AttrString, text.String()
-	}
-	return a
-}
-
-// integer returns an integer, a dtype or a bool as ONNX numbers it.
-func integer(v reflect.Value) int64 {
-	if v.Kind() != reflect.Bool {
-		return v.Convert(reflect.TypeFor[int64]()).Int()
-	}
-	if v.Bool() {
-		return 1
-	}
-	return 0
 }

@@ -101,9 +101,7 @@ func (b *Builder) OpN(outputs int, op string, attrs Attrs, inputs ...string) []s
 		node.Outputs = append(node.Outputs, fmt.Sprint(node.Name, ":", i))
 	}
 	for _, name := range slices.Sorted(maps.Keys(attrs)) {
-		attr := attribute(attrs[name])
-		attr.Name = name
-		node.Attrs = append(node.Attrs, attr)
+		node.Attrs = append(node.Attrs, attribute(name, attrs[name]))
 	}
 	if !slices.ContainsFunc(b.model.Opsets, func(o pb.Opset) bool { return o.Domain == node.Domain }) {
 		b.Import(node.Domain, 1)
@@ -112,37 +110,18 @@ func (b *Builder) OpN(outputs int, op string, attrs Attrs, inputs ...string) []s
 	return slices.Clone(node.Outputs)
 }
 
-func attribute(value any) *pb.Attr {
+func attribute(name string, value any) *pb.Attr {
 	switch v := value.(type) {
-	case int:
-		return &pb.Attr{Kind: pb.AttrInt, I: int64(v)}
-	case bool:
-		if v {
-			return attribute(1)
-		}
-		return attribute(0)
-	case tensor.DType:
-		return attribute(int(v))
 	case float64:
-		return &pb.Attr{Kind: pb.AttrFloat, F: float32(v)}
-	case string:
-		return &pb.Attr{Kind: pb.AttrString, S: v}
-	case []int:
-		attr := &pb.Attr{Kind: pb.AttrInts}
-		for _, i := range v {
-			attr.Ints = append(attr.Ints, int64(i))
-		}
-		return attr
-	case []float32:
-		return &pb.Attr{Kind: pb.AttrFloats, Floats: v}
-	case []string:
-		return &pb.Attr{Kind: pb.AttrStrings, Strings: v}
-	case *tensor.Tensor:
-		return &pb.Attr{Kind: pb.AttrTensor, T: pb.NewTensor("", v)}
+		value = float32(v)
 	case *Builder:
-		return &pb.Attr{Kind: pb.AttrGraph, G: v.graph}
+		value = v.graph
 	}
-	panic(fmt.Sprintf("onnxtest: an attribute cannot be a %T", value))
+	attr := pb.NewAttr(name, value)
+	if attr == nil {
+		panic(fmt.Sprintf("onnxtest: an attribute cannot be a %T", value))
+	}
+	return attr
 }
 
 // Output makes a value an output, with no declared type. If name is not the

@@ -3,6 +3,7 @@ package pb
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -27,134 +28,86 @@ func DecodeModelWithin(data []byte, within limits.Set) (*Model, error) {
 
 func readModel(r reader) *Model {
 	m := new(Model)
-	for r.enter("ModelProto"); r.next(); {
-		switch r.field {
-		case 1:
-			m.IRVersion = r.int()
-		case 2:
-			m.ProducerName = r.string()
-		case 3:
-			m.ProducerVersion = r.string()
-		case 4:
-			m.Domain = r.string()
-		case 5:
-			m.Version = r.int()
-		case 6:
-			m.Doc = r.string()
-		case 7:
-			m.Graph = readGraph(r, m.Graph)
-		case 8:
-			m.Opsets = append(m.Opsets, readOpset(r))
-		case 14:
-			if m.Metadata == nil {
-				m.Metadata = map[string]string{}
-			}
-			key, value := readEntry(r)
-			m.Metadata[key] = value
-		case 25:
-			m.Functions = append(m.Functions, readFunction(r))
-		}
-	}
+	r.message("ModelProto", m.fields())
 	return m
 }
 
-func readOpset(r reader) (o Opset) {
-	for r.enter("OperatorSetIdProto"); r.next(); {
-		switch r.field {
-		case 1:
-			o.Domain = r.string()
-		case 2:
-			o.Version = r.int()
-		}
+// message reads the message that the current field holds. It adds to what is there:
+// protobuf merges the parts of a message whose field is repeated.
+func (r reader) message(name string, into fields) {
+	for r.enter(name); r.next(); {
+		r.store(into)
 	}
-	return o
+}
+
+// store reads the current field into its place, if it has one.
+func (r *reader) store(into fields) {
+	if int(r.field) >= len(into) {
+		return
+	}
+	switch place := into[r.field].(type) {
+	case *string:
+		*place = r.string()
+	case *int64:
+		*place = r.int()
+	case *float32:
+		*place = r.float()
+	case *[]string:
+		*place = r.stringRun(append(*place, r.string()))
+	case *[]int64:
+		*place = r.intRun(r.ints(*place))
+	case *[]float32:
+		*place = r.floatRun(r.floats(*place))
+	case *[]int:
+		*place = r.dims(*place)
+	case *map[string]string:
+		if *place == nil {
+			*place = map[string]string{}
+		}
+		key, value := readEntry(*r)
+		(*place)[key] = value
+	case **Graph:
+		if *place == nil {
+			*place = new(Graph)
+		}
+		r.message("GraphProto", (*place).fields())
+	case **Tensor:
+		*place = readTensor(*r)
+	case **SparseTensor:
+		*place = readSparse(*r)
+	case **Type:
+		*place = readType(*r)
+	case *[]Opset:
+		*place = append(*place, Opset{})
+		r.message("OperatorSetIdProto", (*place)[len(*place)-1].fields())
+	case *[]*Function:
+		r.message("FunctionProto", appendNew(place).fields())
+	case *[]*Node:
+		r.message("NodeProto", appendNew(place).fields())
+	case *[]*ValueInfo:
+		r.message("ValueInfoProto", appendNew(place).fields())
+	case *[]*Attr:
+		*place = append(*place, readAttr(*r))
+	case *[]*Tensor:
+		*place = append(*place, readTensor(*r))
+	case *[]*SparseTensor:
+		*place = append(*place, readSparse(*r))
+	}
+}
+
+// appendNew appends an empty message to a list, and returns it.
+func appendNew[T any](list *[]*T) *T {
+	item := new(T)
+	*list = append(*list, item)
+	return item
 }
 
 func readEntry(r reader) (key, value string) {
-	for r.enter("StringStringEntryProto"); r.next(); {
-		switch r.field {
-		case 1:
-			key = r.string()
-		case 2:
-			value = r.string()
-		}
-	}
+	r.message("StringStringEntryProto", fields{1: &key, 2: &value})
 	return key, value
 }
 
-func readFunction(r reader) *Function {
-	f := new(Function)
-	for r.enter("FunctionProto"); r.next(); {
-		switch r.field {
-		case 1:
-			f.Name = r.string()
-		case 4:
-			f.Inputs = append(f.Inputs, r.string())
-		case 5:
-			f.Outputs = append(f.Outputs, r.string())
-		case 6:
-			f.AttrNames = append(f.AttrNames, r.string())
-		case 7:
-			f.Nodes = append(f.Nodes, readNode(r))
-		case 9:
-			f.Opsets = append(f.Opsets, readOpset(r))
-		case 10:
-			f.Domain = r.string()
-		case 11:
-			f.Defaults = append(f.Defaults, readAttr(r))
-		case 13:
-			f.Overload = r.string()
-		}
-	}
-	return f
-}
-
-// readGraph adds to g, which may be nil: protobuf merges the parts of a message whose field is repeated.
-func readGraph(r reader, g *Graph) *Graph {
-	if g == nil {
-		g = new(Graph)
-	}
-	for r.enter("GraphProto"); r.next(); {
-		switch r.field {
-		case 1:
-			g.Nodes = append(g.Nodes, readNode(r))
-		case 2:
-			g.Name = r.string()
-		case 5:
-			g.Initializers = append(g.Initializers, readTensor(r))
-		case 11:
-			g.Inputs = append(g.Inputs, readValueInfo(r))
-		case 12:
-			g.Outputs = append(g.Outputs, readValueInfo(r))
-		case 15:
-			g.Sparse = append(g.Sparse, readSparse(r))
-		}
-	}
-	return g
-}
-
-func readNode(r reader) *Node {
-	n := new(Node)
-	for r.enter("NodeProto"); r.next(); {
-		switch r.field {
-		case 1:
-			n.Inputs = append(n.Inputs, r.string())
-		case 2:
-			n.Outputs = append(n.Outputs, r.string())
-		case 3:
-			n.Name = r.string()
-		case 4:
-			n.OpType = r.string()
-		case 5:
-			n.Attrs = append(n.Attrs, readAttr(r))
-		case 7:
-			n.Domain = r.string()
-		case 8:
-			n.Overload = r.string()
-		}
-	}
-	return n
-}
+const attrKindField = 20
 
 // attrFields gives the field that holds each kind of attribute.
 var attrFields = [...]protowire.Number{
@@ -164,26 +117,18 @@ var attrFields = [...]protowire.Number{
 
 func readAttr(r reader) *Attr {
 	a := new(Attr)
+	places := a.fields()
 	var present AttrKind // stands in for the type, which the first IR version lacks
 	for r.enter("AttributeProto"); r.next(); {
-		switch r.field {
-		case 1:
-			a.Name = r.string()
-		case 21:
-			a.Ref = r.string()
-		case 20:
+		r.store(places)
+		if r.field == attrKindField {
 			kind := r.int()
 			if kind < 0 || kind > int64(AttrTypes) {
 				r.fail("%q has type %d, want 1 to %d", a.Name, kind, AttrTypes)
 			}
 			a.Kind = AttrKind(kind)
-		default:
-			for kind, field := range attrFields {
-				if field == r.field {
-					present = AttrKind(kind)
-					a.read(present, &r)
-				}
-			}
+		} else if kind := slices.Index(attrFields[:], r.field); kind > 0 {
+			present = AttrKind(kind)
 		}
 	}
 	if a.Kind == 0 {
@@ -195,47 +140,9 @@ func readAttr(r reader) *Attr {
 	return a
 }
 
-func (a *Attr) read(kind AttrKind, r *reader) {
-	switch kind {
-	case AttrFloat:
-		a.F = r.float()
-	case AttrInt:
-		a.I = r.int()
-	case AttrString:
-		a.S = r.string()
-	case AttrTensor:
-		a.T = readTensor(*r)
-	case AttrGraph:
-		a.G = readGraph(*r, a.G)
-	case AttrSparse:
-		a.Sparse = readSparse(*r)
-	case AttrType:
-		a.Type = readType(*r)
-	case AttrFloats:
-		a.Floats = r.floatRun(r.floats(a.Floats))
-	case AttrInts:
-		a.Ints = r.intRun(r.ints(a.Ints))
-	case AttrStrings:
-		a.Strings = r.stringRun(append(a.Strings, r.string()))
-	}
-}
-
 func (a *Attr) lacksMessage() bool {
 	return a.Kind == AttrTensor && a.T == nil || a.Kind == AttrGraph && a.G == nil ||
 		a.Kind == AttrSparse && a.Sparse == nil || a.Kind == AttrType && a.Type == nil
-}
-
-func readValueInfo(r reader) *ValueInfo {
-	v := new(ValueInfo)
-	for r.enter("ValueInfoProto"); r.next(); {
-		switch r.field {
-		case 1:
-			v.Name = r.string()
-		case 2:
-			v.Type = readType(r)
-		}
-	}
-	return v
 }
 
 // typeFields gives the field that holds each kind of type.
@@ -244,11 +151,9 @@ var typeFields = [...]protowire.Number{TypeTensor: 1, TypeSequence: 4, TypeMap: 
 func readType(r reader) *Type {
 	t := new(Type)
 	for r.enter("TypeProto"); r.next(); {
-		for kind, field := range typeFields {
-			if field == r.field {
-				t.Kind = TypeKind(kind)
-				t.read(r)
-			}
+		if kind := slices.Index(typeFields[:], r.field); kind > 0 {
+			t.Kind = TypeKind(kind)
+			t.read(r)
 		}
 	}
 	return t
@@ -346,14 +251,7 @@ func (e *External) read(r reader) {
 func readSparse(r reader) *SparseTensor {
 	s := new(SparseTensor)
 	for r.enter("SparseTensorProto"); r.next(); {
-		switch r.field {
-		case 1:
-			s.Values = readTensor(r)
-		case 2:
-			s.Indices = readTensor(r)
-		case 3:
-			s.Dims = r.dims(s.Dims)
-		}
+		r.store(s.fields())
 	}
 	if s.Values == nil {
 		r.fail("there are no values")

@@ -120,20 +120,11 @@ func (e editor) graph(r reader) Pieces {
 }
 
 func (e editor) node(r reader) Pieces {
-	var output, opType, domain string
-	head := r
-	for head.enter("NodeProto"); head.next(); {
-		switch head.field {
-		case 2:
-			output = cmp.Or(output, head.string())
-		case 4:
-			opType = head.string()
-		case 7:
-			domain = head.string()
-		}
-	}
+	var outputs []string
+	var opType, domain string
+	r.message("NodeProto", fields{2: &outputs, 4: &opType, 7: &domain})
 	if opType == "Constant" && (domain == "" || domain == "ai.onnx") {
-		return editMessages(r, "NodeProto", edits{5: func(r reader) Pieces { return e.constant(r, output) }})
+		return editMessages(r, "NodeProto", edits{5: func(r reader) Pieces { return e.constant(r, cmp.Or(outputs...)) }})
 	}
 	return editMessages(r, "NodeProto", edits{5: e.attribute})
 }
@@ -171,16 +162,10 @@ func (a *Attr) listed() (dtype tensor.DType, dims []int) {
 }
 
 func (e editor) attribute(r reader) Pieces {
-	return editFields(r, "AttributeProto", func(r reader) Pieces {
-		switch r.field {
-		case attrFields[AttrTensor], attrFields[AttrTensors]:
-			return within(r, e.unnamed)
-		case attrFields[AttrGraph], attrFields[AttrGraphs]:
-			return within(r, e.inner().graph)
-		case attrFields[AttrSparse], attrFields[AttrSparses]:
-			return within(r, e.sparse)
-		}
-		return nil
+	return editMessages(r, "AttributeProto", edits{
+		attrFields[AttrTensor]: e.unnamed, attrFields[AttrTensors]: e.unnamed,
+		attrFields[AttrGraph]: e.inner().graph, attrFields[AttrGraphs]: e.inner().graph,
+		attrFields[AttrSparse]: e.sparse, attrFields[AttrSparses]: e.sparse,
 	})
 }
 

@@ -3,6 +3,7 @@ package pb
 import (
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -38,10 +39,7 @@ func (m *message) strings(field protowire.Number, list []string) {
 }
 
 func (m *message) entry(field protowire.Number, key, value string) {
-	var e message
-	e.string(1, key)
-	e.string(2, value)
-	m.bytes(field, e)
+	m.bytes(field, fields{1: &key, 2: &value}.encode())
 }
 
 func putInts[T int | int64](m *message, field protowire.Number, list []T) {
@@ -50,122 +48,87 @@ func putInts[T int | int64](m *message, field protowire.Number, list []T) {
 	}
 }
 
-// put writes each of the messages that is not nil or zero.
-func put[T interface {
-	comparable
-	encode() message
-}](m *message, field protowire.Number, list ...T) {
-	var absent T
-	var encoded []message
-	size := 0
-	for _, v := range list {
-		if v != absent {
-			encoded = append(encoded, v.encode())
-			size += len(encoded[len(encoded)-1])
+func (f fields) encode() (m message) {
+	for field, place := range f {
+		m.value(protowire.Number(field), place)
+	}
+	return m
+}
+
+// value writes what one place of a table of [fields] holds.
+func (m *message) value(field protowire.Number, place any) {
+	switch place := place.(type) {
+	case nil:
+	case *string:
+		m.string(field, *place)
+	case *int64:
+		m.int(field, *place)
+	case *float32:
+		m.float(field, *place)
+	case *[]string:
+		m.strings(field, *place)
+	case *[]int64:
+		putInts(m, field, *place)
+	case *[]int:
+		putInts(m, field, *place)
+	case *[]float32:
+		for _, v := range *place {
+			m.float(field, v)
+		}
+	case *map[string]string:
+		for _, key := range slices.Sorted(maps.Keys(*place)) {
+			m.entry(field, key, (*place)[key])
+		}
+	default:
+		m.nested(field, reflect.ValueOf(place).Elem())
+	}
+}
+
+// nested writes a message, or each of a list, unless it is nil or zero.
+func (m *message) nested(field protowire.Number, v reflect.Value) {
+	var encoded Pieces
+	add := func(item reflect.Value) {
+		if !item.IsZero() {
+			encoded = append(encoded, encode(reflect.Indirect(item).Addr().Interface()))
 		}
 	}
+	if v.Kind() == reflect.Slice {
+		for i := range v.Len() {
+			add(v.Index(i))
+		}
+	} else {
+		add(v)
+	}
 	// Growing step by step would copy a graph's weights five times. The slack is for tags, and the fields that follow.
+	size := int(encoded.Len())
 	*m = slices.Grow(*m, size+size/16)
 	for _, e := range encoded {
 		m.bytes(field, e)
 	}
 }
 
-// Encode returns the model's ModelProto.
-func (model *Model) Encode() []byte {
-	var m message
-	m.int(1, model.IRVersion)
-	m.string(2, model.ProducerName)
-	m.string(3, model.ProducerVersion)
-	m.string(4, model.Domain)
-	m.int(5, model.Version)
-	m.string(6, model.Doc)
-	put(&m, 7, model.Graph)
-	put(&m, 8, model.Opsets...)
-	for _, key := range slices.Sorted(maps.Keys(model.Metadata)) {
-		m.entry(14, key, model.Metadata[key])
+// encode returns a message, which has a method to write it, or else is written by its table.
+func encode(pointer any) message {
+	if own, ok := pointer.(interface{ encode() message }); ok {
+		return own.encode()
 	}
-	put(&m, 25, model.Functions...)
-	return m
+	return pointer.(interface{ fields() fields }).fields().encode()
 }
 
-func (o Opset) encode() (m message) {
-	m.string(1, o.Domain)
-	m.int(2, o.Version)
-	return m
-}
-
-func (f *Function) encode() (m message) {
-	m.string(1, f.Name)
-	m.strings(4, f.Inputs)
-	m.strings(5, f.Outputs)
-	m.strings(6, f.AttrNames)
-	put(&m, 7, f.Nodes...)
-	put(&m, 9, f.Opsets...)
-	m.string(10, f.Domain)
-	put(&m, 11, f.Defaults...)
-	m.string(13, f.Overload)
-	return m
-}
-
-func (g *Graph) encode() (m message) {
-	put(&m, 1, g.Nodes...)
-	m.string(2, g.Name)
-	put(&m, 5, g.Initializers...)
-	put(&m, 11, g.Inputs...)
-	put(&m, 12, g.Outputs...)
-	put(&m, 15, g.Sparse...)
-	return m
-}
-
-func (n *Node) encode() (m message) {
-	m.strings(1, n.Inputs)
-	m.strings(2, n.Outputs)
-	m.string(3, n.Name)
-	m.string(4, n.OpType)
-	put(&m, 5, n.Attrs...)
-	m.string(7, n.Domain)
-	m.string(8, n.Overload)
-	return m
-}
+// Encode returns the model's ModelProto.
+func (m *Model) Encode() []byte { return m.fields().encode() }
 
 func (a *Attr) encode() (m message) {
 	m.string(1, a.Name)
-	m.int(20, int64(a.Kind))
-	if a.Ref != "" {
+	m.int(attrKindField, int64(a.Kind))
+	switch field, places := attrFields[a.Kind], a.fields(); {
+	case a.Ref != "":
 		m.string(21, a.Ref)
-		return m
+	case a.Kind == AttrString:
+		m.bytes(field, []byte(a.S)) // even if it is empty
+	case int(field) < len(places):
+		m.value(field, places[field])
 	}
-	switch field := attrFields[a.Kind]; a.Kind {
-	case AttrFloat:
-		m.float(field, a.F)
-	case AttrInt:
-		m.int(field, a.I)
-	case AttrString:
-		m.bytes(field, []byte(a.S))
-	case AttrTensor:
-		put(&m, field, a.T)
-	case AttrGraph:
-		put(&m, field, a.G)
-	case AttrSparse:
-		put(&m, field, a.Sparse)
-	case AttrType:
-		put(&m, field, a.Type)
-	case AttrFloats:
-		for _, v := range a.Floats {
-			m.float(field, v)
-		}
-	case AttrInts:
-		putInts(&m, field, a.Ints)
-	case AttrStrings:
-		m.strings(field, a.Strings)
-	}
-	return m
-}
-
-func (v *ValueInfo) encode() (m message) {
-	m.string(1, v.Name)
-	put(&m, 2, v.Type)
 	return m
 }
 
@@ -175,10 +138,10 @@ func (t *Type) encode() (m message) {
 	case TypeNone:
 		return nil
 	case TypeSequence, TypeOptional:
-		put(&inner, 1, t.Elem)
+		inner.value(1, &t.Elem)
 	case TypeMap:
 		inner.int(1, int64(t.DType))
-		put(&inner, 2, t.Elem)
+		inner.value(2, &t.Elem)
 	default:
 		inner.int(1, int64(t.DType))
 		if t.Ranked {
@@ -227,11 +190,4 @@ func (e *External) encodeTo(m *message) {
 		m.entry(13, "length", strconv.FormatInt(e.Length, 10))
 	}
 	m.int(14, 1)
-}
-
-func (s *SparseTensor) encode() (m message) {
-	put(&m, 1, s.Values)
-	put(&m, 2, s.Indices)
-	putInts(&m, 3, s.Dims)
-	return m
 }

@@ -12,7 +12,7 @@ import (
 // thousands. The methods here take the run of fields that repeat the current one, in a tight
 // loop. They stop at anything unusual, which [reader.next] then reads or refuses.
 
-// tag returns the one-byte tag of the current field with the given wire type, which attributes' lists all have.
+// tag returns the one-byte tag of the current field with the given wire type, which the lists in [fields] all have.
 func (r *reader) tag(wire protowire.Type) byte { return byte(protowire.EncodeTag(r.field, wire)) }
 
 func (r *reader) intRun(list []int64) []int64 {
