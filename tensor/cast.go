@@ -66,50 +66,35 @@ func Caster(from, to DType, mode CastMode) (CastFunc, error) {
 	case to == String:
 		return func(dst, src unsafe.Pointer, n int) error { formatAll(elems[string](dst, n), from, src); return nil }, nil
 	case from.isComplex():
-		parts := directCast(from.part(), to.part())
+		parts := directCasts[[2]DType{from.part(), to.part()}]
 		return func(dst, src unsafe.Pointer, n int) error { return parts(dst, src, 2*n) }, nil
 	}
-	if cast := directCast(from, to); cast != nil {
+	if cast := directCasts[[2]DType{from, to}]; cast != nil {
 		return cast, nil
 	}
 	return func(dst, src unsafe.Pointer, n int) error { castReals(to, from, mode, dst, src, n); return nil }, nil
 }
 
-// directCast returns a loop for a pair that models often use, or nil.
-func directCast(from, to DType) CastFunc {
-	switch [2]DType{from, to} {
-	case [2]DType{Float16, Float32}:
-		return widenF16
-	case [2]DType{Float32, Float16}:
-		return narrowF16
-	case [2]DType{BFloat16, Float32}:
-		return widenBF16
-	case [2]DType{Float32, BFloat16}:
-		return narrowBF16
-	case [2]DType{Float32, Float64}:
-		return direct[float32, float64]
-	case [2]DType{Float64, Float32}:
-		return direct[float64, float32]
-	case [2]DType{Int64, Float32}:
-		return direct[int64, float32]
-	case [2]DType{Int32, Float32}:
-		return direct[int32, float32]
-	case [2]DType{Int8, Float32}:
-		return direct[int8, float32]
-	case [2]DType{Uint8, Float32}, [2]DType{Bool, Float32}:
-		return direct[uint8, float32]
-	case [2]DType{Int64, Int32}:
-		return direct[int64, int32]
-	case [2]DType{Int32, Int64}:
-		return direct[int32, int64]
-	case [2]DType{Int8, Int32}:
-		return direct[int8, int32]
-	case [2]DType{Uint8, Int32}, [2]DType{Bool, Int32}:
-		return direct[uint8, int32]
-	case [2]DType{Uint8, Int64}, [2]DType{Bool, Int64}:
-		return direct[uint8, int64]
-	}
-	return nil
+// directCasts has a loop for each pair that models often use.
+var directCasts = map[[2]DType]CastFunc{
+	{Float16, Float32}:  widenF16,
+	{Float32, Float16}:  narrowF16,
+	{BFloat16, Float32}: widenBF16,
+	{Float32, BFloat16}: narrowBF16,
+	{Float32, Float64}:  direct[float32, float64],
+	{Float64, Float32}:  direct[float64, float32],
+	{Int64, Float32}:    direct[int64, float32],
+	{Int32, Float32}:    direct[int32, float32],
+	{Int8, Float32}:     direct[int8, float32],
+	{Uint8, Float32}:    direct[uint8, float32],
+	{Bool, Float32}:     direct[uint8, float32],
+	{Int64, Int32}:      direct[int64, int32],
+	{Int32, Int64}:      direct[int32, int64],
+	{Int8, Int32}:       direct[int8, int32],
+	{Uint8, Int32}:      direct[uint8, int32],
+	{Bool, Int32}:       direct[uint8, int32],
+	{Uint8, Int64}:      direct[uint8, int64],
+	{Bool, Int64}:       direct[uint8, int64],
 }
 
 func direct[From, To Number](dst, src unsafe.Pointer, n int) error {

@@ -123,7 +123,7 @@ func TestDirectCastsEqualTheGeneralOne(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		x := draw(t, rapid.SampledFrom([]DType{Float16, BFloat16, Float32, Float64, Int64, Int32, Int8, Uint8, Bool}).Draw(t, "dtype"))
 		for _, to := range reals {
-			if directCast(x.DType(), to) == nil {
+			if directCasts[[2]DType{x.DType(), to}] == nil {
 				continue
 			}
 			want := New(to, x.Len())

@@ -52,16 +52,16 @@ const (
 )
 
 type traits struct {
-	name   string
-	class  class
-	bits   int
-	goType reflect.Type
-	size   int
+	name  string
+	class class
+	bits  int
+	zero  any // an element
+	size  int
 }
 
 func describe[T Elem](name string, c class, bits int) traits {
-	t := reflect.TypeFor[T]()
-	return traits{name, c, bits, t, int(t.Size())}
+	var zero T
+	return traits{name, c, bits, zero, int(reflect.TypeFor[T]().Size())}
 }
 
 // dtypes has a row for every uint8, so that no lookup needs a bounds check.
@@ -117,7 +117,7 @@ func ParseDType(name string) (DType, error) {
 // DTypeFor returns the dtype whose elements have Go type t, or Undefined.
 func DTypeFor(t reflect.Type) DType {
 	for d := Undefined + 1; d < dtypeCount; d++ {
-		if dtypes[d].goType == t {
+		if reflect.TypeOf(dtypes[d].zero) == t {
 			return d
 		}
 	}

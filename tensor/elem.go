@@ -79,59 +79,10 @@ func (x F4E2M1) Float32() float32 { return byteFloats[Float4E2M1][x] }
 
 // DTypeOf returns the dtype whose elements have type T.
 func DTypeOf[T Elem]() DType {
-	switch any((*T)(nil)).(type) {
-	case *float32:
-		return Float32
-	case *uint8:
-		return Uint8
-	case *int8:
-		return Int8
-	case *uint16:
-		return Uint16
-	case *int16:
-		return Int16
-	case *int32:
-		return Int32
-	case *int64:
-		return Int64
-	case *string:
-		return String
-	case *bool:
-		return Bool
-	case *F16:
-		return Float16
-	case *float64:
-		return Float64
-	case *uint32:
-		return Uint32
-	case *uint64:
-		return Uint64
-	case *complex64:
-		return Complex64
-	case *complex128:
-		return Complex128
-	case *BF16:
-		return BFloat16
-	case *F8E4M3FN:
-		return Float8E4M3FN
-	case *F8E4M3FNUZ:
-		return Float8E4M3FNUZ
-	case *F8E5M2:
-		return Float8E5M2
-	case *F8E5M2FNUZ:
-		return Float8E5M2FNUZ
-	case *U4:
-		return Uint4
-	case *I4:
-		return Int4
-	case *F4E2M1:
-		return Float4E2M1
-	case *F8E8M0:
-		return Float8E8M0
-	case *U2:
-		return Uint2
-	case *I2:
-		return Int2
+	for d := Undefined + 1; d < dtypeCount; d++ {
+		if _, ok := dtypes[d].zero.(T); ok {
+			return d
+		}
 	}
 	return Undefined
 }

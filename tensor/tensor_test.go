@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"math"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -87,7 +88,7 @@ func TestMapsConvertToGo(t *testing.T) {
 
 func TestDTypesAreFoundByNameAndGoType(t *testing.T) {
 	for _, d := range DTypes() {
-		if parsed, err := ParseDType(d.String()); err != nil || parsed != d || DTypeFor(dtypes[d].goType) != d {
+		if parsed, err := ParseDType(d.String()); err != nil || parsed != d || DTypeFor(reflect.TypeOf(dtypes[d].zero)) != d {
 			t.Errorf("%v came back as %v (%v)", d, parsed, err)
 		}
 	}
