@@ -91,14 +91,9 @@ func WidensWeight(n *graph.Node) bool {
 
 func totalBytes(values []*graph.Value) (total float64) {
 	for _, v := range values {
-		if v == nil || !v.Sized() {
-			continue
+		if v != nil && v.Sized() {
+			total += float64(limits.Bytes(v.DType, v.Dims()))
 		}
-		size := float64(v.DType.Size())
-		for _, d := range v.Dims() {
-			size *= float64(d)
-		}
-		total += size
 	}
 	return total
 }

@@ -15,7 +15,7 @@ func arithmeticRules() []rewrite.Rule {
 		neutral[operator.Mul]("multiplying by 1", 1), neutral[operator.Div]("dividing by 1", 1), neutral[operator.Pow]("power of 1", 1),
 		involution[operator.Neg]("double negation"), involution[operator.Not]("double denial"),
 		rewrite.On("double cast", rewrite.Canonical, skipWideningCast),
-	}, clampRules(), gateRules(), softmaxRules(), groupNormRules(), squeezeRules())
+	}, clampRules(), gateRules(), softmaxRules(), groupNormRules())
 }
 
 // neutral removes an Op whose constant operand is identity throughout.

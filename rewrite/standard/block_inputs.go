@@ -37,41 +37,23 @@ func roundBlocksInKernel(e *rewrite.Editor, n *graph.Node, op quant.MatMulNBits)
 
 // beforeRounding returns the float32 matrix whose rows, each rounded to 127 steps on either side of 0, are v; or else nil.
 func beforeRounding(v *graph.Value) *graph.Value {
-	byRow := quant.Granularity{Axis: 0}
-	dequantize, widen, ok := rewrite.MadeBy[quant.DequantizeLinear](v)
-	if !ok || widen.Granularity != byRow || dequantize.Input(2) != nil {
-		return nil
-	}
-	quantize, narrow, ok := rewrite.MadeBy[quant.QuantizeLinear](dequantize.In[0])
-	if !ok || narrow != (quant.QuantizeLinear{To: tensor.Int8, Granularity: byRow}) || quantize.Input(2) != nil {
-		return nil
-	}
-	x, scale := quantize.In[0], quantize.In[1]
-	if x.Rank() != 2 || x.DType != tensor.Float32 || scale != dequantize.In[1] || !isPeakStep(scale, x) {
-		return nil
-	}
-	return x
-}
-
-// isPeakStep reports whether scale is a 127th of the largest size in each row of x, or of a tiny number if that is more.
-func isPeakStep(scale, x *graph.Value) bool {
 	const tiny = 1e-29
-	divide, _, ok := rewrite.MadeBy[operator.Div](scale)
-	if !ok || !isFilledWith(divide.In[1], math.MaxInt8) {
-		return false
+	x, axes := rewrite.Var(), rewrite.Var()
+	peak := rewrite.Op[operator.ReduceMax](rewrite.Op[operator.Abs](x), axes)
+	bounded := rewrite.Either(rewrite.Op[operator.Clamp](peak), rewrite.Op[operator.Relu](peak))
+	steps := rewrite.Var().Where(func(v *graph.Value) bool { return isFilledWith(v, math.MaxInt8) })
+	scale := rewrite.Op[operator.Div](bounded, steps)
+	codes := rewrite.Op[quant.QuantizeLinear](x, scale)
+	m := rewrite.Op[quant.DequantizeLinear](codes, scale).Shared().Match(v)
+	if m == nil || m.Of(x).Rank() != 2 || m.Of(x).DType != tensor.Float32 {
+		return nil
 	}
-	bound, activator, ok := rewrite.MadeBy[operator.Activator](divide.In[0])
-	if !ok {
-		return false
+	byRow := quant.Granularity{Axis: 0}
+	clamp := m.Of(bounded).Producer.Op.(operator.Activator).Activation()
+	reduced, _ := operator.Reduction(m.Of(peak).Producer.Op.(operator.ReduceMax)).Axes(m.Of(x).Info, m.Of(axes).Info)
+	if v.Producer.Op != (quant.DequantizeLinear{Granularity: byRow}) || m.Of(codes).Producer.Op != (quant.QuantizeLinear{To: tensor.Int8, Granularity: byRow}) ||
+		clamp.Alpha > tiny || clamp.Beta < math.MaxFloat32 || !slices.Equal(reduced, []int{1}) {
+		return nil
 	}
-	if clamp := activator.Activation(); clamp.Kind != operator.ActClamp || clamp.Alpha > tiny || clamp.Beta < math.MaxFloat32 {
-		return false
-	}
-	peak, reduction, ok := rewrite.MadeBy[operator.ReduceMax](bound.In[0])
-	if !ok || peak.Input(1) == nil {
-		return false
-	}
-	axes, _ := operator.Reduction(reduction).Axes(peak.In[0].Info, peak.In[1].Info)
-	sizes, _, ok := rewrite.MadeBy[operator.Abs](peak.In[0])
-	return ok && sizes.In[0] == x && slices.Equal(axes, []int{1})
+	return m.Of(x)
 }

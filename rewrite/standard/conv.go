@@ -29,7 +29,7 @@ func convRules() []rewrite.Rule {
 				adjustConv(e, n, y, nil, perChannel(n.In[1-i], y))
 			}
 		}),
-		rewrite.On("Conv and residual", rewrite.Absorb, convResidual),
+		absorbResidual[operator.Conv]("Conv and residual", isLinearConv),
 		absorbActivation("Conv and activation", func(op *operator.Conv) *operator.Activation { return &op.Activation }),
 		absorbActivation("Conv and activation", func(op *operator.ConvTranspose) *operator.Activation { return &op.Activation }),
 		rewrite.On("BatchNorm as arithmetic", rewrite.Decompose, decomposeBatchNorm),
@@ -138,19 +138,6 @@ func scaledWeight(e *rewrite.Editor, conv *graph.Node, factors []float64) *graph
 		factors = spread
 	}
 	return e.Fold(operator.Mul{}, w, floatConstant(e, w.DType, factors, dims...))
-}
-
-func convResidual(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
-	for i, y := range n.In {
-		conv, other := linearConv(y), n.In[1-i]
-		if conv == nil || !sameDims(other, y) || other.DType != y.DType {
-			continue
-		}
-		if op, ok := conv.Op.(operator.Conv); ok {
-			e.Replace(n.Out[0], e.Apply(op, conv.In[0], conv.In[1], conv.Input(2), other))
-			return
-		}
-	}
 }
 
 // convPadding makes zeros that a Pad adds around an image part of the window.

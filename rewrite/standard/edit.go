@@ -37,3 +37,16 @@ func absorbActivation[Op operator.Operator](name string, field func(*Op) *operat
 		}
 	})
 }
+
+// absorbResidual returns the rule that makes the other term of a sum the residual of the Op before it, if that is linear.
+func absorbResidual[Op operator.Operator](name string, isLinear func(*graph.Node) bool) rewrite.Rule {
+	return rewrite.On(name, rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
+		for i, y := range n.In {
+			layer, op, ok := rewrite.SolelyMadeBy[Op](y)
+			if other := n.In[1-i]; ok && isLinear(layer) && sameDims(other, y) && other.DType == y.DType {
+				e.Replace(n.Out[0], e.Apply(op, layer.In[0], layer.In[1], layer.Input(operator.LayerBias), other))
+				return
+			}
+		}
+	})
+}

@@ -22,7 +22,7 @@ func fcRules() []rewrite.Rule {
 			scaleFC(e, n, op, n.In[1], n.In[0])
 		}),
 		rewrite.On("FC and divisor", rewrite.Absorb, func(e *rewrite.Editor, n *graph.Node, op operator.Div) { scaleFC(e, n, op, n.In[0], n.In[1]) }),
-		rewrite.On("FC and residual", rewrite.Absorb, fcResidual),
+		absorbResidual[operator.FC]("FC and residual", isLinearFC),
 		absorbActivation("FC and activation", func(op *operator.FC) *operator.Activation { return &op.Activation }),
 		rewrite.On("FC as MatMul", rewrite.Decompose, decomposeFC),
 	}
@@ -129,16 +129,6 @@ func scaleFC(e *rewrite.Editor, n *graph.Node, scale operator.Operator, y, c *gr
 		factors = e.Constant(factors.Const.Reshape(factors.Len(), 1))
 	}
 	e.Replace(n.Out[0], e.Apply(op, fc.In[0], e.Fold(scale, w, factors), bias))
-}
-
-func fcResidual(e *rewrite.Editor, n *graph.Node, _ operator.Add) {
-	for i, y := range n.In {
-		fc, op, ok := linearFC(y)
-		if other := n.In[1-i]; ok && sameDims(other, y) && other.DType == y.DType {
-			e.Replace(n.Out[0], e.Apply(op, fc.In[0], fc.In[1], fc.Input(2), other))
-			return
-		}
-	}
 }
 
 func decomposeFC(e *rewrite.Editor, n *graph.Node, op operator.FC) {

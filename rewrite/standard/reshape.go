@@ -37,28 +37,12 @@ func replaceByReshape(e *rewrite.Editor, y, x *graph.Value) {
 		e.Replace(y, x)
 		return
 	}
-	if !x.Ranked() || !y.Ranked() {
-		return
-	}
-	target, copied, free := make([]int, y.Rank()), 0, 0
-	for i, d := range y.Shape {
-		switch size, fixed := d.Int(); {
-		case fixed && size == 0:
-			return
-		case fixed:
-			target[i] = size
-		case i < x.Rank() && d.Same(x.Shape[i]):
-			copied++
-		default:
-			target[i] = -1
-			free++
-		}
-	}
-	if free > 1 {
+	target := constantTarget(x.Shape, y.Shape)
+	if !x.Ranked() || !y.Ranked() || target == nil || slices.Contains(y.Shape, tensor.Fixed(0)) {
 		return
 	}
 	// Beside numbers alone, the count of elements decides a -1. A copied dim may be 0, and then it does not.
-	if v := e.Apply(operator.Reshape{}, x, e.IntVector(target...)); copied == 0 || sameDims(v, y) {
+	if v := e.Apply(operator.Reshape{}, x, e.IntVector(target...)); !slices.Contains(target, 0) || sameDims(v, y) {
 		e.Replace(y, v)
 	}
 }

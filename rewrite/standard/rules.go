@@ -26,7 +26,7 @@ func Rules() []rewrite.Rule {
 		quantizedRules(),
 		fcRules(),
 		convRules(),
-		nhwcRules(),
+		liftRules(),
 		matMulRules(),
 		rowRules(),
 	)

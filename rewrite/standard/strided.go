@@ -220,17 +220,25 @@ func reshapeByConstants(e *rewrite.Editor, v *graph.Value, shape tensor.Shape) *
 	if v.Shape.Same(shape) {
 		return v
 	}
+	if target := constantTarget(v.Shape, shape); target != nil {
+		return e.Apply(operator.Reshape{}, v, e.IntVector(target...))
+	}
+	return nil
+}
+
+// constantTarget returns the numbers by which a Reshape turns from into shape, or nil if there are none.
+func constantTarget(from, shape tensor.Shape) []int {
 	target := make([]int, len(shape))
 	for i, d := range shape {
 		switch size, fixed := d.Int(); {
 		case fixed && size > 0:
 			target[i] = size
-		case i < v.Rank() && d.Same(v.Shape[i]):
+		case i < len(from) && d.Same(from[i]):
 		case slices.Contains(target, -1):
 			return nil
 		default:
 			target[i] = -1
 		}
 	}
-	return e.Apply(operator.Reshape{}, v, e.IntVector(target...))
+	return target
 }
