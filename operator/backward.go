@@ -81,11 +81,8 @@ func (op Backward) Signature() Signature {
 	for i := range op.Inputs {
 		add("gradient_of_", in.At(i), "")
 	}
-	return Signature(text.String())
+	return Signature(text.String() + anyRank)
 }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (Backward) InfersUnranked() {}
 
 // Forward returns the inputs of Of, given the node's own. Those that are DimsOnly have no contents.
 func (op Backward) Forward(in []Info) []Info {

@@ -17,10 +17,7 @@ type Concat struct {
 }
 
 // Signature implements [Operator].
-func (Concat) Signature() Signature { return "parts:T... -> y:T" }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (Concat) InfersUnranked() {}
+func (Concat) Signature() Signature { return "parts:T... -> y:T; any rank" }
 
 // Infer implements [Operator].
 func (op Concat) Infer(in []Info) ([]Info, error) {

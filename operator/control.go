@@ -1,19 +1,17 @@
 package operator
 
-import "fmt"
+import (
+	"fmt"
 
-// control is shared by the operators that run bodies, which their node holds.
-// A body's inputs are its own, followed by all of the node's captured values.
-type control struct{}
+	"github.com/tenon/tenon/tensor"
+)
 
-// ReadsContainers implements [ContainerReader].
-func (control) ReadsContainers() {}
-
-// If runs its first body if its condition holds, and else its second.
+// If runs its first body if its condition holds, and else its second. Here as in [Loop] and [Scan], the
+// node holds the bodies, and a body's inputs are its own, followed by all of the node's captured values.
 //
 // Inputs: condition, captured (repeated). Outputs: results (repeated).
 type If struct {
-	control
+	onContainers
 	Results []Info // what is known of the outputs, whichever body runs
 }
 
@@ -29,7 +27,7 @@ func (op If) Infer(in []Info) ([]Info, error) { return op.Results, oneElement("c
 //
 // Inputs: trips (optional), condition (optional), carriedThenCaptured (repeated). Outputs: results (repeated).
 type Loop struct {
-	control
+	onContainers
 	Carried int
 	Results []Info
 }
@@ -53,7 +51,7 @@ func (op Loop) Infer(in []Info) ([]Info, error) {
 //
 // Inputs: carriedScannedCaptured (repeated). Outputs: results (repeated).
 type Scan struct {
-	control
+	onContainers
 	Carried, Scanned int
 	// ReverseIn and ReverseOut, unless empty, say which scanned inputs and stacked outputs run backwards.
 	ReverseIn, ReverseOut []bool
@@ -81,7 +79,7 @@ func (op Scan) Infer(in []Info) ([]Info, error) {
 }
 
 func oneElement(name string, v Info) error {
-	if v.Present() && v.Kind != KindTensor || v.Sized() && v.Len() != 1 {
+	if v.Present() && v.Kind != KindTensor || Differ(v.Shape.Size(), tensor.Fixed(1)) {
 		return fmt.Errorf("the %s is %v, want one element", name, v)
 	}
 	return nil

@@ -88,10 +88,7 @@ type Conv struct {
 }
 
 // Signature implements [Operator].
-func (Conv) Signature() Signature { return "x:T w:T bias:T? residual:T? -> y:T" }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (Conv) InfersUnranked() {}
+func (Conv) Signature() Signature { return "x:T w:T bias:T? residual:T? -> y:T; any rank" }
 
 // Derivative implements [Differentiable].
 func (op Conv) Derivative([]Info) Derivative { return layerDerivative(op.Activation) }
@@ -146,10 +143,7 @@ type ConvTranspose struct {
 }
 
 // Signature implements [Operator].
-func (ConvTranspose) Signature() Signature { return "x:T w:T bias:T? -> y:T" }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (ConvTranspose) InfersUnranked() {}
+func (ConvTranspose) Signature() Signature { return "x:T w:T bias:T? -> y:T; any rank" }
 
 // Derivative implements [Differentiable].
 func (op ConvTranspose) Derivative([]Info) Derivative { return layerDerivative(op.Activation) }

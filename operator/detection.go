@@ -21,11 +21,8 @@ type NonMaxSuppression struct {
 
 // Signature implements [Operator].
 func (NonMaxSuppression) Signature() Signature {
-	return "boxes:float32 scores:float32 limit:int64? maxOverlap:float32? minScore:float32? -> selected:int64"
+	return "boxes:float32 scores:float32 limit:int64? maxOverlap:float32? minScore:float32? -> selected:int64; any rank"
 }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (NonMaxSuppression) InfersUnranked() {}
 
 // Infer implements [Operator].
 func (NonMaxSuppression) Infer(in []Info) ([]Info, error) {

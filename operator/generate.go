@@ -48,10 +48,7 @@ func (op ConstantOfShape) InferValues(_ []Info, out Info) []tensor.Dim {
 type Range struct{}
 
 // Signature implements [Operator].
-func (Range) Signature() Signature { return "start:T! limit:T! delta:T! -> y:T" }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (Range) InfersUnranked() {}
+func (Range) Signature() Signature { return "start:T! limit:T! delta:T! -> y:T; any rank" }
 
 // Infer implements [Operator].
 func (op Range) Infer(in []Info) ([]Info, error) {

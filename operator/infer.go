@@ -3,6 +3,7 @@ package operator
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenon/tenon/tensor"
 )
@@ -97,8 +98,7 @@ func unrankedOutputs(op Operator, inParams, outParams Params, in []Info) []Info 
 	if !slices.ContainsFunc(in, func(v Info) bool { return v.Kind == KindTensor && !v.Ranked() }) {
 		return nil
 	}
-	switch op.(type) {
-	case UnrankedInferrer, ContainerReader:
+	if _, containers := op.(ContainerReader); containers || strings.HasSuffix(string(op.Signature()), anyRank) {
 		return nil
 	}
 	out := make([]Info, len(outParams))

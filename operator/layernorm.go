@@ -46,10 +46,7 @@ func (LayerNorm) Operations(in, _ []Info) float64 { return 8 * float64(in[0].Len
 // RMSNorm is [LayerNorm] that takes the mean to be 0.
 //
 // Inputs: x, scale (optional), bias (optional), residual (optional). Outputs: y, mean, inverse_deviation, sum.
-type RMSNorm struct {
-	Axis    int     `onnx:"axis,default=-1"`
-	Epsilon float32 `onnx:"epsilon,default=1e-5"`
-}
+type RMSNorm LayerNorm
 
 // Signature implements [Operator].
 func (RMSNorm) Signature() Signature { return normSignature }

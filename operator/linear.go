@@ -30,11 +30,8 @@ const (
 	LayerResidual
 )
 
-// Signature implements [Operator].
-func (FC) Signature() Signature { return "x:T w:W bias:T? residual:T? -> y:T" }
-
-// InfersUnranked implements [UnrankedInferrer]: the weight is packed, so must be checked, before any run.
-func (FC) InfersUnranked() {}
+// Signature implements [Operator]. Any rank is taken, since the weight is packed, so must be checked, before any run.
+func (FC) Signature() Signature { return "x:T w:W bias:T? residual:T? -> y:T; any rank" }
 
 // Derivative implements [Differentiable].
 func (op FC) Derivative([]Info) Derivative { return layerDerivative(op.Activation) }

@@ -48,11 +48,6 @@ type ValueInferrer interface {
 	InferValues(in []Info, out Info) []tensor.Dim
 }
 
-// UnrankedInferrer is an operator whose Infer accepts tensors of unknown rank.
-// Any other is spared them where its signature gives the outputs' number and
-// dtypes; an operator whose signature does not must accept them too.
-type UnrankedInferrer interface{ InfersUnranked() }
-
 // Coster is an operator that does more than one operation for each output element.
 type Coster interface {
 	// Operations counts multiplications and additions, given dims that are numbers.

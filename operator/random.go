@@ -22,10 +22,7 @@ func (random) IsRandom() bool { return true }
 type randomFill struct{ random }
 
 // Signature implements [Operator].
-func (randomFill) Signature() Signature { return "shape:int64! -> y:T" }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (randomFill) InfersUnranked() {}
+func (randomFill) Signature() Signature { return "shape:int64! -> y:T; any rank" }
 
 func inferRandomFill(dtype tensor.DType, dims Info) ([]Info, error) {
 	if !dtype.IsFloat() {
@@ -100,8 +97,5 @@ func (Dropout) Derivative([]Info) Derivative { return reads("ratio", "mask") }
 
 // Infer implements [Operator].
 func (Dropout) Infer(in []Info) ([]Info, error) {
-	if Differ(in[1].Shape.Size(), tensor.Fixed(1)) {
-		return nil, fmt.Errorf("the ratio is %v, want one element", in[1])
-	}
-	return []Info{in[0], in[0].As(tensor.Bool)}, nil
+	return []Info{in[0], in[0].As(tensor.Bool)}, oneElement("ratio", in[1])
 }

@@ -98,9 +98,6 @@ func (Recurrence) Operations(in, _ []Info) float64 {
 	return 2 * float64(x[0]*x[1]) * float64(in[1].Len()+in[2].Len())
 }
 
-// InfersUnranked implements [UnrankedInferrer]: the outputs' ranks are always the same.
-func (Recurrence) InfersUnranked() {}
-
 // infer describes y and the last states, and checks each input that is present.
 func (op Recurrence) infer(in []Info, gates, functions, states int) ([]Info, error) {
 	if op.Direction > Bidirectional {
@@ -165,8 +162,10 @@ func (op Recurrence) derivative(usual ...GateKind) Derivative {
 // Inputs: x, w, r, bias (optional), lengths (optional), h (optional). Outputs: y, lastH.
 type RNN struct{ Recurrence }
 
-// Signature implements [Operator].
-func (RNN) Signature() Signature { return "x:T w:T r:T bias:T? lengths:int32? h:T? -> y:T lastH:T" }
+// Signature implements [Operator]. Any rank is taken, since the outputs' ranks are always the same.
+func (RNN) Signature() Signature {
+	return "x:T w:T r:T bias:T? lengths:int32? h:T? -> y:T lastH:T; any rank"
+}
 
 // Derivative implements [Differentiable].
 func (op RNN) Derivative([]Info) Derivative { return op.derivative(GateTanh) }
@@ -204,9 +203,9 @@ type LSTM struct {
 	Quantize bool
 }
 
-// Signature implements [Operator].
+// Signature implements [Operator]. Any rank is taken, since the outputs' ranks are always the same.
 func (LSTM) Signature() Signature {
-	return "x:T w:T r:T bias:T? lengths:int32? h:T? c:T? peepholes:T? -> y:T lastH:T lastC:T"
+	return "x:T w:T r:T bias:T? lengths:int32? h:T? c:T? peepholes:T? -> y:T lastH:T lastC:T; any rank"
 }
 
 // Derivative implements [Differentiable].

@@ -35,10 +35,7 @@ func (Identity) Infer(in []Info) ([]Info, error) { return in[:1], nil }
 type Shape struct{}
 
 // Signature implements [Operator].
-func (Shape) Signature() Signature { return "x:T -> dims:int64" }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (Shape) InfersUnranked() {}
+func (Shape) Signature() Signature { return "x:T -> dims:int64; any rank" }
 
 // Infer implements [Operator].
 func (Shape) Infer(in []Info) ([]Info, error) {
@@ -57,10 +54,7 @@ func (Shape) InferValues(in []Info, _ Info) []tensor.Dim { return in[0].Shape }
 type Size struct{}
 
 // Signature implements [Operator].
-func (Size) Signature() Signature { return "x:T -> count:int64" }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (Size) InfersUnranked() {}
+func (Size) Signature() Signature { return "x:T -> count:int64; any rank" }
 
 // Infer implements [Operator].
 func (Size) Infer([]Info) ([]Info, error) { return []Info{Tensor(tensor.Int64)}, nil }
@@ -83,10 +77,7 @@ type Reshape struct {
 }
 
 // Signature implements [Operator].
-func (Reshape) Signature() Signature { return "x:T shape:int64! -> y:T" }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (Reshape) InfersUnranked() {}
+func (Reshape) Signature() Signature { return "x:T shape:int64! -> y:T; any rank" }
 
 // Infer implements [Operator].
 func (op Reshape) Infer(in []Info) ([]Info, error) {
@@ -153,10 +144,7 @@ type Flatten struct {
 }
 
 // Signature implements [Operator].
-func (Flatten) Signature() Signature { return "x:T -> y:T" }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (Flatten) InfersUnranked() {}
+func (Flatten) Signature() Signature { return "x:T -> y:T; any rank" }
 
 // Infer implements [Operator].
 func (op Flatten) Infer(in []Info) (out []Info, err error) {

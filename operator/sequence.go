@@ -12,7 +12,7 @@ var _ = inONNX(
 	SequenceLength{}, SplitToSequence{}, ConcatFromSequence{}, OptionalHasElement{}, OptionalGetElement{},
 )
 
-// onContainers is shared by the operators that read sequences and optionals.
+// onContainers is shared by the operators that may read sequences and optionals.
 type onContainers struct{}
 
 // ReadsContainers implements [ContainerReader].

@@ -26,7 +26,13 @@ import (
 // Where no kernel has the exact dtypes, a parameter may be widened without loss
 // and an output cast back. Variables listed after "; fixed" never are, because
 // the result depends on their width.
+//
+// One that ends with "; any rank" says that Infer accepts tensors of unknown rank.
+// Any other operator is spared them where its signature gives the outputs' number
+// and dtypes; one whose signature does not must accept them too.
 type Signature string
+
+const anyRank = "; any rank"
 
 // Param is one input or output of a [Signature].
 type Param struct {
@@ -66,7 +72,7 @@ func (s Signature) Parse() (in, out Params, err error) {
 }
 
 func (s Signature) parse() *parsedSignature {
-	params, fixed, _ := strings.Cut(string(s), "; fixed ")
+	params, fixed, _ := strings.Cut(strings.TrimSuffix(string(s), anyRank), "; fixed ")
 	inputs, outputs, _ := strings.Cut(params, "->")
 	in, inOK := parseParams(inputs, strings.Fields(fixed))
 	out, outOK := parseParams(outputs, strings.Fields(fixed))

@@ -30,26 +30,33 @@ func (Slice) Signature() Signature {
 	return "x:T starts:int64! ends:int64! axes:int64?! steps:int64?! -> y:T"
 }
 
-// axisCut is what a [Slice] takes of one axis.
-type axisCut struct {
-	axis               int
-	start, step, count tensor.Dim
-}
-
 // Derivative implements [Differentiable].
 func (Slice) Derivative([]Info) Derivative { return reads() }
 
 // Infer implements [Operator].
-func (op Slice) Infer(in []Info) ([]Info, error) {
-	cuts, err := op.cuts(in)
-	if cuts == nil {
-		return []Info{UnknownDims(in[0].DType, in[0].Rank())}, err
+func (Slice) Infer(in []Info) ([]Info, error) {
+	x, starts, ends, steps := in[0], elementsOf(in[SliceStarts]), elementsOf(in[SliceEnds]), elementsOf(in[SliceSteps])
+	if !in[SliceSteps].Present() {
+		steps = slices.Repeat(tensor.Shape{tensor.Fixed(1)}, len(starts))
 	}
-	shape := slices.Clone(in[0].Shape)
-	for _, c := range cuts {
-		shape[c.axis] = c.count
+	if starts == nil || ends == nil || steps == nil {
+		return []Info{UnknownDims(x.DType, x.Rank())}, nil
 	}
-	return []Info{Tensor(in[0].DType, shape...)}, nil
+	axes, err := axesOrFirst(in[SliceAxes], len(starts), x.Rank())
+	if axes == nil || err != nil {
+		return []Info{UnknownDims(x.DType, x.Rank())}, err
+	}
+	if len(starts) != len(axes) || len(ends) != len(axes) || len(steps) != len(axes) {
+		return nil, fmt.Errorf("it has %d starts, %d ends, %d axes and %d steps, want as many of each", len(starts), len(ends), len(axes), len(steps))
+	}
+	shape := slices.Clone(x.Shape)
+	for i, axis := range axes {
+		if steps[i].Is(0) {
+			return nil, fmt.Errorf("the steps are %v, want none that is 0", steps)
+		}
+		shape[axis] = sliceLength(x.Shape[axis], starts[i], ends[i], steps[i])
+	}
+	return []Info{Tensor(x.DType, shape...)}, nil
 }
 
 // InputAxes implements [Separable]. The slice must take all of the axis, in order.
@@ -64,70 +71,35 @@ func (Slice) InputAxes(in []Info, out OutputAxis) []int {
 }
 
 // InferValues implements [ValueInferrer].
-func (op Slice) InferValues(in []Info, out Info) []tensor.Dim {
-	if in[0].Values == nil || out.Len() == 0 {
+func (Slice) InferValues(in []Info, out Info) []tensor.Dim {
+	if _, known := in[SliceStarts].Ints(); !known || in[0].Values == nil || out.Len() == 0 {
 		return nil
 	}
-	cuts, _ := op.cuts(in) // Infer has passed them
-	offset, strides := 0, rowMajorStrides(in[0].Dims())
-	for _, c := range cuts {
-		start, known := c.start.Int()
-		if !known {
-			return nil
-		}
-		step, _ := c.step.Int()
-		offset += start * strides[c.axis]
-		strides[c.axis] *= step
-	}
-	return appendStrided(nil, in[0].Values, offset, out.Dims(), strides)
+	first, strides := SliceStrides(in, out.Dims())
+	return appendStrided(nil, in[0].Values, first, out.Dims(), strides)
 }
 
-// cuts returns nil if the axes are unknown.
-func (Slice) cuts(in []Info) ([]axisCut, error) {
-	starts, ends, steps := elementsOf(in[1]), elementsOf(in[2]), elementsOf(in[4])
-	if !in[4].Present() {
-		steps = slices.Repeat(tensor.Shape{tensor.Fixed(1)}, len(starts))
-	}
-	if starts == nil || ends == nil || steps == nil {
-		return nil, nil
-	}
-	axes, err := axesOrFirst(in[3], len(starts), in[0].Rank())
-	if axes == nil || err != nil {
-		return nil, err
-	}
-	if len(starts) != len(axes) || len(ends) != len(axes) || len(steps) != len(axes) {
-		return nil, fmt.Errorf("it has %d starts, %d ends, %d axes and %d steps, want as many of each", len(starts), len(ends), len(axes), len(steps))
-	}
-	cuts := make([]axisCut, len(axes))
-	for i, axis := range axes {
-		if steps[i].Is(0) {
-			return nil, fmt.Errorf("the steps are %v, want none that is 0", steps)
-		}
-		cuts[i] = axisCut{axis: axis, step: steps[i]}
-		cuts[i].start, cuts[i].count = cutAxis(in[0].Shape[axis], starts[i], ends[i], steps[i])
-	}
-	return cuts, nil
-}
-
-func cutAxis(size, start, end, step tensor.Dim) (first, count tensor.Dim) {
+// sliceLength returns how many elements a slice takes of an axis.
+func sliceLength(size, start, end, step tensor.Dim) tensor.Dim {
 	zero, one := tensor.Fixed(0), tensor.Fixed(1)
 	stride, known := step.Int()
 	if !known {
-		return tensor.Unknown(), tensor.Unknown()
+		return tensor.Unknown()
 	}
 	var span tensor.Dim
 	if stride > 0 {
-		first, span = clampBound(start, size, zero, size), clampBound(end, size, zero, size)
+		first := clampBound(start, size, zero, size)
+		span = clampBound(end, size, zero, size)
 		if !first.Is(0) {
 			span = span.Sub(first).Max(zero)
 		}
 	} else {
 		last := size.Sub(one)
-		first = clampBound(start, size, zero, last).Min(last)
+		first := clampBound(start, size, zero, last).Min(last)
 		span = first.Sub(clampBound(end, size, tensor.Fixed(-1), last)).Max(zero)
 		stride = -max(stride, -math.MaxInt)
 	}
-	return first, span.Sub(one).Div(tensor.Fixed(stride)).Add(one)
+	return span.Sub(one).Div(tensor.Fixed(stride)).Add(one)
 }
 
 // clampBound counts a bound from the start of an axis, and keeps it from low to high.

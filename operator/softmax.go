@@ -27,9 +27,7 @@ func (op Softmax) InputAxes(in []Info, out OutputAxis) []int { return out.Except
 // LogSoftmax gives the logarithm of [Softmax].
 //
 // Input: x. Output: y.
-type LogSoftmax struct {
-	Axis int `onnx:"axis,default=-1"`
-}
+type LogSoftmax Softmax
 
 // Signature implements [Operator].
 func (LogSoftmax) Signature() Signature { return "x:T -> y:T" }
@@ -38,10 +36,7 @@ func (LogSoftmax) Signature() Signature { return "x:T -> y:T" }
 func (LogSoftmax) Derivative([]Info) Derivative { return reads("y") }
 
 // Infer implements [Operator].
-func (op LogSoftmax) Infer(in []Info) ([]Info, error) {
-	_, err := in[0].Axis(op.Axis)
-	return in[:1], err
-}
+func (op LogSoftmax) Infer(in []Info) ([]Info, error) { return Softmax(op).Infer(in) }
 
 // InputAxes implements [Separable].
 func (op LogSoftmax) InputAxes(in []Info, out OutputAxis) []int { return out.Except(op.Axis, in[0]) }
@@ -49,18 +44,13 @@ func (op LogSoftmax) InputAxes(in []Info, out OutputAxis) []int { return out.Exc
 // Hardmax gives 1 for the first largest element along Axis, and 0 for the others.
 //
 // Input: x. Output: y.
-type Hardmax struct {
-	Axis int `onnx:"axis,default=-1"`
-}
+type Hardmax Softmax
 
 // Signature implements [Operator].
 func (Hardmax) Signature() Signature { return "x:T -> y:T" }
 
 // Infer implements [Operator].
-func (op Hardmax) Infer(in []Info) ([]Info, error) {
-	_, err := in[0].Axis(op.Axis)
-	return in[:1], err
-}
+func (op Hardmax) Infer(in []Info) ([]Info, error) { return Softmax(op).Infer(in) }
 
 // InputAxes implements [Separable].
 func (op Hardmax) InputAxes(in []Info, out OutputAxis) []int { return out.Except(op.Axis, in[0]) }

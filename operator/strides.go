@@ -3,10 +3,7 @@ package operator
 // SliceStrides returns where a [Slice] of these inputs starts in the first, and how far each axis of its output moves there.
 func SliceStrides(in []Info, out []int) (first int, strides []int) {
 	dims := in[0].Dims()
-	strides = make([]int, len(dims))
-	for axis, stride := len(dims)-1, 1; axis >= 0; axis-- {
-		strides[axis], stride = stride, stride*dims[axis]
-	}
+	strides = rowMajorStrides(dims)
 	starts, _ := in[1].Ints()
 	steps, _ := in[4].Ints()
 	for i, axis := range ListedAxes(in[3], len(starts), len(dims)) {

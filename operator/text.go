@@ -19,8 +19,7 @@ func (StringConcat) Signature() Signature { return "a:string b:string -> y:strin
 
 // Infer implements [Operator].
 func (StringConcat) Infer(in []Info) ([]Info, error) {
-	shape, err := Broadcast(in[0].Shape, in[1].Shape)
-	return []Info{Tensor(tensor.String, shape...)}, err
+	return broadcastAs(tensor.String, in)
 }
 
 // InputAxes implements [Separable].

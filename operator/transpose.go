@@ -18,7 +18,7 @@ type Transpose struct {
 }
 
 // Signature implements [Operator].
-func (Transpose) Signature() Signature { return "x:T -> y:T" }
+func (Transpose) Signature() Signature { return "x:T -> y:T; any rank" }
 
 // Inverse returns the transpose that undoes op.
 func (op Transpose) Inverse() Transpose {
@@ -28,9 +28,6 @@ func (op Transpose) Inverse() Transpose {
 	}
 	return Transpose{Perm: back}
 }
-
-// InfersUnranked implements [UnrankedInferrer].
-func (Transpose) InfersUnranked() {}
 
 // Infer implements [Operator].
 func (op Transpose) Infer(in []Info) ([]Info, error) {

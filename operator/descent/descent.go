@@ -19,14 +19,11 @@ type Update struct{ State *State }
 
 // Signature implements [operator.Operator].
 func (Update) Signature() operator.Signature {
-	return "loss:float64 gradients:T... -> norm:float64; fixed T"
+	return "loss:float64 gradients:T... -> norm:float64; fixed T; any rank"
 }
 
 // IsRandom implements [operator.Random], which keeps it from being folded.
 func (Update) IsRandom() bool { return true }
-
-// InfersUnranked implements [operator.UnrankedInferrer].
-func (Update) InfersUnranked() {}
 
 // Infer implements [operator.Operator].
 func (op Update) Infer(in []operator.Info) ([]operator.Info, error) {

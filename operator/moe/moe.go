@@ -29,11 +29,10 @@ const (
 	Bias
 )
 
-// Signature implements [operator.Operator].
-func (ExpertMatMul) Signature() operator.Signature { return "x:T w:T chosen:int64 bias:T? -> y:T" }
-
-// InfersUnranked implements [operator.UnrankedInferrer]: the weights must be checked before they are packed or decomposed.
-func (ExpertMatMul) InfersUnranked() {}
+// Signature implements [operator.Operator]. Any rank is taken, since the weights must be checked before they are packed or decomposed.
+func (ExpertMatMul) Signature() operator.Signature {
+	return "x:T w:T chosen:int64 bias:T? -> y:T; any rank"
+}
 
 // Infer implements [operator.Operator].
 func (ExpertMatMul) Infer(in []operator.Info) ([]operator.Info, error) {
@@ -70,9 +69,9 @@ const (
 	NBitsBias
 )
 
-// Signature implements [operator.Operator].
+// Signature implements [operator.Operator]. Any rank is taken, since the weights must be checked before they are packed or decomposed.
 func (ExpertMatMulNBits) Signature() operator.Signature {
-	return "x:T codes:uint8 scales:T zeros:uint8? chosen:int64 bias:T? -> y:T"
+	return "x:T codes:uint8 scales:T zeros:uint8? chosen:int64 bias:T? -> y:T; any rank"
 }
 
 // Blocks returns K and the number of blocks along it, given codes that have passed Infer.
@@ -83,9 +82,6 @@ func (op ExpertMatMulNBits) Blocks(codes operator.Info) (depth, blocks int) {
 	}
 	return depth, depth / op.BlockSize
 }
-
-// InfersUnranked implements [operator.UnrankedInferrer]: the weights must be checked before they are packed or decomposed.
-func (ExpertMatMulNBits) InfersUnranked() {}
 
 // Infer implements [operator.Operator].
 func (op ExpertMatMulNBits) Infer(in []operator.Info) ([]operator.Info, error) {
@@ -147,13 +143,5 @@ func infer(x, chosen, bias operator.Info, weight []int) ([]operator.Info, error)
 }
 
 func mayHaveDims(v operator.Info, dims ...int) bool {
-	if v.Rank() != len(dims) {
-		return !v.Ranked()
-	}
-	for axis, d := range dims {
-		if operator.Differ(v.Shape[axis], tensor.Fixed(d)) {
-			return false
-		}
-	}
-	return true
+	return !v.Ranked() || operator.MayEqual(v.Shape, tensor.ShapeOf(dims...))
 }

@@ -33,7 +33,7 @@ func (MatMulInteger) Infer(in []operator.Info) ([]operator.Info, error) {
 		if err := checkBytes(codes, zero); err != nil {
 			return nil, err
 		}
-		if shape, err := operator.Broadcast(codes.Shape, zero.Shape); err != nil || !agree(shape, codes.Shape) {
+		if shape, err := operator.Broadcast(codes.Shape, zero.Shape); err != nil || !operator.MayEqual(shape, codes.Shape) {
 			return nil, fmt.Errorf("the zero point is %v, want one that broadcasts to %v", zero, codes)
 		}
 	}
@@ -56,11 +56,8 @@ type ConvInteger struct {
 
 // Signature implements [operator.Operator].
 func (ConvInteger) Signature() operator.Signature {
-	return "x:X w:W x_zero:X? w_zero:W? -> y:int32; fixed X W"
+	return "x:X w:W x_zero:X? w_zero:W? -> y:int32; fixed X W; any rank"
 }
-
-// InfersUnranked implements [operator.UnrankedInferrer].
-func (ConvInteger) InfersUnranked() {}
 
 // Infer implements [operator.Operator].
 func (op ConvInteger) Infer(in []operator.Info) ([]operator.Info, error) {
@@ -71,7 +68,7 @@ func (op ConvInteger) Infer(in []operator.Info) ([]operator.Info, error) {
 	if !mayBeSingle(xZero) {
 		return nil, fmt.Errorf("the input's zero point is %v, want one element", xZero)
 	}
-	if !mayBeSingle(wZero) && w.Rank() > 0 && !agree(wZero.Shape, w.Shape[:1]) {
+	if !mayBeSingle(wZero) && w.Rank() > 0 && !operator.MayEqual(wZero.Shape, w.Shape[:1]) {
 		return nil, fmt.Errorf("the weight's zero point is %v, want one element or %v", wZero, w.Shape[:1])
 	}
 	return operator.Infer(operator.Conv{Window: op.Window, Group: op.Group}, []operator.Info{x.As(tensor.Int32), w.As(tensor.Int32)})

@@ -28,7 +28,7 @@ func (g Granularity) check(x, scale, zero operator.Info) error {
 	if !x.Ranked() || !scale.Ranked() {
 		return nil
 	}
-	if zero.Ranked() && !(mayBeSingle(scale) && mayBeSingle(zero)) && !agree(scale.Shape, zero.Shape) {
+	if zero.Ranked() && !(mayBeSingle(scale) && mayBeSingle(zero)) && !operator.MayEqual(scale.Shape, zero.Shape) {
 		return fmt.Errorf("the zero point is %v, want the dims of the scale %v", zero, scale)
 	}
 	if mayBeSingle(scale) {
@@ -43,17 +43,13 @@ func (g Granularity) check(x, scale, zero operator.Info) error {
 		want = slices.Clone(x.Shape)
 		want[axis] = want[axis].Sub(tensor.Fixed(1)).Div(tensor.Fixed(g.BlockSize)).Add(tensor.Fixed(1))
 	}
-	if !agree(scale.Shape, want) {
+	if !operator.MayEqual(scale.Shape, want) {
 		return fmt.Errorf("the scale is %v, want one element or %v for axis %d of %v", scale, want, g.Axis, x)
 	}
 	return nil
 }
 
 func mayBeSingle(v operator.Info) bool { return !operator.Differ(v.Shape.Size(), tensor.Fixed(1)) }
-
-func agree(a, b tensor.Shape) bool {
-	return slices.EqualFunc(a, b, func(m, n tensor.Dim) bool { return !operator.Differ(m, n) })
-}
 
 func checkCodes(codes tensor.DType, zero operator.Info) error {
 	if !codes.IsInteger() && !codes.IsFloat() || codes.Size() > 4 {
@@ -78,10 +74,9 @@ type QuantizeLinear struct {
 }
 
 // Signature implements [operator.Operator].
-func (QuantizeLinear) Signature() operator.Signature { return "x:T scale:T zero:Q? -> y:Q; fixed Q" }
-
-// InfersUnranked implements [operator.UnrankedInferrer].
-func (QuantizeLinear) InfersUnranked() {}
+func (QuantizeLinear) Signature() operator.Signature {
+	return "x:T scale:T zero:Q? -> y:Q; fixed Q; any rank"
+}
 
 // Infer implements [operator.Operator].
 func (op QuantizeLinear) Infer(in []operator.Info) ([]operator.Info, error) {
@@ -102,13 +97,12 @@ func (op QuantizeLinear) InputAxes(in []operator.Info, out operator.OutputAxis) 
 type DequantizeLinear struct{ Granularity }
 
 // Signature implements [operator.Operator].
-func (DequantizeLinear) Signature() operator.Signature { return "x:Q scale:T zero:Q? -> y:T; fixed Q" }
+func (DequantizeLinear) Signature() operator.Signature {
+	return "x:Q scale:T zero:Q? -> y:T; fixed Q; any rank"
+}
 
 // FoldsLate implements [operator.LateFolder].
 func (DequantizeLinear) FoldsLate() {}
-
-// InfersUnranked implements [operator.UnrankedInferrer].
-func (DequantizeLinear) InfersUnranked() {}
 
 // Infer implements [operator.Operator].
 func (op DequantizeLinear) Infer(in []operator.Info) ([]operator.Info, error) {
@@ -131,11 +125,8 @@ type DynamicQuantizeLinear struct{}
 
 // Signature implements [operator.Operator].
 func (DynamicQuantizeLinear) Signature() operator.Signature {
-	return "x:float32 -> y:uint8 scale:float32 zero:uint8"
+	return "x:float32 -> y:uint8 scale:float32 zero:uint8; any rank"
 }
-
-// InfersUnranked implements [operator.UnrankedInferrer].
-func (DynamicQuantizeLinear) InfersUnranked() {}
 
 // Infer implements [operator.Operator].
 func (DynamicQuantizeLinear) Infer(in []operator.Info) ([]operator.Info, error) {

@@ -41,16 +41,13 @@ const (
 	NBitsBias
 )
 
-// Signature implements [operator.Operator].
+// Signature implements [operator.Operator]. Any rank is taken, since the weight is packed, so must be checked, before any run.
 func (MatMulNBits) Signature() operator.Signature {
-	return "x:T codes:uint8 scales:T zeros:Z? groups:int32? bias:T? -> y:T"
+	return "x:T codes:uint8 scales:T zeros:Z? groups:int32? bias:T? -> y:T; any rank"
 }
 
 // Blocks returns the number of blocks in a column.
 func (op MatMulNBits) Blocks() int { return (op.K-1)/op.BlockSize + 1 }
-
-// InfersUnranked implements [operator.UnrankedInferrer]: the weight is packed, so must be checked, before any run.
-func (MatMulNBits) InfersUnranked() {}
 
 // Infer implements [operator.Operator].
 func (op MatMulNBits) Infer(in []operator.Info) ([]operator.Info, error) {

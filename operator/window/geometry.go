@@ -86,30 +86,17 @@ type Run struct{ Tap, Lo, Hi, Source, Step int }
 func (g Geometry) Runs(row int) iter.Seq[Run] {
 	return func(yield func(Run) bool) {
 		last := g[len(g)-1]
-		_, rows, taps := g[:len(g)-1].Sizes()
+		_, _, taps := g[:len(g)-1].Sizes()
 		for tap := range taps {
-			source, inside := g[:len(g)-1].source(row, rows, tap, taps)
+			line, inside := g.Line(row, tap)
 			for t := 0; inside && t < last.Kernel; t++ {
 				lo, hi := last.Outputs(t)
-				if lo < hi && !yield(Run{tap*last.Kernel + t, lo, hi, source*last.In + last.Source(lo, t), last.Stride}) {
+				if lo < hi && !yield(Run{tap*last.Kernel + t, lo, hi, line + last.Source(lo, t), last.Stride}) {
 					return
 				}
 			}
 		}
 	}
-}
-
-// source returns the pixel that a tap of an output reads, given the number of outputs and taps.
-func (g Geometry) source(out, outs, tap, taps int) (pixel int, inside bool) {
-	for _, a := range g {
-		outs, taps = outs/a.Out, taps/a.Kernel
-		along := a.Source(out/outs, tap/taps)
-		if along < 0 || along >= a.In {
-			return 0, false
-		}
-		pixel, out, tap = pixel*a.In+along, out%outs, tap%taps
-	}
-	return pixel, true
 }
 
 // Line returns the first pixel of the input row that a row of taps reads for a row of the

@@ -5,6 +5,7 @@
 package window
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -33,15 +34,9 @@ func (s Spec) Check(axes int) error {
 	if !slices.Contains([]string{"", "NOTSET", SameUpper, SameLower, Valid}, s.AutoPad) {
 		return fmt.Errorf("auto_pad is %q, want NOTSET, SAME_UPPER, SAME_LOWER or VALID", s.AutoPad)
 	}
-	for _, err := range []error{
+	return cmp.Or(
 		CheckList("kernel_shape", s.Kernel, axes, 1), CheckList("strides", s.Strides, axes, 1),
-		CheckList("dilations", s.Dilations, axes, 1), CheckList("pads", s.Pads, 2*axes, 0),
-	} {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+		CheckList("dilations", s.Dilations, axes, 1), CheckList("pads", s.Pads, 2*axes, 0))
 }
 
 // CheckList refuses an attribute unless it is empty or has count numbers, none below least.

@@ -18,10 +18,8 @@ import (
 // channelsFirst is a Transpose from channels last that is still on the move.
 type channelsFirst struct{}
 
-func (channelsFirst) Signature() operator.Signature { return "x:T -> y:T" }
-
-// InfersUnranked lets Infer refuse an input of unknown rank, so that the rule that made one declines.
-func (channelsFirst) InfersUnranked() {}
+// Signature lets Infer see an input of unknown rank and refuse it, so that the rule that made one declines.
+func (channelsFirst) Signature() operator.Signature { return "x:T -> y:T; any rank" }
 
 func (channelsFirst) Infer(in []operator.Info) ([]operator.Info, error) {
 	if in[0].Rank() < 3 {
