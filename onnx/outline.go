@@ -39,9 +39,7 @@ func outlineOf(proto *pb.Graph) *Outline {
 		addWeight(t.Name, t.DType, t.Dims)
 	}
 	for _, s := range proto.Sparse {
-		if s.Values != nil {
-			addWeight(s.Values.Name, s.Values.DType, s.Dims)
-		}
+		addWeight(s.Values.Name, s.Values.DType, s.Dims)
 	}
 	declared := func(v *pb.ValueInfo) Port {
 		info, err := infoOf(v.Type, map[string]bool{})

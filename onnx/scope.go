@@ -66,9 +66,7 @@ func (s *scope) declare(proto *pb.Graph) error {
 		s.weights[weight.Name] = weight
 	}
 	for _, weight := range proto.Sparse {
-		if weight.Values != nil {
-			s.sparse[weight.Values.Name] = weight
-		}
+		s.sparse[weight.Values.Name] = weight
 	}
 	for _, node := range proto.Nodes {
 		for _, name := range node.Outputs {

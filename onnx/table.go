@@ -129,8 +129,7 @@ func samplingEntries() []Importer {
 			return op.Coordinates != "tf_half_pixel_for_nn" && (op.Rounding != "by_scale" || f.roundByScale(op, n.Input(2)))
 		}),
 		exported("GridSample", func(f *Form, _ *graph.Node, op operator.GridSample) bool {
-			return f.Set("align_corners", op.AlignCorners) && f.choose("mode", op.Mode, "linear", "nearest", "cubic") &&
-				f.choose("padding_mode", op.Outside, "zeros", "reflection", "border")
+			return f.choose("mode", op.Mode, "linear", "nearest", "cubic")
 		}),
 		exported("RoiAlign", func(f *Form, _ *graph.Node, op operator.RoiAlign) bool {
 			return f.choose("mode", op.Max, "avg", "max") && f.choose("coordinate_transformation_mode", op.HalfPixel, "output_half_pixel", "half_pixel")

@@ -30,8 +30,8 @@ const (
 // Inputs: x, grid. Output: y.
 type GridSample struct {
 	Mode         SampleMode
-	Outside      PadMode // what lies beyond the image: zeros, its reflection or its edge
-	AlignCorners bool    // -1 and 1 are the centres of the outermost pixels, rather than their edges
+	Outside      PadMode `onnx:"padding_mode,oneof=zeros|reflection|border"` // what lies beyond the image
+	AlignCorners bool    `onnx:"align_corners"`                              // -1 and 1 are the centres of the outermost pixels, rather than their edges
 }
 
 // Signature implements [Operator].

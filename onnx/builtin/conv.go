@@ -16,28 +16,25 @@ func convImporters() []onnx.Importer {
 			if len(n.In) > 3 {
 				n.Failf("got %d inputs, want at most 3", len(n.In))
 			}
-			n.Emit(decodeConv(n), n.In...)
+			n.Emit(decoded(n, operator.Conv{}), n.In...)
 		}},
 		{Domain: domainMicrosoft, Name: "FusedConv", Import: importFusedConv},
-		{Domain: "", Name: "ConvTranspose", Import: importConvTranspose},
+		needing("", "ConvTranspose", 2, importConvTranspose),
 		{Domain: "", Name: "LpPool", Import: func(n *onnx.Node) {
-			op := operator.LpPool{P: normOrder(n)}
-			n.Decode(&op)
-			n.Emit(op, n.In...)
+			n.Emit(decoded(n, operator.LpPool{P: normOrder(n)}), n.In...)
 		}},
 		{Domain: "", Name: "GlobalLpPool", Import: func(n *onnx.Node) { n.Emit(operator.GlobalLpPool{P: normOrder(n)}, n.In...) }},
 		{Domain: "", Name: "MaxUnpool", Import: importMaxUnpool},
-		{Domain: "", Name: "BatchNormalization", Import: importBatchNorm},
-		{Domain: "", Name: "Resize", Import: importResize},
-		{Domain: "", Name: "Upsample", Import: importUpsample},
+		needing("", "BatchNormalization", 5, importBatchNorm),
+		needing("", "Resize", 1, importResize),
+		needing("", "Upsample", 1, importUpsample),
 	}
 }
 
 // importMaxUnpool counts indices in the stated shape if they come from a MaxPool, since it
 // counts them in its own input, which the window alone does not give for an odd size.
 func importMaxUnpool(n *onnx.Node) {
-	var op operator.MaxUnpool
-	n.Decode(&op)
+	op := decoded(n, operator.MaxUnpool{})
 	y := n.Apply(op, n.In...)
 	if n.Err() == nil && n.Input(2) != nil && n.In[1].Producer != nil {
 		if _, pooled := n.In[1].Producer.Op.(operator.MaxPool); pooled {
@@ -49,13 +46,8 @@ func importMaxUnpool(n *onnx.Node) {
 	n.Return(y)
 }
 
-func decodeConv(n *onnx.Node) (op operator.Conv) {
-	n.Decode(&op)
-	return op
-}
-
 func importFusedConv(n *onnx.Node) {
-	op, name, params := decodeConv(n), n.Text("activation", ""), n.Floats("activation_params")
+	op, name, params := decoded(n, operator.Conv{}), n.Text("activation", ""), n.Floats("activation_params")
 	known, ok := map[string]struct {
 		kind   operator.ActivationKind
 		params int
@@ -76,11 +68,7 @@ func importFusedConv(n *onnx.Node) {
 }
 
 func importConvTranspose(n *onnx.Node) {
-	var op operator.ConvTranspose
-	n.Decode(&op)
-	if !n.Need(2) {
-		return
-	}
+	op := decoded(n, operator.ConvTranspose{})
 	// Some exporters list the batch and the channels too.
 	if len(op.OutputShape) > 2 && len(op.OutputShape) == n.In[1].Rank() {
 		op.OutputShape = op.OutputShape[2:]
@@ -107,16 +95,12 @@ func batchNorm(n *onnx.Node, op operator.BatchNorm, in []*graph.Value) []*graph.
 }
 
 func importBatchNorm(n *onnx.Node) {
-	var op operator.BatchNorm
-	n.Decode(&op)
+	op := decoded(n, operator.BatchNorm{})
 	n.Ignore("consumed_inputs", "is_test")
 	if n.Opset < 14 {
 		op.Training = n.Wants(1) || n.Wants(2) || n.Wants(3) || n.Wants(4)
 	}
 	spatial := n.Bool("spatial", true)
-	if !n.Need(5) {
-		return
-	}
 	if spatial || n.In[1].Rank() == 1 {
 		n.Return(batchNorm(n, op, n.In)...)
 		return

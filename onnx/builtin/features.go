@@ -39,11 +39,7 @@ func featureImporters() []onnx.Importer {
 
 // featureImporter makes the importer of an operator of ai.onnx.ml with one output, given its first input.
 func featureImporter(name string, decompose func(n *onnx.Node, x *graph.Value) *graph.Value) onnx.Importer {
-	return onnx.Importer{Domain: domainML, Name: name, Import: func(n *onnx.Node) {
-		if n.Need(1) {
-			n.Return(decompose(n, n.In[0]))
-		}
-	}}
+	return needing(domainML, name, 1, func(n *onnx.Node) { n.Return(decompose(n, n.In[0])) })
 }
 
 // asRows makes a vector a matrix of one row.
@@ -78,18 +74,7 @@ func importScaler(n *onnx.Node, x *graph.Value) *graph.Value {
 }
 
 func importNormalizer(n *onnx.Node, x *graph.Value) *graph.Value {
-	x = n.Cast(x, tensor.Float32)
-	var norm *graph.Value
-	switch last := n.IntVector(-1); choice(n, "norm", "MAX", "L1", "L2") {
-	case 0:
-		norm = n.Apply(operator.ReduceMax{KeepDims: true}, x, last)
-	case 1:
-		norm = n.Apply(operator.ReduceSum{KeepDims: true}, n.Apply(operator.Abs{}, x), last)
-	default:
-		norm = n.Apply(operator.ReduceL2{KeepDims: true}, x, last)
-	}
-	isZero := n.Apply(operator.Equal{}, norm, n.Scalar(x.DType, 0))
-	return n.Apply(operator.Div{}, x, n.Apply(operator.Where{}, isZero, n.Scalar(x.DType, 1), norm))
+	return formula{n, tensor.Float32}.normalized(n.Cast(x, tensor.Float32), -1, choice(n, "norm", "MAX", "L1", "L2"))
 }
 
 func importImputer(n *onnx.Node, x *graph.Value) *graph.Value {

@@ -14,14 +14,27 @@ type formula struct {
 	dtype tensor.DType // of its numbers
 }
 
-// decomposed returns the importer of an operator that has at least so many inputs, the first of which decides the formula's dtype.
-func decomposed(domain, name string, inputs int, decompose func(f formula, x *graph.Value) *graph.Value) onnx.Importer {
+// needing returns the importer of an operator that has at least so many inputs.
+func needing(domain, name string, inputs int, read func(n *onnx.Node)) onnx.Importer {
 	return onnx.Importer{Domain: domain, Name: name, Import: func(n *onnx.Node) {
 		if n.Need(inputs) {
-			n.Ignore("consumed_inputs")
-			n.Return(decompose(formula{n, n.In[0].DType}, n.In[0]))
+			read(n)
 		}
 	}}
+}
+
+// decomposed is [needing] for a formula, whose dtype is that of the first input.
+func decomposed(domain, name string, inputs int, decompose func(f formula, x *graph.Value) *graph.Value) onnx.Importer {
+	return needing(domain, name, inputs, func(n *onnx.Node) {
+		n.Ignore("consumed_inputs")
+		n.Return(decompose(formula{n, n.In[0].DType}, n.In[0]))
+	})
+}
+
+// decoded returns op with the attributes that its tags name.
+func decoded[Op operator.Operator](n *onnx.Node, op Op) Op {
+	n.Decode(&op)
+	return op
 }
 
 func (f formula) number(x float32) *graph.Value       { return f.Scalar(f.dtype, float64(x)) }

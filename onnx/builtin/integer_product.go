@@ -13,38 +13,30 @@ import (
 // integerProductImporters decompose each operator into an exact integer product, a scaling and perhaps a rounding.
 func integerProductImporters() []onnx.Importer {
 	return []onnx.Importer{
-		{Domain: "", Name: "ConvInteger", Import: func(n *onnx.Node) {
-			if n.Need(2) {
-				op := integerConvOf(n, 1)
-				n.Emit(op, n.In...)
-			}
-		}},
-		{Domain: "", Name: "MatMulInteger", Import: func(n *onnx.Node) {
-			if n.Need(2) {
-				n.Return(matMulInteger(n, n.In[0], n.In[1], n.Input(2), n.Input(3)))
-			}
-		}},
-		{Domain: domainMicrosoft, Name: "MatMulInteger16", Import: importMatMulInteger16},
-		{Domain: "", Name: "QLinearMatMul", Import: importQLinearMatMul},
-		{Domain: "", Name: "QLinearConv", Import: importQLinearConv},
-		{Domain: domainMicrosoft, Name: "QGemm", Import: importQGemm},
-		{Domain: domainMicrosoft, Name: "MatMulIntegerToFloat", Import: func(n *onnx.Node) {
-			if n.Need(4) {
-				n.Return(integerLinear(n, codes{n.In[0], n.In[2], n.Input(4)}, codes{n.In[1], n.In[3], n.Input(5)}, n.Input(6)))
-			}
-		}},
+		needing("", "ConvInteger", 2, func(n *onnx.Node) {
+			op := integerConvOf(n, 1)
+			n.Emit(op, n.In...)
+		}),
+		needing("", "MatMulInteger", 2, func(n *onnx.Node) {
+			n.Return(matMulInteger(n, n.In[0], n.In[1], n.Input(2), n.Input(3)))
+		}),
+		needing(domainMicrosoft, "MatMulInteger16", 2, importMatMulInteger16),
+		needing("", "QLinearMatMul", 8, importQLinearMatMul),
+		needing("", "QLinearConv", 8, importQLinearConv),
+		needing(domainMicrosoft, "QGemm", 6, importQGemm),
+		needing(domainMicrosoft, "MatMulIntegerToFloat", 4, func(n *onnx.Node) {
+			n.Return(integerLinear(n, codes{n.In[0], n.In[2], n.Input(4)}, codes{n.In[1], n.In[3], n.Input(5)}, n.Input(6)))
+		}),
 		{Domain: domainMicrosoft, Name: "QAttention", Import: func(n *onnx.Node) {
 			if n.Need(5) {
 				projected := integerLinear(n, codes{n.In[0], n.In[3], n.Input(6)}, codes{n.In[1], n.In[4], n.Input(7)}, n.In[2])
 				attendProjected(n, projected, n.Input(5), n.Input(8), nil, nil)
 			}
 		}},
-		{Domain: domainMicrosoft, Name: "DynamicQuantizeMatMul", Import: func(n *onnx.Node) {
-			if n.Need(3) {
-				a := n.Add(quant.DynamicQuantizeLinear{}, n.In[0]).Out
-				n.Return(integerLinear(n, codes{a[0], a[1], a[2]}, codesAt(n, 1), n.Input(4)))
-			}
-		}},
+		needing(domainMicrosoft, "DynamicQuantizeMatMul", 3, func(n *onnx.Node) {
+			a := n.Add(quant.DynamicQuantizeLinear{}, n.In[0]).Out
+			n.Return(integerLinear(n, codes{a[0], a[1], a[2]}, codesAt(n, 1), n.Input(4)))
+		}),
 	}
 }
 
@@ -79,9 +71,6 @@ func matMulInteger(n *onnx.Node, a, b, aZero, bZero *graph.Value) *graph.Value {
 
 // importMatMulInteger16 sums in 32 bits, which wrap alike with and without a sign.
 func importMatMulInteger16(n *onnx.Node) {
-	if !n.Need(2) {
-		return
-	}
 	a, b, result := n.In[0], n.In[1], tensor.Int32
 	for _, v := range n.In[:2] {
 		if v.DType != tensor.Int16 && v.DType != tensor.Uint16 {
@@ -115,9 +104,6 @@ func requantize(n *onnx.Node, sums, scale, yScale, yZero *graph.Value) *graph.Va
 }
 
 func importQLinearMatMul(n *onnx.Node) {
-	if !n.Need(8) {
-		return
-	}
 	a, b, yScale, yZero := codesAt(n, 0), codesAt(n, 3), spreadAlong(n, n.In[6], 1), spreadAlong(n, n.In[7], 1)
 	a.scale, b.scale = spreadAlong(n, a.scale, 1), spreadAlong(n, b.scale, 0)
 	var sums *graph.Value
@@ -155,9 +141,6 @@ func integerConvOf(n *onnx.Node, weight int) (op quant.ConvInteger) {
 }
 
 func importQLinearConv(n *onnx.Node) {
-	if !n.Need(8) {
-		return
-	}
 	op := integerConvOf(n, 3)
 	x, w := codesAt(n, 0), codesAt(n, 3)
 	sums := n.Apply(op, x.data, w.data, x.zero, w.zero)
@@ -169,9 +152,6 @@ func importQLinearConv(n *onnx.Node) {
 }
 
 func importQGemm(n *onnx.Node) {
-	if !n.Need(6) {
-		return
-	}
 	a, b := codesAt(n, 0), codesAt(n, 3)
 	if n.Bool("transA", false) {
 		a.data = n.Apply(operator.Transpose{Perm: []int{1, 0}}, a.data)

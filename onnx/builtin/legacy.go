@@ -63,12 +63,8 @@ func decomposeDistances(f formula, a *graph.Value) *graph.Value {
 	lengths := operator.ReduceSumSquare{KeepDims: true}
 	squares := f.add(f.times(-2, f.Apply(operator.MatMul{}, a, b)), f.Apply(lengths, b, f.IntVector(0)))
 	squares = f.Apply(operator.Relu{}, f.add(squares, f.Apply(lengths, a, f.IntVector(1))))
-	switch metric := f.Text("metric", "sqeuclidean"); metric {
-	case "euclidean":
+	if choice(f.Node, "metric", "sqeuclidean", "euclidean") == 1 {
 		return f.sqrt(squares)
-	case "sqeuclidean":
-	default:
-		f.Failf("the metric is %q, want euclidean or sqeuclidean", metric)
 	}
 	return squares
 }

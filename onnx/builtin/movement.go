@@ -24,8 +24,8 @@ func movementImporters() []onnx.Importer {
 		{Domain: "", Name: "DynamicSlice", Import: importSlice},
 		{Domain: "", Name: "Tile", Import: importTile},
 		{Domain: "", Name: "Pad", Import: importPad},
-		{Domain: "", Name: "CenterCropPad", Import: importCenterCropPad},
-		{Domain: "", Name: "EyeLike", Import: importEyeLike},
+		needing("", "CenterCropPad", 2, importCenterCropPad),
+		needing("", "EyeLike", 1, importEyeLike),
 		{Domain: domainMicrosoft, Name: "ExpandDims", Import: func(n *onnx.Node) { n.Emit(operator.Unsqueeze{}, n.In...) }},
 		{Domain: domainMicrosoft, Name: "Range", Import: importMicrosoftRange},
 		onnx.Direct[operator.Pad](domainMicrosoft, "Pad"),
@@ -62,8 +62,7 @@ func importSqueeze(n *onnx.Node) {
 }
 
 func importSpaceToDepth(n *onnx.Node) {
-	var op operator.SpaceToDepth
-	n.Decode(&op)
+	op := decoded(n, operator.SpaceToDepth{})
 	y := n.Apply(op, n.In...)
 	if n.Opset >= 28 && choice(n, "mode", "DCR", "CRD") == 1 {
 		// The channels, which are [place in the block, channel], become [channel, place in the block].
@@ -129,8 +128,7 @@ func importMicrosoftRange(n *onnx.Node) {
 }
 
 func importPad(n *onnx.Node) {
-	var op operator.Pad
-	n.Decode(&op)
+	op := decoded(n, operator.Pad{})
 	if n.Opset >= 11 || !n.Need(1) {
 		n.Emit(op, n.In...)
 		return
@@ -143,9 +141,6 @@ func importPad(n *onnx.Node) {
 }
 
 func importCenterCropPad(n *onnx.Node) {
-	if !n.Need(2) {
-		return
-	}
 	axes, dims := listOrInput(n, "axes", 2), n.Apply(operator.Shape{}, n.In[0])
 	if axes != nil {
 		dims = n.Apply(operator.Gather{}, dims, axes)
@@ -158,9 +153,6 @@ func importCenterCropPad(n *onnx.Node) {
 }
 
 func importEyeLike(n *onnx.Node) {
-	if !n.Need(1) {
-		return
-	}
 	x := n.In[0]
 	if x.Ranked() && x.Rank() != 2 {
 		n.Failf("the input is %v, want a matrix", x.Info)

@@ -17,7 +17,7 @@ func predictorImporters() []onnx.Importer {
 		featureImporter("LinearRegressor", func(n *onnx.Node, x *graph.Value) *graph.Value {
 			return regressorTransform(n, linearScores(n, x, n.Int("targets", 1), n.Floats("intercepts")))
 		}),
-		{Domain: domainML, Name: "LinearClassifier", Import: importLinearClassifier},
+		needing(domainML, "LinearClassifier", 1, importLinearClassifier),
 		featureImporter("SVMRegressor", importSVMRegressor),
 		{Domain: domainML, Name: "SVMClassifier", Import: importSVMClassifier},
 		featureImporter("TreeEnsemble", importTreeEnsemble),
@@ -118,9 +118,6 @@ func linearScores(n *onnx.Node, x *graph.Value, count int, intercepts []float32)
 func importLinearClassifier(n *onnx.Node) {
 	n.Ignore("multi_class")
 	labels, intercepts := oneList(n, "classlabels_strings", "classlabels_ints"), n.Floats("intercepts")
-	if !n.Need(1) {
-		return
-	}
 	count, x := len(intercepts), floatRows(n, n.In[0])
 	if count == 0 {
 		count = labels.Len()
@@ -183,8 +180,7 @@ func importSVMRegressor(n *onnx.Node, x *graph.Value) *graph.Value {
 }
 
 func importSVMClassifier(n *onnx.Node) {
-	var op ml.OneVersusOne
-	n.Decode(&op)
+	op := decoded(n, ml.OneVersusOne{})
 	labels, transform, vectors := oneList(n, "classlabels_strings", "classlabels_ints"), readTransform(n), 0
 	for _, count := range op.VectorsPerClass {
 		vectors += count

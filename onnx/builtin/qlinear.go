@@ -27,14 +27,11 @@ func qLinearImporters() []onnx.Importer {
 			}
 			return onRows(n, operator.Softmax{Axis: 1}, x, axis)
 		}),
-		{Domain: domainMicrosoft, Name: "QLinearWhere", Import: func(n *onnx.Node) {
-			if n.Need(9) {
-				n.Return(quantize(n, n.Apply(operator.Where{}, n.In[0], dequantize(n, 1), dequantize(n, 4)), n.In[7], n.In[8], tensor.Uint8))
-			}
-		}},
+		needing(domainMicrosoft, "QLinearWhere", 9, func(n *onnx.Node) {
+			n.Return(quantize(n, n.Apply(operator.Where{}, n.In[0], dequantize(n, 1), dequantize(n, 4)), n.In[7], n.In[8], tensor.Uint8))
+		}),
 		{Domain: domainMicrosoft, Name: "QLinearConcat", Import: func(n *onnx.Node) {
-			var op operator.Concat
-			n.Decode(&op)
+			op := decoded(n, operator.Concat{})
 			if !n.Need(max(len(n.In), 5)) {
 				return
 			}
@@ -59,21 +56,17 @@ func quantize(n *onnx.Node, x, scale, zero *graph.Value, fallback tensor.DType) 
 }
 
 func qLinearBinary(name string, op operator.Operator) onnx.Importer {
-	return onnx.Importer{Domain: domainMicrosoft, Name: name, Import: func(n *onnx.Node) {
-		if n.Need(1) {
-			n.Return(quantize(n, n.Apply(op, dequantize(n, 0), dequantize(n, 3)), n.Input(6), n.Input(7), n.In[0].DType))
-		}
-	}}
+	return needing(domainMicrosoft, name, 1, func(n *onnx.Node) {
+		n.Return(quantize(n, n.Apply(op, dequantize(n, 0), dequantize(n, 3)), n.Input(6), n.Input(7), n.In[0].DType))
+	})
 }
 
 type floatFormula func(n *onnx.Node, x *graph.Value) *graph.Value
 
 func qLinearUnary(name string, formula floatFormula) onnx.Importer {
-	return onnx.Importer{Domain: domainMicrosoft, Name: name, Import: func(n *onnx.Node) {
-		if n.Need(1) {
-			n.Return(quantize(n, formula(n, dequantize(n, 0)), n.Input(3), n.Input(4), n.In[0].DType))
-		}
-	}}
+	return needing(domainMicrosoft, name, 1, func(n *onnx.Node) {
+		n.Return(quantize(n, formula(n, dequantize(n, 0)), n.Input(3), n.Input(4), n.In[0].DType))
+	})
 }
 
 func applyDecoded[Op operator.Operator](n *onnx.Node, x *graph.Value) *graph.Value {

@@ -13,20 +13,17 @@ import (
 
 func quantizedImporters() []onnx.Importer {
 	return slices.Concat([]onnx.Importer{
-		{Domain: "", Name: "QuantizeLinear", Import: importQuantizeLinear},
-		{Domain: "", Name: "DequantizeLinear", Import: importDequantizeLinear},
-		{Domain: domainMicrosoft, Name: "QuantizeLinear", Import: importQuantizeLinear},
-		{Domain: domainMicrosoft, Name: "DequantizeLinear", Import: importDequantizeLinear},
+		needing("", "QuantizeLinear", 2, importQuantizeLinear),
+		needing("", "DequantizeLinear", 2, importDequantizeLinear),
+		needing(domainMicrosoft, "QuantizeLinear", 2, importQuantizeLinear),
+		needing(domainMicrosoft, "DequantizeLinear", 2, importDequantizeLinear),
 		onnx.Direct[quant.MatMulNBits](domainMicrosoft, "MatMulNBits"),
 		{Domain: domainMicrosoft, Name: "MatMulBnb4", Import: importMatMulBnb4},
-		{Domain: domainMicrosoft, Name: "GatherBlockQuantized", Import: importGatherBlockQuantized},
+		needing(domainMicrosoft, "GatherBlockQuantized", 3, importGatherBlockQuantized),
 	}, integerProductImporters(), qLinearImporters())
 }
 
 func importQuantizeLinear(n *onnx.Node) {
-	if !n.Need(2) {
-		return
-	}
 	x, scale, zero := n.In[0], n.In[1], n.Input(2)
 	op := quant.QuantizeLinear{To: n.DType("output_dtype", codeType(zero, tensor.Uint8)), NoSaturate: !n.Bool("saturate", true)}
 	n.Decode(&op)
@@ -47,11 +44,7 @@ func codeType(zero *graph.Value, fallback tensor.DType) tensor.DType {
 }
 
 func importDequantizeLinear(n *onnx.Node) {
-	if !n.Need(2) {
-		return
-	}
-	var op quant.DequantizeLinear
-	n.Decode(&op)
+	op := decoded(n, quant.DequantizeLinear{})
 	scale := n.In[1]
 	to := n.DType("output_dtype", scale.DType)
 	if to != scale.DType {
@@ -61,9 +54,6 @@ func importDequantizeLinear(n *onnx.Node) {
 }
 
 func importGatherBlockQuantized(n *onnx.Node) {
-	if !n.Need(3) {
-		return
-	}
 	data, indices, scales, zeros := n.In[0], n.In[1], n.In[2], n.Input(3)
 	bits, blockSize := n.Int("bits", 4), n.Int("block_size", 128)
 	gatherAxis, gatherErr := data.Axis(n.Int("gather_axis", 0))

@@ -10,50 +10,41 @@ import (
 )
 
 func randomImporters() []onnx.Importer {
-	uniform := func(n *onnx.Node, dtype tensor.DType, shape *graph.Value) {
-		op := operator.RandomUniform{DType: dtype, Seed: seedOf(n)}
-		n.Decode(&op)
-		n.Emit(op, shape)
+	uniform := func(n *onnx.Node, dtype tensor.DType) operator.Operator {
+		return decoded(n, operator.RandomUniform{DType: dtype, Seed: seedOf(n)})
 	}
-	normal := func(n *onnx.Node, dtype tensor.DType, shape *graph.Value) {
-		op := operator.RandomNormal{DType: dtype, Seed: seedOf(n)}
-		n.Decode(&op)
-		n.Emit(op, shape)
+	normal := func(n *onnx.Node, dtype tensor.DType) operator.Operator {
+		return decoded(n, operator.RandomNormal{DType: dtype, Seed: seedOf(n)})
 	}
 	return []onnx.Importer{
 		{Domain: "", Name: "RandomUniform", Import: drawnToShape(uniform)},
-		{Domain: "", Name: "RandomUniformLike", Import: drawnLikeInput(uniform)},
+		needing("", "RandomUniformLike", 1, drawnLikeInput(uniform)),
 		{Domain: "", Name: "RandomNormal", Import: drawnToShape(normal)},
-		{Domain: "", Name: "RandomNormalLike", Import: drawnLikeInput(normal)},
+		needing("", "RandomNormalLike", 1, drawnLikeInput(normal)),
 		decomposed("", "Bernoulli", 1, func(f formula, x *graph.Value) *graph.Value {
 			return f.Cast(f.less(f.fractionsLike(x, seedOf(f.Node)), f.Cast(x, tensor.Float64)), f.DType("dtype", x.DType))
 		}),
 		decomposed("", "Multinomial", 1, func(f formula, x *graph.Value) *graph.Value {
-			op := operator.Multinomial{Seed: seedOf(f.Node)}
-			f.Decode(&op)
+			op := decoded(f.Node, operator.Multinomial{Seed: seedOf(f.Node)})
 			return f.Cast(f.Apply(op, x), f.DType("dtype", tensor.Int32))
 		}),
-		{Domain: "", Name: "Dropout", Import: importDropout},
+		needing("", "Dropout", 1, importDropout),
 	}
 }
 
-type drawing func(n *onnx.Node, dtype tensor.DType, shape *graph.Value)
+type drawing func(n *onnx.Node, dtype tensor.DType) operator.Operator
 
 func drawnToShape(draw drawing) func(*onnx.Node) {
 	return func(n *onnx.Node) {
 		if !n.Has("shape") {
 			n.Failf("attribute %q is missing", "shape")
 		}
-		draw(n, tensor.Float32, n.IntVector(n.Ints("shape")...))
+		n.Emit(draw(n, tensor.Float32), n.IntVector(n.Ints("shape")...))
 	}
 }
 
 func drawnLikeInput(draw drawing) func(*onnx.Node) {
-	return func(n *onnx.Node) {
-		if n.Need(1) {
-			draw(n, n.In[0].DType, n.Apply(operator.Shape{}, n.In[0]))
-		}
-	}
+	return func(n *onnx.Node) { n.Emit(draw(n, n.In[0].DType), n.Apply(operator.Shape{}, n.In[0])) }
 }
 
 func seedOf(n *onnx.Node) operator.Seed {
@@ -67,9 +58,6 @@ func (f formula) fractionsLike(x *graph.Value, seed operator.Seed) *graph.Value 
 
 // importDropout drops nothing before opset 12, which has no input that asks for training.
 func importDropout(n *onnx.Node) {
-	if !n.Need(1) {
-		return
-	}
 	n.Ignore("consumed_inputs", "is_test", "ratio")
 	n.IgnoreInputs(1) // the ratio matters only in training
 	x, f, training := n.In[0], formula{n, tensor.Float64}, n.Input(2)

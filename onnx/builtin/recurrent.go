@@ -26,7 +26,7 @@ func recurrentImporters() []onnx.Importer {
 		{Domain: "", Name: "LSTM", Import: func(n *onnx.Node) {
 			emitRecurrent(n, operator.LSTM{Recurrence: recurrence(n), CoupleForget: n.Bool("input_forget", false)})
 		}},
-		{Domain: domainMicrosoft, Name: "DynamicQuantizeLSTM", Import: importDynamicQuantizeLSTM},
+		needing(domainMicrosoft, "DynamicQuantizeLSTM", 3, importDynamicQuantizeLSTM),
 	}
 }
 
@@ -89,9 +89,6 @@ func emitRecurrent(n *onnx.Node, op operator.Operator) {
 // scale and a zero point for each direction or for each column.
 func importDynamicQuantizeLSTM(n *onnx.Node) {
 	const lstmInputs = 8
-	if !n.Need(3) {
-		return
-	}
 	for i := 1; i <= 2; i++ {
 		scale, zero := n.Input(lstmInputs+2*i-2), n.Input(lstmInputs+2*i-1)
 		if scale == nil || zero == nil {

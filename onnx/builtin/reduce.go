@@ -84,15 +84,23 @@ func onRows(n *onnx.Node, op operator.Operator, x *graph.Value, axis int) *graph
 }
 
 func decomposeLpNormalization(f formula, x *graph.Value) *graph.Value {
-	axis := f.IntVector(f.Int("axis", -1))
-	var norm *graph.Value
-	switch p := f.Int("p", 2); p {
-	case 1:
-		norm = f.Apply(operator.ReduceSum{KeepDims: true}, f.Apply(operator.Abs{}, x), axis)
-	case 2:
-		norm = f.Apply(operator.ReduceL2{KeepDims: true}, x, axis)
-	default:
+	p := f.Int("p", 2)
+	if p != 1 && p != 2 {
 		f.Failf("p is %d, want 1 or 2", p)
+	}
+	return f.normalized(x, f.Int("axis", -1), p)
+}
+
+// normalized divides x by its norm of order 1 or 2 along an axis, or for an order of 0 by its largest element.
+func (f formula) normalized(x *graph.Value, axis, order int) *graph.Value {
+	var norm *graph.Value
+	switch axes := f.IntVector(axis); order {
+	case 1:
+		norm = f.Apply(operator.ReduceSum{KeepDims: true}, f.Apply(operator.Abs{}, x), axes)
+	case 2:
+		norm = f.Apply(operator.ReduceL2{KeepDims: true}, x, axes)
+	default:
+		norm = f.Apply(operator.ReduceMax{KeepDims: true}, x, axes)
 	}
 	// A line of zeros stays one.
 	return f.div(x, f.where(f.Apply(operator.Equal{}, norm, f.number(0)), f.number(1), norm))

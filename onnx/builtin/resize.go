@@ -14,11 +14,7 @@ func importResize(n *onnx.Node) {
 		importUpsample(n)
 		return
 	}
-	var op operator.Resize
-	n.Decode(&op)
-	if !n.Need(1) {
-		return
-	}
+	op := decoded(n, operator.Resize{})
 	if len(n.In) > 4 {
 		n.Failf("got %d inputs, want at most 4", len(n.In))
 	}
@@ -41,9 +37,7 @@ func importUpsample(n *onnx.Node) {
 	case n.Has("scales"):
 		scales = n.Constant(tensor.Vector(n.Floats("scales")...))
 	}
-	if n.Need(1) {
-		emitResize(n, op, nil, scales, nil)
-	}
+	emitResize(n, op, nil, scales, nil)
 }
 
 // emitResize interpolates integers as floats, and gives the nearest integer in range.

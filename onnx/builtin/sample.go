@@ -11,8 +11,8 @@ import (
 
 func sampleImporters() []onnx.Importer {
 	return []onnx.Importer{
-		{Domain: "", Name: "GridSample", Import: importGridSample},
-		{Domain: domainMicrosoft, Name: "GridSample", Import: importGridSample},
+		needing("", "GridSample", 2, importGridSample),
+		needing(domainMicrosoft, "GridSample", 2, importGridSample),
 		{Domain: "", Name: "RoiAlign", Import: importRoiAlign},
 		{Domain: "", Name: "MaxRoiPool", Import: importMaxRoiPool},
 		{Domain: domainMicrosoft, Name: "CropAndResize", Import: importCropAndResize},
@@ -24,14 +24,7 @@ func importGridSample(n *onnx.Node) {
 	if strings.HasPrefix(n.Text("mode", ""), "bi") {
 		modes = []string{"bilinear", "nearest", "bicubic"}
 	}
-	op := operator.GridSample{
-		Mode:         operator.SampleMode(choice(n, "mode", modes...)),
-		Outside:      operator.PadMode(choice(n, "padding_mode", "zeros", "reflection", "border")),
-		AlignCorners: n.Bool("align_corners", false),
-	}
-	if !n.Need(2) {
-		return
-	}
+	op := decoded(n, operator.GridSample{Mode: operator.SampleMode(choice(n, "mode", modes...))})
 	x, grid, dtype := n.In[0], n.In[1], n.In[1].DType
 	if x.DType == tensor.String {
 		if mode := modes[op.Mode]; mode != "nearest" {

@@ -14,8 +14,7 @@ func textImporters() []onnx.Importer {
 	return []onnx.Importer{
 		onnx.Direct[operator.Tokenizer](domainMicrosoft, "Tokenizer"),
 		{Domain: "", Name: "StringNormalizer", Import: func(n *onnx.Node) {
-			var op operator.StringNormalizer
-			n.Decode(&op)
+			op := decoded(n, operator.StringNormalizer{})
 			n.Ignore("locale")
 			n.Emit(op, n.In...)
 		}},

@@ -10,12 +10,10 @@ import (
 func trainingImporters() []onnx.Importer {
 	return []onnx.Importer{
 		decomposed("", "NegativeLogLikelihoodLoss", 2, decomposeLikelihoodLoss),
-		{Domain: "", Name: "SoftmaxCrossEntropyLoss", Import: func(n *onnx.Node) {
-			if n.Need(2) {
-				logs := n.Apply(operator.LogSoftmax{Axis: 1}, n.In[0])
-				n.Return(decomposeLikelihoodLoss(formula{n, logs.DType}, logs), logs)
-			}
-		}},
+		needing("", "SoftmaxCrossEntropyLoss", 2, func(n *onnx.Node) {
+			logs := n.Apply(operator.LogSoftmax{Axis: 1}, n.In[0])
+			n.Return(decomposeLikelihoodLoss(formula{n, logs.DType}, logs), logs)
+		}),
 		optimizer("Adagrad", 1, adagrad),
 		optimizer("Momentum", 1, momentum),
 		optimizer("Adam", 2, adam),
@@ -36,14 +34,12 @@ func decomposeLikelihoodLoss(f formula, logs *graph.Value) *graph.Value {
 	classAxis := f.IntVector(1)
 	chosen := f.Apply(operator.GatherElements{Axis: 1}, logs, f.Apply(operator.Unsqueeze{}, target, classAxis))
 	loss := f.where(ignored, f.number(0), f.mul(f.Apply(operator.Neg{}, f.Apply(operator.Squeeze{}, chosen, classAxis)), weight))
-	switch reduction := f.Text("reduction", "mean"); reduction {
-	case "none":
-	case "sum":
+	const mean, sum = 0, 1
+	switch choice(f.Node, "reduction", "mean", "sum", "none") {
+	case sum:
 		return f.Apply(operator.ReduceSum{}, loss)
-	case "mean":
+	case mean:
 		return f.div(f.Apply(operator.ReduceSum{}, loss), f.Apply(operator.ReduceSum{}, f.where(ignored, f.number(0), weight)))
-	default:
-		f.Failf("the reduction is %q, want none, sum or mean", reduction)
 	}
 	return loss
 }
