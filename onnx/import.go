@@ -100,13 +100,14 @@ func Import(data []byte, options Options) (*Model, error) {
 	for _, function := range proto.Functions {
 		f.functions[opKey{domainOf(function.Domain), function.Name, function.Overload}] = function
 	}
-	if err := f.checkExpansion(proto.Graph); err != nil {
+	unsupported, err := f.survey(proto.Graph)
+	if err != nil {
 		return nil, err
 	}
 	model := &Model{Graph: &graph.Graph{Cautious: f.Cautious}, Metadata: metadataOf(proto)}
 	if err := f.importMain(proto.Graph, model); err != nil {
-		if unsupported := f.unsupported(proto.Graph); unsupported != nil && (options.Outputs == nil || errors.Is(err, errNoImporter)) {
-			return nil, unsupported
+		if unsupported != nil && (options.Outputs == nil || errors.Is(err, errNoImporter)) {
+			return nil, &UnsupportedError{unsupported}
 		}
 		return nil, err
 	}
