@@ -52,7 +52,7 @@ func blockProduct(e *rewrite.Editor, p weightProduct) {
 	if zeros != nil {
 		zeros = pack(zeros, op.Blocks())
 	}
-	y := e.Apply(op, p.rows(e, p.x), pack(codes, op.Blocks()*size), byColumn(scales), zeros, nil, p.bias)
+	y := e.Apply(op, p.x, pack(codes, op.Blocks()*size), byColumn(scales), zeros, nil, p.bias)
 	e.Replace(p.result, addTerms(e, y, p.residual))
 }
 

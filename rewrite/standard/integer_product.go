@@ -117,7 +117,7 @@ func integerMatMul(e *rewrite.Editor, p weightProduct) {
 	if p.outputAxis == 0 {
 		w = e.Fold(operator.Transpose{Perm: []int{1, 0}}, w)
 	}
-	sums := e.Apply(quant.MatMulInteger{}, p.rows(e, x), w, e.Scalar(x.DType, float64(coding.Zero)), zero)
+	sums := e.Apply(quant.MatMulInteger{}, x, w, e.Scalar(x.DType, float64(coding.Zero)), zero)
 	e.Replace(p.result, addTerms(e, scaledSums(e, sums, coding.Scale, scale, 0), p.bias, p.residual))
 }
 

@@ -12,7 +12,6 @@ import (
 // weightProduct is an FC or a MatMul, with no activation, whose weight is a dequantised constant matrix.
 type weightProduct struct {
 	result, x, bias, residual *graph.Value
-	flatten                   bool
 	weight                    *graph.Node // the DequantizeLinear
 	outputAxis                int         // of the codes
 }
@@ -21,7 +20,7 @@ func weightProductOf(n *graph.Node) (p weightProduct, ok bool) {
 	var transposed bool
 	switch op := n.Op.(type) {
 	case operator.FC:
-		p.flatten, transposed, ok = op.Flatten, op.TransposeW, op.Activation == operator.Activation{}
+		transposed, ok = op.TransposeW, op == operator.FC{TransposeW: op.TransposeW}
 	case operator.MatMul:
 		transposed, ok = op.TransposeB, !op.TransposeA && op.Scale == 0
 	}
@@ -38,12 +37,4 @@ func weightProductOf(n *graph.Node) (p weightProduct, ok bool) {
 	}
 	p.weight, _, ok = rewrite.MadeBy[quant.DequantizeLinear](w)
 	return p, ok && rewrite.Foldable(p.weight)
-}
-
-// rows returns v, which has the dims of the product's input, with one row along its last axis.
-func (p weightProduct) rows(e *rewrite.Editor, v *graph.Value) *graph.Value {
-	if p.flatten {
-		return e.Apply(operator.Flatten{Axis: 1}, v)
-	}
-	return v
 }
