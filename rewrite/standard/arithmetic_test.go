@@ -95,15 +95,19 @@ func TestArithmeticForms(t *testing.T) {
 }
 
 func TestConvAbsorbsArithmeticBeyondASqueeze(t *testing.T) {
-	conv := term{operator.Conv{Group: 1}, "x", testkit.Random(1, 8, 4, 3, 1)}
-	biased := term{operator.Add{}, testkit.Random(2, 8, 1), term{operator.Squeeze{}, conv, tensor.Vector[int64](-1)}}
-	in := testkit.Random(3, 2, 4, 10, 1)
-	steps := testkit.SameRewritten(t, func(b *graph.Builder) {
-		b.Output(term{operator.Relu{}, biased}.build(b, b.Input("0", testkit.TypeOf(in))))
-	}, in)
-	for _, step := range steps {
-		if step == "Add" || step == "Relu" || step == "Chain" {
-			t.Errorf("got %v, want no %s", steps, step)
+	for _, conv := range []term{
+		{operator.Conv{Group: 1}, "x", testkit.Random(1, 8, 4, 3, 1)},
+		{operator.ConvTranspose{Group: 1}, "x", testkit.Random(1, 4, 8, 3, 1)},
+	} {
+		biased := term{operator.Add{}, testkit.Random(2, 8, 1), term{operator.Squeeze{}, conv, tensor.Vector[int64](-1)}}
+		in := testkit.Random(3, 2, 4, 10, 1)
+		steps := testkit.SameRewritten(t, func(b *graph.Builder) {
+			b.Output(term{operator.Relu{}, biased}.build(b, b.Input("0", testkit.TypeOf(in))))
+		}, in)
+		for _, step := range steps {
+			if step == "Add" || step == "Relu" || step == "Chain" {
+				t.Errorf("%T: got %v, want no %s", conv[0], steps, step)
+			}
 		}
 	}
 }
