@@ -4,19 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
 )
-
-func attentionKernels(d *device) []backend.Kernel {
-	return slices.Concat(
-		define(d, "attend", bindAttention).forward(floats...),
-		define(d, "rotate", bindRotaryEmbedding).forward(floats...),
-		define(d, "move", bindWriteCache).forward(floats...),
-	)
-}
 
 // heads is the strides between the rows of a sequence.
 type heads struct{ batch, head, position int }

@@ -11,15 +11,6 @@ import (
 	"github.com/tenon/tenon/operator/window"
 )
 
-func convKernels(d *device) []backend.Kernel {
-	return slices.Concat(
-		define(d, "convolve", bindConv).unless(refuseVolumes).forward(floats...),
-		define(d, "convolve", bindConvTranspose(false)).unless(refuseUnsafeWeights).forward(floats...),
-		define(d, "direct", bindConvTranspose(true)).unless(refuseVolumes).forward(floats...),
-		define(d, "convolve", bindConvGradient).unless(refuseVolumes).backward(floats...),
-	)
-}
-
 func refuseVolumes(_ operator.Operator, n *backend.Node) string {
 	if rank := n.In[0].Rank(); rank > 4 {
 		return fmt.Sprintf("the input has %d spatial axes, want 1 or 2", rank-2)

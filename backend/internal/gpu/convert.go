@@ -15,15 +15,6 @@ var storages = slices.Concat(bools, integers, floats, []tensor.DType{tensor.BFlo
 
 func storageOf(dtype tensor.DType) int { return slices.Index(storages, dtype) }
 
-// conversionKernels returns those that change or make elements of many dtypes.
-func conversionKernels(d *device) []backend.Kernel {
-	return slices.Concat(
-		define(d, "convert", bindCast).unless(refuseCast).forward(anyDType...),
-		define(d, "progression", bindRange).forward(tensor.Float32),
-		define(d, "fill", bindConstantOfShape).forward(anyDType...),
-	)
-}
-
 func refuseCast(of operator.Operator, n *backend.Node) string {
 	op := of.(operator.Cast)
 	from := n.In[0].DType

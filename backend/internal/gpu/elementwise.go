@@ -106,9 +106,10 @@ func elementwiseKernels(d *device) []backend.Kernel {
 
 		define(d, "map", func(op operator.Elu, p *plan) { p.mapInputs(doElu, operator.Activation{Alpha: op.Alpha}) }).forward(floats...),
 
-		activating(d, operator.Relu{}), activating(d, operator.Clamp{}), activating(d, operator.LeakyRelu{}),
-		activating(d, operator.HardSigmoid{}), activating(d, operator.HardSwish{}), activating(d, operator.Sigmoid{}),
-		activating(d, operator.Swish{}), activating(d, operator.Tanh{}), activating(d, operator.Gelu{}),
+		defineAll(d, "map", bindActivation,
+			operator.Relu{}, operator.Clamp{}, operator.LeakyRelu{}, operator.HardSigmoid{}, operator.HardSwish{},
+			operator.Sigmoid{}, operator.Swish{}, operator.Tanh{}, operator.Gelu{},
+		).forward(floats...),
 		define(d, "map", bindReluGradient).backward(floats...),
 	)
 	for i, f := range functions {
@@ -119,12 +120,11 @@ func elementwiseKernels(d *device) []backend.Kernel {
 
 func mapping(d *device, op operator.Operator, f formula, dtypes []tensor.DType) []backend.Kernel {
 	bind := func(_ operator.Operator, p *plan) { p.mapInputs(f, operator.Activation{}) }
-	return kernel{op: op, device: d, name: "map", bind: bind}.forward(dtypes...)
+	return defineAll(d, "map", bind, op).forward(dtypes...)
 }
 
-func activating(d *device, op operator.Activator) []backend.Kernel {
-	bind := func(op operator.Operator, p *plan) { p.mapInputs(doActivate, op.(operator.Activator).Activation()) }
-	return kernel{op: op, device: d, name: "map", bind: bind}.forward(floats...)
+func bindActivation(op operator.Operator, p *plan) {
+	p.mapInputs(doActivate, op.(operator.Activator).Activation())
 }
 
 // operand is a tensor in a run.

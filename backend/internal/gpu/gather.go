@@ -2,18 +2,10 @@ package gpu
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/strided"
 	"github.com/tenon/tenon/operator"
 )
-
-func gatherKernels(d *device) []backend.Kernel {
-	return slices.Concat(
-		define(d, "move", bindGather).forward(anyDType...),
-		define(d, "move", bindGatherElements).forward(anyDType...),
-	)
-}
 
 // gather is a move in which the second input's indices choose among size places of the first, a stride apart.
 func (p *plan) gather(t path, size, stride int) {
@@ -32,7 +24,7 @@ func bindGather(op operator.Gather, p *plan) {
 func bindGatherElements(op operator.GatherElements, p *plan) {
 	dims, picked := p.In[0].Dims(), p.In[1].Dims()
 	at, _ := p.In[0].Axis(op.Axis)
-	t, steps := broadcast(picked, nil, picked, picked), strides(dims)
+	t, steps := broadcast(picked, nil, picked, picked), strided.Dense(dims)
 	for i, step := range steps {
 		if i != at {
 			t.axes[i].step[source] = step

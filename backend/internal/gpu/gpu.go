@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/strided"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -21,17 +23,53 @@ func Kernels(target Target) []backend.Kernel {
 	d.catalog = catalogOf(d.traits)
 	return slices.Concat(
 		elementwiseKernels(d),
-		conversionKernels(d),
-		movementKernels(d),
-		gatherKernels(d),
-		reductionKernels(d),
-		rowKernels(d),
 		linearKernels(d),
 		codeKernels(d),
-		convKernels(d),
-		poolKernels(d),
-		resizeKernels(d),
-		attentionKernels(d),
+
+		define(d, "convert", bindCast).unless(refuseCast).forward(anyDType...),
+		define(d, "progression", bindRange).forward(tensor.Float32),
+		define(d, "fill", bindConstantOfShape).forward(anyDType...),
+
+		defineAll(d, "view", bindView, operator.Identity{}, operator.Reshape{}, operator.Flatten{}, operator.Squeeze{}, operator.Unsqueeze{}).forward(anyDType...),
+		defineAll(d, "move", bindStrided, strided.Operators()...).forward(anyDType...),
+		define(d, "move", bindConcat).forward(anyDType...),
+		define(d, "move", bindSplit).forward(anyDType...),
+		define(d, "pad", bindPad).forward(anyDType...),
+		define(d, "choose", bindWhere).forward(anyDType...),
+		define(d, "move", bindGather).forward(anyDType...),
+		define(d, "move", bindGatherElements).forward(anyDType...),
+
+		reducing[operator.ReduceSum](d, fold{}),
+		reducing[operator.ReduceMean](d, fold{means: true}),
+		reducing[operator.ReduceProd](d, fold{how: byProduct}),
+		reducing[operator.ReduceMax](d, fold{how: byMost}),
+		reducing[operator.ReduceMin](d, fold{how: byLeast}),
+		reducing[operator.ReduceSumSquare](d, fold{squares: true}),
+		reducing[operator.ReduceL2](d, fold{squares: true, roots: true}),
+		poolingPlanes[operator.GlobalAveragePool](d, fold{means: true}),
+		poolingPlanes[operator.GlobalMaxPool](d, fold{how: byMost}),
+
+		define(d, "softmax", func(op operator.Softmax, p *plan) { p.softmax(op.Axis, false) }).forward(floats...),
+		define(d, "softmax", func(op operator.LogSoftmax, p *plan) { p.softmax(op.Axis, true) }).forward(floats...),
+		define(d, "extremum", func(op operator.ArgMax, p *plan) { p.findExtremum(op, byMost) }).forward(floats...),
+		define(d, "extremum", func(op operator.ArgMin, p *plan) { p.findExtremum(operator.ArgMax(op), byLeast) }).forward(floats...),
+		define(d, "normalize", func(op operator.LayerNorm, p *plan) { p.normalizeLast(op.Axis, op.Epsilon, true) }).forward(floats...),
+		define(d, "normalize", func(op operator.RMSNorm, p *plan) { p.normalizeLast(op.Axis, op.Epsilon, false) }).forward(floats...),
+		define(d, "normalize", bindGroupNorm).forward(floats...),
+
+		define(d, "convolve", bindConv).unless(refuseVolumes).forward(floats...),
+		define(d, "convolve", bindConvTranspose(false)).unless(refuseUnsafeWeights).forward(floats...),
+		define(d, "direct", bindConvTranspose(true)).unless(refuseVolumes).forward(floats...),
+		define(d, "convolve", bindConvGradient).unless(refuseVolumes).backward(floats...),
+
+		defineAll(d, "pool", bindPool, operator.MaxPool{}).unless(refuseMaxPool).forward(floats...),
+		defineAll(d, "pool", bindPool, operator.AveragePool{}).unless(refuseVolumes).forward(floats...),
+		defineAll(d, "pool", bindPoolGradient, operator.MaxPool{}, operator.AveragePool{}).unless(refuseVolumes).backward(floats...),
+		define(d, "resample", bindResize).forward(floats...),
+
+		define(d, "attend", bindAttention).forward(floats...),
+		define(d, "rotate", bindRotaryEmbedding).forward(floats...),
+		define(d, "move", bindWriteCache).forward(floats...),
 	)
 }
 
@@ -43,10 +81,10 @@ var (
 	anyDType = []tensor.DType{tensor.Undefined}
 )
 
-// kernel is an operator on a device. One serves all its dtypes, since programs are told of those by parameters.
+// kernel is some operators on a device. One serves all their dtypes, since programs are told of those by parameters.
 type kernel struct {
 	backend.Sig[operator.Operator, func()]
-	op      operator.Operator // only its type counts
+	ops     []operator.Operator // only their types count
 	device  *device
 	name    string
 	bind    func(op operator.Operator, p *plan)
@@ -56,7 +94,11 @@ type kernel struct {
 //go:noinline
 func define[Op operator.Operator](d *device, name string, bind func(Op, *plan)) kernel {
 	var op Op
-	return kernel{op: op, device: d, name: name, bind: func(op operator.Operator, p *plan) { bind(op.(Op), p) }}
+	return defineAll(d, name, func(op operator.Operator, p *plan) { bind(op.(Op), p) }, op)
+}
+
+func defineAll(d *device, name string, bind func(operator.Operator, *plan), ops ...operator.Operator) kernel {
+	return kernel{ops: ops, device: d, name: name, bind: bind}
 }
 
 // unless returns the kernel, declining at load the nodes for which refuses gives a reason.
@@ -96,33 +138,34 @@ func (k kernel) Bind(op operator.Operator, n *backend.Node) (backend.Step, error
 
 // forward gives the kernel a key for each dtype that the signature's T may be.
 func (k kernel) forward(dtypes ...tensor.DType) []backend.Kernel {
-	return k.keyed(backend.Shared{k}.Forward(k.op)[0], dtypes)
+	return k.keyed(backend.Shared{k}.Forward(k.ops...), dtypes)
 }
 
 // backward is forward for a kernel that computes the operator's gradient.
 func (k kernel) backward(dtypes ...tensor.DType) []backend.Kernel {
-	return k.keyed(backend.Shared{k}.Backward(k.op)[0], dtypes)
+	return k.keyed(backend.Shared{k}.Backward(k.ops...), dtypes)
 }
 
-// keyed gives any other type variable the dtype of T, unless its parameter only decides dims.
-func (k kernel) keyed(untyped backend.Kernel, dtypes []tensor.DType) []backend.Kernel {
-	in, out, _ := k.op.Signature().Parse() // the registrar reports a bad signature
-	list := make([]backend.Kernel, len(dtypes))
-	for i, dtype := range dtypes {
-		key := func(params operator.Params) []tensor.DType {
-			types := make([]tensor.DType, len(params))
-			for at, param := range params {
-				types[at] = param.DType
-				if param.Variable == "T" || param.Variable != "" && !param.Shaping {
-					types[at] = dtype
-				}
-			}
-			return types
+// keyed returns a copy of each operator's kernel for each dtype.
+func (k kernel) keyed(untyped []backend.Kernel, dtypes []tensor.DType) (list []backend.Kernel) {
+	for i, typed := range untyped {
+		in, out, _ := k.ops[i].Signature().Parse() // the registrar reports a bad signature
+		for _, dtype := range dtypes {
+			typed.In, typed.Out = dtypesOf(in, dtype), dtypesOf(out, dtype)
+			list = append(list, typed)
 		}
-		list[i] = untyped
-		list[i].In, list[i].Out = key(in), key(out)
 	}
 	return list
+}
+
+// dtypesOf gives T a dtype, and any other type variable the same, unless its parameter only decides dims.
+func dtypesOf(params operator.Params, t tensor.DType) []tensor.DType {
+	return lists.Map(params, func(p operator.Param) tensor.DType {
+		if p.Variable == "T" || p.Variable != "" && !p.Shaping {
+			return t
+		}
+		return p.DType
+	})
 }
 
 // narrow reports whether a value is stored as float16.

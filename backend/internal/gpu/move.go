@@ -3,30 +3,11 @@ package gpu
 import (
 	"slices"
 
-	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/strided"
 	"github.com/tenon/tenon/operator"
 )
 
-func movementKernels(d *device) []backend.Kernel {
-	return slices.Concat(
-		viewing[operator.Identity](d), viewing[operator.Reshape](d), viewing[operator.Flatten](d),
-		viewing[operator.Squeeze](d), viewing[operator.Unsqueeze](d),
-		define(d, "move", bindTranspose).forward(anyDType...),
-		define(d, "move", bindDepthToSpace).forward(anyDType...),
-		define(d, "move", bindSpaceToDepth).forward(anyDType...),
-		define(d, "move", bindConcat).forward(anyDType...),
-		define(d, "move", bindSplit).forward(anyDType...),
-		define(d, "move", bindSlice).forward(anyDType...),
-		define(d, "move", bindExpand).forward(anyDType...),
-		define(d, "move", bindTile).forward(anyDType...),
-		define(d, "pad", bindPad).forward(anyDType...),
-		define(d, "choose", bindWhere).forward(anyDType...),
-	)
-}
-
-func viewing[Op operator.Operator](d *device) []backend.Kernel {
-	return define(d, "view", func(_ Op, p *plan) { p.View(0, 0, 0) }).forward(anyDType...)
-}
+func bindView(_ operator.Operator, p *plan) { p.View(0, 0, 0) }
 
 // The streams of a move.
 const (
@@ -64,19 +45,19 @@ type transposition struct {
 	xStride, yStride, size int
 }
 
-// rearrange makes an output of the first input's elements, which are steps apart along the output's axes.
-func (p *plan) rearrange(output, start int, dims, steps []int) {
+// rearrange makes an output of the elements that a walk over the first input visits.
+func (p *plan) rearrange(output int, w strided.Walk) {
 	const side, worthTiling = 32, 8
-	t := path{start: place{start}}
-	for i, stride := range strides(dims) {
-		t.axes = append(t.axes, along(dims[i], steps[i], stride))
+	t := path{start: place{w.First}}
+	for i, stride := range strided.Dense(w.Sizes) {
+		t.axes = append(t.axes, along(w.Sizes[i], w.Steps[i], stride))
 	}
 	t = t.merged()
 	last, size := len(t.axes)-1, p.In[0].DType.Size()
 	inner, near := t.axes[last], slices.IndexFunc(t.axes, func(a axis) bool { return a.step[source] == 1 })
 	switch {
 	case inner.size == 1 || last == 0 && near == 0:
-		p.View(output, 0, start)
+		p.View(output, 0, w.First)
 	case near >= 0 && near < last && min(inner.size, t.axes[near].size) >= worthTiling && size <= 4:
 		params := transposition{
 			rows: int(inner.size), columns: int(t.axes[near].size),
@@ -90,35 +71,6 @@ func (p *plan) rearrange(output, start int, dims, steps []int) {
 	default:
 		p.move(t, in(0), out(output))
 	}
-}
-
-// permute transposes the input as if it had the given dims. No perm reverses them.
-func (p *plan) permute(dims []int, perm ...int) {
-	old, sizes, steps := strides(dims), make([]int, len(dims)), make([]int, len(dims))
-	for i := range dims {
-		from := len(dims) - 1 - i
-		if len(perm) > 0 {
-			from = perm[i]
-		}
-		sizes[i], steps[i] = dims[from], old[from]
-	}
-	p.rearrange(0, 0, sizes, steps)
-}
-
-func bindTranspose(op operator.Transpose, p *plan) { p.permute(p.In[0].Dims(), op.Perm...) }
-
-func bindDepthToSpace(op operator.DepthToSpace, p *plan) {
-	d, block := p.In[0].Dims(), op.Block
-	if channels := d[1] / (block * block); op.ChannelsFirst {
-		p.permute([]int{d[0], channels, block, block, d[2], d[3]}, 0, 1, 4, 2, 5, 3)
-	} else {
-		p.permute([]int{d[0], block, block, channels, d[2], d[3]}, 0, 3, 4, 1, 5, 2)
-	}
-}
-
-func bindSpaceToDepth(op operator.SpaceToDepth, p *plan) {
-	d, block := p.In[0].Dims(), op.Block
-	p.permute([]int{d[0], d[1], d[2] / block, block, d[3] / block, block}, 0, 3, 5, 1, 2, 4)
 }
 
 func bindConcat(op operator.Concat, p *plan) {
@@ -139,34 +91,14 @@ func bindSplit(op operator.Split, p *plan) {
 	for i, part := range parts {
 		width := part.Len() / rows
 		if p.Out[i].Len() > 0 {
-			p.rearrange(i, at, []int{rows, width}, []int{size * inner, 1})
+			p.rearrange(i, strided.Walk{First: at, Sizes: []int{rows, width}, Steps: []int{size * inner, 1}})
 		}
 		at += width
 	}
 }
 
-func bindSlice(_ operator.Slice, p *plan) {
-	sizes := p.Out[0].Dims()
-	first, steps := operator.SliceStrides(p.In, sizes)
-	p.rearrange(0, first, sizes, steps)
-}
-
-func bindExpand(_ operator.Expand, p *plan) {
-	dims := p.Out[0].Dims()
-	steps := make([]int, len(dims))
-	for i, a := range broadcast(dims, p.In[0].Dims()).axes {
-		steps[i] = a.step[source]
-	}
-	p.rearrange(0, 0, dims, steps)
-}
-
-func bindTile(_ operator.Tile, p *plan) {
-	dims, tiled := p.In[0].Dims(), p.Out[0].Dims()
-	var sizes, steps []int
-	for i, stride := range strides(dims) {
-		sizes, steps = append(sizes, tiled[i]/dims[i], dims[i]), append(steps, 0, stride)
-	}
-	p.rearrange(0, 0, sizes, steps)
+func bindStrided(op operator.Operator, p *plan) {
+	p.rearrange(0, strided.Of(op, p.In, p.Out[0].Dims()))
 }
 
 type paddedAxis struct {
@@ -189,7 +121,7 @@ func bindPad(op operator.Pad, p *plan) {
 	}
 	params := padding{count: y.Len(), size: y.DType.Size(), mode: op.Mode, rank: len(dims)}
 	axes, padded := params.axes[:len(dims)], y.Dims()
-	for i, stride := range strides(dims) {
+	for i, stride := range strided.Dense(dims) {
 		axes[i] = paddedAxis{padded: divisor(padded[i]), kept: dims[i], stride: stride}
 	}
 	pads, _ := p.In[1].Ints()

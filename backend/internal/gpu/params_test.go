@@ -59,7 +59,7 @@ func TestWhatDoesNotFitIsDeclined(t *testing.T) {
 	for _, test := range tests {
 		square := operator.Tensor(tensor.Float32, tensor.ShapeOf(test.side, test.side)...)
 		d := &device{target: idleTarget{test.traits}, traits: test.traits}
-		_, err := activating(d, operator.Relu{})[0].Bind(operator.Relu{}, &backend.Node{In: []operator.Info{square}, Out: []operator.Info{square}})
+		_, err := defineAll(d, "map", bindActivation).Bind(operator.Relu{}, &backend.Node{In: []operator.Info{square}, Out: []operator.Info{square}})
 		if test.want == "" && err != nil || test.want != "" && (!errors.Is(err, backend.ErrDeclined) || !strings.Contains(err.Error(), test.want)) {
 			t.Errorf("%s: got %v, want %q", test.name, err, test.want)
 		}

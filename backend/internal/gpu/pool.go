@@ -2,21 +2,11 @@ package gpu
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/window"
 )
-
-func poolKernels(d *device) []backend.Kernel {
-	return slices.Concat(
-		define(d, "pool", bindMaxPool).unless(refuseMaxPool).forward(floats...),
-		define(d, "pool", bindAveragePool).unless(refuseVolumes).forward(floats...),
-		define(d, "pool", bindMaxPoolGradient).unless(refuseVolumes).backward(floats...),
-		define(d, "pool", bindAveragePoolGradient).unless(refuseVolumes).backward(floats...),
-	)
-}
 
 func refuseMaxPool(of operator.Operator, n *backend.Node) (reason string) {
 	op := of.(operator.MaxPool)
@@ -32,39 +22,31 @@ type pooling struct {
 	averages, countsPadding, narrow bool
 }
 
-// pooling describes a maximum pool whose result has the dims of y.
-func (p *plan) pooling(w operator.Window, y operator.Info) pooling {
-	return pooling{window: p.window(window.Spec(w).Over(p.In[0].Dims()[2:], w.Kernel, y.Dims()[2:])), count: y.Len(), narrow: narrow(y)}
+// pooling describes a MaxPool or an AveragePool whose result has the dims of y.
+func (p *plan) pooling(op operator.Operator, y operator.Info) pooling {
+	params, w := pooling{count: y.Len(), narrow: narrow(y)}, operator.Window{}
+	switch op := op.(type) {
+	case operator.MaxPool:
+		w = op.Window
+	case operator.AveragePool:
+		w = op.Window
+		params.averages, params.countsPadding = true, op.CountPadding
+	}
+	params.window = p.window(window.Spec(w).Over(p.In[0].Dims()[2:], w.Kernel, y.Dims()[2:]))
+	return params
 }
 
-func (p *plan) pool(params pooling, y, winners span) {
-	p.launchItems(imageProgram, "pool", params.count, params, spans{in(0)}, spans{y, winners})
+func bindPool(op operator.Operator, p *plan) {
+	params := p.pooling(op, p.Out[0])
+	p.launchItems(imageProgram, "pool", params.count, params, spans{in(0)}, spans{out(0), out(1)})
 }
 
-func (p *plan) poolGradient(params pooling, winners span) {
+func bindPoolGradient(op operator.Operator, p *plan) {
+	params, winners := p.pooling(op, p.In[p.OutGradient(0)]), span(absent)
+	if !params.averages {
+		winners = p.scratch(2 * params.count) // of int64
+		p.launchItems(imageProgram, "pool", params.count, params, spans{in(0)}, spans{absent, winners})
+	}
 	params.count = p.Out[0].Len()
 	p.launchItems(imageProgram, "pool_gradient", params.count, params, spans{in(p.OutGradient(0)), winners}, spans{out(0)})
-}
-
-func bindMaxPool(op operator.MaxPool, p *plan) {
-	p.pool(p.pooling(op.Window, p.Out[0]), out(0), out(1))
-}
-
-func bindAveragePool(op operator.AveragePool, p *plan) {
-	params := p.pooling(op.Window, p.Out[0])
-	params.averages, params.countsPadding = true, op.CountPadding
-	p.pool(params, out(0), absent)
-}
-
-func bindMaxPoolGradient(op operator.MaxPool, p *plan) {
-	params := p.pooling(op.Window, p.In[p.OutGradient(0)])
-	winners := p.scratch(2 * params.count) // of int64
-	p.pool(params, absent, winners)
-	p.poolGradient(params, winners)
-}
-
-func bindAveragePoolGradient(op operator.AveragePool, p *plan) {
-	params := p.pooling(op.Window, p.In[p.OutGradient(0)])
-	params.averages, params.countsPadding = true, op.CountPadding
-	p.poolGradient(params, absent)
 }

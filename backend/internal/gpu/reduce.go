@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/strided"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -22,20 +23,6 @@ const (
 type fold struct {
 	how                   combination
 	squares, roots, means bool
-}
-
-func reductionKernels(d *device) []backend.Kernel {
-	return slices.Concat(
-		reducing[operator.ReduceSum](d, fold{}),
-		reducing[operator.ReduceMean](d, fold{means: true}),
-		reducing[operator.ReduceProd](d, fold{how: byProduct}),
-		reducing[operator.ReduceMax](d, fold{how: byMost}),
-		reducing[operator.ReduceMin](d, fold{how: byLeast}),
-		reducing[operator.ReduceSumSquare](d, fold{squares: true}),
-		reducing[operator.ReduceL2](d, fold{squares: true, roots: true}),
-		poolingPlanes[operator.GlobalAveragePool](d, fold{means: true}),
-		poolingPlanes[operator.GlobalMaxPool](d, fold{how: byMost}),
-	)
 }
 
 type reducer interface {
@@ -93,7 +80,7 @@ type reduction struct {
 func (p *plan) reduce(f fold, x operand, y span, dims []int, axes ...int) {
 	const eachReadsAtMost = 256
 	var kept, reduced path
-	for i, stride := range strides(dims) {
+	for i, stride := range strided.Dense(dims) {
 		if slices.Contains(axes, i) {
 			reduced.axes = append(reduced.axes, along(dims[i], stride))
 		} else {

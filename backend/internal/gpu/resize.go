@@ -3,14 +3,10 @@ package gpu
 import (
 	"math"
 
-	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/strided"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/resample"
 )
-
-func resizeKernels(d *device) []backend.Kernel {
-	return define(d, "resample", bindResize).forward(floats...)
-}
 
 type resampling struct {
 	count            int
@@ -37,7 +33,7 @@ func bindResize(op operator.Resize, p *plan) {
 		}
 		count, dims[s.Axis] = count/s.In*s.Out, s.Out
 		params := resampling{
-			count: count, inner: divisor(strides(dims)[s.Axis]), out: divisor(s.Out), in: s.In, taps: s.Taps, weighted: s.Weights != nil,
+			count: count, inner: divisor(strided.Dense(dims)[s.Axis]), out: divisor(s.Out), in: s.In, taps: s.Taps, weighted: s.Weights != nil,
 			outside: op.Extrapolation, narrowX: i == 0 && narrow(p.In[0]),
 		}
 		to := out(0)

@@ -2,24 +2,9 @@ package gpu
 
 import (
 	"cmp"
-	"slices"
 
-	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/operator"
 )
-
-// rowKernels returns those that work along one axis: softmax, normalisations and searches.
-func rowKernels(d *device) []backend.Kernel {
-	return slices.Concat(
-		define(d, "softmax", func(op operator.Softmax, p *plan) { p.softmax(op.Axis, false) }).forward(floats...),
-		define(d, "softmax", func(op operator.LogSoftmax, p *plan) { p.softmax(op.Axis, true) }).forward(floats...),
-		define(d, "extremum", func(op operator.ArgMax, p *plan) { p.findExtremum(op, byMost) }).forward(floats...),
-		define(d, "extremum", func(op operator.ArgMin, p *plan) { p.findExtremum(operator.ArgMax(op), byLeast) }).forward(floats...),
-		define(d, "normalize", func(op operator.LayerNorm, p *plan) { p.normalizeLast(op.Axis, op.Epsilon, true) }).forward(floats...),
-		define(d, "normalize", func(op operator.RMSNorm, p *plan) { p.normalizeLast(op.Axis, op.Epsilon, false) }).forward(floats...),
-		define(d, "normalize", bindGroupNorm).forward(floats...),
-	)
-}
 
 // lines is the rows along one axis of the first input.
 type lines struct {

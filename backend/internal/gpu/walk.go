@@ -40,15 +40,6 @@ func broadcast(dims []int, tensors ...[]int) path {
 	return path{axes: axes}
 }
 
-// strides returns those of a dense tensor.
-func strides(dims []int) []int {
-	list, stride := make([]int, len(dims)), 1
-	for i, size := range slices.Backward(dims) {
-		list[i], stride = stride, stride*size
-	}
-	return list
-}
-
 func along(size int, steps ...int) axis {
 	a := axis{size: divisor(size)}
 	copy(a.step[:], steps)
