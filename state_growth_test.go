@@ -98,6 +98,12 @@ func TestEveryLengthGivesTheGraphsAnswer(t *testing.T) {
 			half := l.Op("Cast", floats, l.count(l.number(0), l.Op("Div", nil, l.total, l.number(2))))
 			return l.Op("Mul", nil, l.Op("Cast", floats, l.mask), l.Op("ReduceMean", nil, l.Op("Concat", onnxtest.Attrs{"axis": 0}, half, l.Constant(tensor.Vector[float32](1)))))
 		}},
+		{name: "reductions along the length", bias: func(l lengths) string {
+			mask := l.Op("Cast", floats, l.mask)
+			count := l.Op("Cast", floats, l.Op("ReduceSum", nil, l.mask, l.list(1)))
+			ratio := l.Op("Div", nil, l.Op("ReduceL2", nil, mask, l.list(1)), count)
+			return l.Op("Mul", nil, mask, l.Op("Add", nil, ratio, l.Op("ReduceMean", nil, mask, l.list(1))))
+		}},
 		{name: "a fill of the length", bias: func(l lengths) string {
 			ones := l.Op("ConstantOfShape", onnxtest.Attrs{"value": tensor.Vector[float32](2)}, l.asList(l.total))
 			return l.Op("Mul", nil, ones, l.Op("Cast", floats, l.mask))

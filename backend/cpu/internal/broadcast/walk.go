@@ -218,7 +218,7 @@ func Read[T any](c *Cursor, operand int, data, room []T) []T {
 		return data[offset:][:1]
 	case c.holds(operand, offset):
 	case alongCols:
-		tile(room[:count], data[offset:][:w.blockCols])
+		Tile(room[:count], data[offset:][:w.blockCols])
 	default:
 		repeatEach(room[:count], data[offset:][:count/w.blockCols], w.blockCols)
 	}
@@ -256,25 +256,31 @@ func pick[T any](y, x []T, pattern []uint8, rowStride int) {
 	}
 }
 
-func tile[T any](y, row []T) {
-	for done := copy(y, row); done < len(y); {
-		done += copy(y[done:], y[:done])
-	}
-}
-
 func repeatEach[T any](y, x []T, times int) {
 	if unsafe.Sizeof(x[0]) == 4 {
 		simd.RepeatEach(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), times)
 		return
 	}
 	for i, v := range x {
-		run := y[i*times:][:times]
-		if times > 32 {
-			tile(run, x[i:i+1])
-			continue
-		}
-		for j := range run {
-			run[j] = v
-		}
+		Fill(y[i*times:][:times], v)
+	}
+}
+
+// Tile repeats a row until y is full. The row may be the start of y.
+func Tile[T any](y, row []T) {
+	for done := copy(y, row); done < len(y); {
+		done += copy(y[done:], y[:done])
+	}
+}
+
+// Fill sets each element of y to a value.
+func Fill[T any](y []T, value T) {
+	// Past the first few, doubling lets the runtime's vector copy do the work.
+	const byHand, mostAtOnce = 32, 2048
+	for i := range y[:min(len(y), byHand)] {
+		y[i] = value
+	}
+	for done := byHand; done < len(y); {
+		done += copy(y[done:], y[:min(done, mostAtOnce)])
 	}
 }

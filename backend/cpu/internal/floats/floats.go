@@ -72,17 +72,6 @@ func Sigmoid[T tensor.Float](y, x []T) {
 	Map(y, x, simd.Sigmoid, func(v float64) float64 { return 1 / (1 + math.Exp(-v)) })
 }
 
-// Fill sets each element of y to v.
-func Fill[T tensor.Float](y []T, v T) {
-	if len(y) == 0 {
-		return
-	}
-	y[0] = v
-	for done := 1; done < len(y); done *= 2 {
-		copy(y[done:], y[:done])
-	}
-}
-
 // Sub is [simd.Sub].
 func Sub[T tensor.Float](y, a, b []T) {
 	if IsSingle[T]() {
@@ -160,17 +149,6 @@ func Less[T tensor.Float](y []bool, a, b []T) {
 	}
 }
 
-// Equal is [simd.Equal].
-func Equal[T tensor.Float](y []bool, a, b []T) {
-	if IsSingle[T]() {
-		simd.Equal(y, Singles(a), Singles(b))
-		return
-	}
-	for i, v := range a {
-		y[i] = v == b[i]
-	}
-}
-
 // Pow is [simd.Pow].
 func Pow[T tensor.Float](y, a, b []T) {
 	if IsSingle[T]() {
@@ -215,6 +193,18 @@ func Dot[T tensor.Float](a, b []T) T {
 	var result T
 	for i, v := range a {
 		result += v * b[i]
+	}
+	return result
+}
+
+// SumSquaresAbout is [simd.SumSquaresAbout].
+func SumSquaresAbout[T tensor.Float](x []T, center T) T {
+	if IsSingle[T]() {
+		return T(simd.SumSquaresAbout(Singles(x), float32(center)))
+	}
+	var result T
+	for _, v := range x {
+		result += (v - center) * (v - center)
 	}
 	return result
 }

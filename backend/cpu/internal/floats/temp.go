@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -32,7 +33,7 @@ func (r Temps[T]) Of(f *backend.Frame, worker, length int) Temp[T] {
 
 // Above sets y to a where v is above a bound, and to b elsewhere. It writes T, and a nil b is zeros.
 func (r Temp[T]) Above(y, v []T, bound T, a, b []T) {
-	Fill(r.T, bound)
+	broadcast.Fill(r.T, bound)
 	Less(r.Mask, r.T, v)
 	r.Select(y, a, b)
 }
@@ -41,7 +42,7 @@ func (r Temp[T]) Above(y, v []T, bound T, a, b []T) {
 func (r Temp[T]) Within(y, v []T, low, high T, a []T) {
 	r.Above(y, v, low, a, nil)
 	if !math.IsInf(float64(high), 1) {
-		Fill(r.T, high)
+		broadcast.Fill(r.T, high)
 		Less(r.Mask, v, r.T)
 		r.Select(y, y, nil)
 	}
@@ -54,11 +55,4 @@ func (r Temp[T]) Select(y, a, b []T) {
 		b = r.T
 	}
 	Select(y, r.Mask, a, b)
-}
-
-// ZeroWhereZero sets y to 0 where x is. It writes T.
-func (r Temp[T]) ZeroWhereZero(y, x []T) {
-	clear(r.T)
-	Equal(r.Mask, x, r.T)
-	Select(y, r.Mask, r.T, y)
 }

@@ -36,6 +36,15 @@ func InfoFirst(v operator.Info) operator.Info { return permuted(v, toFirst) }
 // InfoLast undoes [InfoFirst].
 func InfoLast(v operator.Info) operator.Info { return permuted(v, toLast) }
 
+// Infer describes the first output of an operator whose first input and first output have their channels last.
+func Infer(op operator.Operator, x operator.Info, others ...operator.Info) ([]operator.Info, error) {
+	out, err := operator.Infer(op, append([]operator.Info{InfoFirst(x)}, others...))
+	if err != nil {
+		return nil, err
+	}
+	return []operator.Info{InfoLast(out[0])}, nil
+}
+
 func permuted(v operator.Info, permutation func(rank int) []int) operator.Info {
 	if v.Rank() < 3 {
 		return v

@@ -10,19 +10,19 @@ import (
 )
 
 // Memory finds an operand in a run. It is nil for one that is absent.
-type Memory[T tensor.Float] func(f *backend.Frame) []T
+type Memory[T backend.Elem] func(f *backend.Frame) []T
 
 // In returns the memory of an input.
 //
 //go:noinline
-func In[T tensor.Float](i int) Memory[T] {
+func In[T backend.Elem](i int) Memory[T] {
 	return func(f *backend.Frame) []T { return backend.In[T](f, i) }
 }
 
 // Out returns the memory of an output.
 //
 //go:noinline
-func Out[T tensor.Float](i int) Memory[T] {
+func Out[T backend.Elem](i int) Memory[T] {
 	return func(f *backend.Frame) []T { return backend.Out[T](f, i) }
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -15,21 +16,40 @@ type plain interface{ tensor.Number | bool }
 
 // zipRows returns a step that broadcasts two inputs, and gives row parts of them that are as long as its output.
 func zipRows[A, B, Y plain](n *backend.Node, cost float64, row func(y []Y, a []A, b []B)) (backend.Step, error) {
+	return zip(n, cost, false, row)
+}
+
+// zip is [zipRows] that, if row takes scalars, gives it a single element where that stands for a whole part.
+func zip[A, B, Y plain](n *backend.Node, cost float64, scalars bool, row func(y []Y, a []A, b []B)) (backend.Step, error) {
 	allowInPlace(n)
-	if count := n.Out[0].Len(); n.In[0].Len() == count && n.In[1].Len() == count {
+	count := n.Out[0].Len()
+	isFlat := func(in operator.Info) bool { return in.Len() == count || scalars && in.Len() == 1 }
+	if isFlat(n.In[0]) && isFlat(n.In[1]) {
 		return backend.Split(count, cost, func(f *backend.Frame, _, lo, hi int) {
-			row(backend.Out[Y](f, 0)[lo:hi], backend.In[A](f, 0)[lo:hi], backend.In[B](f, 1)[lo:hi])
+			row(backend.Out[Y](f, 0)[lo:hi], flatPart(backend.In[A](f, 0), lo, hi), flatPart(backend.In[B](f, 1), lo, hi))
 		}), nil
 	}
 	walk := walkOf(n)
 	roomA, roomB := backend.NewWorkerScratch[A](n, walk.BlockLen()), backend.NewWorkerScratch[B](n, walk.BlockLen())
 	return overBlocks(walk, cost, func(f *backend.Frame, worker, lo, hi int) {
 		a, b, y := backend.In[A](f, 0), backend.In[B](f, 1), backend.Out[Y](f, 0)
+		spareA, spareB := roomA.Of(f, worker), roomB.Of(f, worker)
 		c := walk.Over(lo, hi)
 		for c.Next() {
-			row(y[c.Start:c.End], broadcast.Full(&c, 0, a, roomA.Of(f, worker)), broadcast.Full(&c, 1, b, roomB.Of(f, worker)))
+			if scalars {
+				row(y[c.Start:c.End], broadcast.Read(&c, 0, a, spareA), broadcast.Read(&c, 1, b, spareB))
+			} else {
+				row(y[c.Start:c.End], broadcast.Full(&c, 0, a, spareA), broadcast.Full(&c, 1, b, spareB))
+			}
 		}
 	}), nil
+}
+
+func flatPart[T plain](x []T, lo, hi int) []T {
+	if len(x) == 1 {
+		return x
+	}
+	return x[lo:hi]
 }
 
 func walkOf(n *backend.Node) *broadcast.Walk {
@@ -54,15 +74,19 @@ func allowInPlace(n *backend.Node) {
 	}
 }
 
-type reals struct {
-	backend.In2[operator.Operator, float64, float64, float64]
+type reals[T tensor.Float] struct {
+	backend.In2[operator.Operator, T, T, T]
 }
 
-func (reals) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+func (reals[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	if mod, ok := op.(operator.Mod); ok {
-		return zipRows(n, costLibrary, floatRemainders[float64](mod))
+		return zipRows(n, costLibrary, floatRemainders[T](mod))
 	}
-	return zipRows(n, costScalar, arithmeticOf[float64](op))
+	if floats.IsSingle[T]() {
+		p := pairwiseOf(op)
+		return zip(n, p.cost, true, p.apply)
+	}
+	return zipRows(n, costScalar, func(y, a, b []T) { arithmetic(op, y, a, b) })
 }
 
 var errZeroDivisor = errors.New("the divisor holds 0, want integers that can be divided by")
@@ -72,9 +96,10 @@ type integers[T tensor.Integer] struct {
 }
 
 func (integers[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	row := func(y, a, b []T) { integerArithmetic(op, y, a, b) }
 	switch op.(type) {
 	case operator.Div, operator.Mod:
-		divide, err := zipRows(n, 4*costScalar, integerArithmeticOf[T](op))
+		divide, err := zipRows(n, 4*costScalar, row)
 		return func(f *backend.Frame) error {
 			if slices.Contains(backend.In[T](f, 1), 0) {
 				return errZeroDivisor
@@ -82,111 +107,77 @@ func (integers[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, er
 			return divide(f)
 		}, err
 	}
-	return zipRows(n, costScalar, integerArithmeticOf[T](op))
+	return zipRows(n, costScalar, row)
 }
 
-func arithmeticOf[T tensor.Number](op operator.Operator) func(y, a, b []T) {
+func arithmetic[T tensor.Number](op operator.Operator, y, a, b []T) {
+	a, b = a[:len(y)], b[:len(y)]
 	switch op.(type) {
 	case operator.Add:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = a[i] + b[i]
-			}
+		for i := range y {
+			y[i] = a[i] + b[i]
 		}
 	case operator.Sub:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = a[i] - b[i]
-			}
+		for i := range y {
+			y[i] = a[i] - b[i]
 		}
 	case operator.Mul:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = a[i] * b[i]
-			}
+		for i := range y {
+			y[i] = a[i] * b[i]
 		}
 	case operator.Div:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = a[i] / b[i]
-			}
+		for i := range y {
+			y[i] = a[i] / b[i]
 		}
 	case operator.Min:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = min(a[i], b[i])
-			}
+		for i := range y {
+			y[i] = min(a[i], b[i])
 		}
 	case operator.Max:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = max(a[i], b[i])
-			}
+		for i := range y {
+			y[i] = max(a[i], b[i])
 		}
 	case operator.PRelu:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				v := a[i]
-				if v < 0 {
-					v *= b[i]
-				}
-				y[i] = v
+		for i := range y {
+			v := a[i]
+			if v < 0 {
+				v *= b[i]
 			}
+			y[i] = v
 		}
 	}
-	return nil
 }
 
-func integerArithmeticOf[T tensor.Integer](op operator.Operator) func(y, a, b []T) {
+func integerArithmetic[T tensor.Integer](op operator.Operator, y, a, b []T) {
+	a, b = a[:len(y)], b[:len(y)]
 	switch op := op.(type) {
 	case operator.BitwiseAnd:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = a[i] & b[i]
-			}
+		for i := range y {
+			y[i] = a[i] & b[i]
 		}
 	case operator.BitwiseOr:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = a[i] | b[i]
-			}
+		for i := range y {
+			y[i] = a[i] | b[i]
 		}
 	case operator.BitwiseXor:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = a[i] ^ b[i]
-			}
+		for i := range y {
+			y[i] = a[i] ^ b[i]
 		}
 	case operator.BitShift:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				if op.Right {
-					y[i] = a[i] >> uint64(b[i])
-				} else {
-					y[i] = a[i] << uint64(b[i])
-				}
+		for i := range y {
+			if op.Right {
+				y[i] = a[i] >> uint64(b[i])
+			} else {
+				y[i] = a[i] << uint64(b[i])
 			}
 		}
 	case operator.Mod:
-		return func(y, a, b []T) {
-			a, b = a[:len(y)], b[:len(y)]
-			for i := range y {
-				y[i] = signedRemainder(op, a[i]%b[i], b[i])
-			}
+		for i := range y {
+			y[i] = signedRemainder(op, a[i]%b[i], b[i])
 		}
+	default:
+		arithmetic(op, y, a, b)
 	}
-	return arithmeticOf[T](op)
 }
 
 func floatRemainders[T tensor.Float](op operator.Mod) func(y, a, b []T) {

@@ -76,7 +76,7 @@ func byBase[T tensor.Float](d, dy, a, b []T, r floats.Temp[T]) {
 	floats.ScaleShift(r.T, b, 1, -1)
 	floats.Pow(d, a, r.T)
 	floats.Mul(d, d, b)
-	r.ZeroWhereZero(d, b)
+	zeroWhereZero(d, b)
 	floats.Mul(d, d, dy)
 }
 
@@ -84,9 +84,18 @@ func byBase[T tensor.Float](d, dy, a, b []T, r floats.Temp[T]) {
 func byExponent[T tensor.Float](d, dy, a, b []T, r floats.Temp[T]) {
 	floats.Pow(r.S, a, b)
 	floats.Map(d, a, simd.Log, math.Log)
-	r.ZeroWhereZero(d, r.S)
+	zeroWhereZero(d, r.S)
 	floats.Mul(d, d, r.S)
 	floats.Mul(d, d, dy)
+}
+
+// zeroWhereZero sets y to 0 where x is.
+func zeroWhereZero[T tensor.Float](y, x []T) {
+	for i, v := range x {
+		if v == 0 {
+			y[i] = 0
+		}
+	}
 }
 
 func bindBinary[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {

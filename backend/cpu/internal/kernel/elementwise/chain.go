@@ -97,7 +97,7 @@ func (k chainKernel) Load(op Chain, _ *backend.Node) (backend.Binder[Chain], err
 		next, cost := instruction{y: places[i], a: in[0], b: in[1]}, costVector
 		switch len(link.In) {
 		case 1:
-			next.function, cost = vectorFunctionOf(link.Op)
+			next.function, cost = loopOf[float32](link.Op)
 		case 2:
 			next.pair = pairwiseOf(link.Op)
 			cost = next.pair.cost

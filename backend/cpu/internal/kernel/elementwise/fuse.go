@@ -33,7 +33,7 @@ func linksOf(n *graph.Node) []Link {
 		if len(n.In) == 2 && pairwiseOf(n.Op) != nil {
 			return []Link{{n.Op, []int{^0, ^1}}}
 		}
-		if row, _ := vectorFunctionOf(n.Op); len(n.In) == 1 && row != nil {
+		if row, _ := loopOf[float32](n.Op); len(n.In) == 1 && row != nil {
 			return []Link{{n.Op, []int{^0}}}
 		}
 	}

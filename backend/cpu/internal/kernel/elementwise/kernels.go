@@ -14,7 +14,7 @@ import (
 func Kernels() []backend.Kernel {
 	arithmetic := []operator.Operator{operator.Add{}, operator.Sub{}, operator.Mul{}, operator.Div{}, operator.Min{}, operator.Max{}, operator.PRelu{}}
 	bitwise := []operator.Operator{operator.BitwiseAnd{}, operator.BitwiseOr{}, operator.BitwiseXor{}}
-	onFloats := backend.Shared{vectors{}, reals{}}
+	onFloats := backend.Shared{reals[float32]{}, reals[float64]{}}
 	onIntegers := backend.Shared{integers[int32]{}, integers[int64]{}, integers[uint64]{}}
 	gradient := floats.GradientOf[func(float32, float32) float32, func(float64, float64) float64](bindBinary[float32], bindBinary[float64])
 	return slices.Concat(
@@ -27,9 +27,7 @@ func Kernels() []backend.Kernel {
 		backend.Forward(not{}),
 		comparisons().Forward(operator.Equal{}, operator.Less{}, operator.LessOrEqual{}, operator.Greater{}, operator.GreaterOrEqual{}),
 		backend.Forward(equalStrings{}),
-		backend.Forward(findNaNs{}),
-		backend.Shared{classify[float64]{}}.Forward(operator.IsNaN{}),
-		backend.Shared{classify[float32]{}, classify[float64]{}}.Forward(operator.IsInf{}),
+		backend.Shared{classify[float32]{}, classify[float64]{}}.Forward(operator.IsNaN{}, operator.IsInf{}),
 		backend.Forward(where{}),
 		clipKernels(),
 		backend.Forward(cast{}),

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -108,23 +109,18 @@ func (not) Bind(_ operator.Not, n *backend.Node) (backend.Step, error) {
 	return mapRows(n, costVector/4, simd.Not)
 }
 
-type findNaNs struct {
-	backend.In1[operator.IsNaN, float32, bool]
-}
-
-func (findNaNs) Bind(_ operator.IsNaN, n *backend.Node) (backend.Step, error) {
-	return mapRows(n, costVector, func(y []bool, x []float32) {
-		simd.Equal(y, x, x)
-		simd.Not(y, y)
-	})
-}
-
 type classify[T tensor.Float] struct {
 	backend.In1[operator.Operator, T, bool]
 }
 
 func (classify[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	infinite, wantsInf := op.(operator.IsInf)
+	if !wantsInf && floats.IsSingle[T]() {
+		return mapRows(n, costVector, func(y []bool, x []float32) {
+			simd.Equal(y, x, x)
+			simd.Not(y, y)
+		})
+	}
 	return mapRows(n, costScalar, func(y []bool, x []T) {
 		for i, v := range x {
 			if v := float64(v); wantsInf {

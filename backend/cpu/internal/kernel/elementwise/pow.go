@@ -12,18 +12,10 @@ import (
 
 func powKernels() []backend.Kernel {
 	return backend.Forward(
-		singlePow{}, realPow[float64, float64]{}, realPow[int64, float64]{},
+		realPow[float32, float32]{}, realPow[float64, float64]{}, realPow[int64, float64]{},
 		realPow[float64, int64]{}, realPow[float64, uint64]{},
 		integerPow[int64]{}, integerPow[uint64]{},
 	)
-}
-
-type singlePow struct {
-	backend.In2[operator.Pow, float32, float32, float32]
-}
-
-func (singlePow) Bind(_ operator.Pow, n *backend.Node) (backend.Step, error) {
-	return zipRows(n, 4*costFunction, simd.Pow)
 }
 
 type realPow[T, U tensor.Number] struct {
@@ -31,6 +23,9 @@ type realPow[T, U tensor.Number] struct {
 }
 
 func (realPow[T, U]) Bind(_ operator.Pow, n *backend.Node) (backend.Step, error) {
+	if n.Out[0].DType == tensor.Float32 {
+		return zipRows(n, 4*costFunction, simd.Pow)
+	}
 	return zipRows(n, 3*costLibrary, func(y, base []T, exponent []U) {
 		for i := range y {
 			y[i] = T(power(float64(base[i]), float64(exponent[i])))

@@ -12,7 +12,7 @@ import (
 func unaryKernels() []backend.Kernel {
 	differentiable := slices.DeleteFunc(slices.Clone(functions), func(op operator.Operator) bool { return functionOf[float32](op).gradient == nil })
 	return slices.Concat(
-		backend.Shared{vectorFunction{}, realFunction{}}.Forward(functions...),
+		backend.Shared{realFunction[float32]{}, realFunction[float64]{}}.Forward(functions...),
 		backend.Shared{integerFunction[int64]{}, integerFunction[uint64]{}}.Forward(
 			operator.Neg{}, operator.Abs{}, operator.Sign{}, operator.Relu{}, operator.BitwiseNot{},
 		),
@@ -28,34 +28,22 @@ func mapRows[A, Y backend.Elem](n *backend.Node, cost float64, row func(y []Y, x
 	}), nil
 }
 
-type vectorFunction struct {
-	backend.In1[operator.Operator, float32, float32]
+type realFunction[T tensor.Float] struct {
+	backend.In1[operator.Operator, T, T]
 }
 
-func (vectorFunction) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
-	row, cost := vectorFunctionOf(op)
+func (realFunction[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	row, cost := loopOf[T](op)
 	return mapRows(n, cost, row)
 }
 
-// vectorFunctionOf returns the float32 loop of an operator of one input and its cost, or nil.
-func vectorFunctionOf(op operator.Operator) (row func(y, x []float32), cost float64) {
-	f := functionOf[float32](op)
-	if f.vector == nil && f.at != nil {
-		return eachElement[float32](f.at), costLibrary
+// loopOf returns the loop of an operator of one float and its cost, or nil.
+func loopOf[T tensor.Float](op operator.Operator) (row func(y, x []T), cost float64) {
+	f := functionOf[T](op)
+	if vector, _ := any(f.vector).(func(y, x []T)); vector != nil || f.at == nil {
+		return vector, f.cost
 	}
-	return f.vector, f.cost
-}
-
-func eachElement[T tensor.Float](at func(float64) float64) func(y, x []T) {
-	return func(y, x []T) { floats.Each(y, x, at) }
-}
-
-type realFunction struct {
-	backend.In1[operator.Operator, float64, float64]
-}
-
-func (realFunction) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
-	return mapRows(n, costLibrary, eachElement[float64](functionOf[float64](op).at))
+	return func(y, x []T) { floats.Each(y, x, f.at) }, costLibrary
 }
 
 func sign[T tensor.Number](x T) T {
@@ -74,10 +62,6 @@ type integerFunction[T tensor.Integer] struct {
 }
 
 func (integerFunction[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
-	return mapRows(n, 2*costScalar, integerFunctionOf[T](op))
-}
-
-func integerFunctionOf[T tensor.Integer](op operator.Operator) func(y, x []T) {
 	at := sign[T]
 	switch op.(type) {
 	case operator.Neg:
@@ -89,9 +73,9 @@ func integerFunctionOf[T tensor.Integer](op operator.Operator) func(y, x []T) {
 	case operator.BitwiseNot:
 		at = func(x T) T { return ^x }
 	}
-	return func(y, x []T) {
+	return mapRows(n, 2*costScalar, func(y, x []T) {
 		for i, v := range x {
 			y[i] = at(v)
 		}
-	}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
@@ -46,7 +47,7 @@ func byScalarSlope[T tensor.Float](slope func(x float64) float64) gradient[T] {
 
 // over sets s to numerator/x.
 func over[T tensor.Float](s []T, numerator T, x []T) {
-	floats.Fill(s, numerator)
+	broadcast.Fill(s, numerator)
 	floats.Div(s, s, x)
 }
 
@@ -64,7 +65,7 @@ func eluSlope[T tensor.Float](s, x []T, alpha T, r floats.Temp[T]) {
 	floats.MulScalar(s, s, alpha)
 	clear(r.T)
 	floats.Less(r.Mask, r.T, x)
-	floats.Fill(r.T, 1)
+	broadcast.Fill(r.T, 1)
 	floats.Select(s, r.Mask, r.T, s)
 }
 

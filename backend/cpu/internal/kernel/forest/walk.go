@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/operator/ml"
 )
 
@@ -42,9 +43,7 @@ func (t *forest[T, K]) score(y []T, keys []K, stride int) {
 	if extreme {
 		start = T(math.NaN()) // no vote yet
 	}
-	for i := range y {
-		y[i] = start
-	}
+	broadcast.Fill(y, start)
 	for first := 0; first < len(t.roots); first += lanes {
 		lastLeaf := unsafe.Pointer(&t.nodes[t.leaves-1])
 		var roots [lanes]place

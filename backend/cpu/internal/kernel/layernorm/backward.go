@@ -1,8 +1,6 @@
 package layernorm
 
 import (
-	"math"
-
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/reduce"
@@ -15,7 +13,7 @@ import (
 // again while the row is in the cache, so that the forward kernel saves nothing.
 type gradient[T tensor.Float] struct {
 	centered          bool
-	epsilon           float64
+	epsilon           float32
 	rows, width       int
 	groupRows         int // a group of rows has its own sums for the scale and the bias, whatever the threads
 	normed            int // the place of what was normalised
@@ -27,7 +25,7 @@ func bindBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backen
 	const maxGroups, minGroupRows = 64, 16
 	layer, centered := attributesOf(op)
 	rows, size, inner := n.In[inX].Around(layer.Axis)
-	k := &gradient[T]{centered: centered, epsilon: float64(layer.Epsilon), rows: rows, width: size * inner, spare: floats.NewTemps[T](n, size*inner)}
+	k := &gradient[T]{centered: centered, epsilon: layer.Epsilon, rows: rows, width: size * inner, spare: floats.NewTemps[T](n, size*inner)}
 	k.groupRows = max((rows+maxGroups-1)/maxGroups, minGroupRows)
 	if n.In[inResidual].Present() {
 		k.normed = n.Result(outSum)
@@ -72,7 +70,7 @@ func (k *gradient[T]) runGroup(f *backend.Frame, group int, r floats.Temp[T]) {
 		if dx == nil && dScale == nil {
 			continue
 		}
-		inverse := k.normalize(r.S, floats.Row(backend.In[T](f, k.normed), i, k.width))
+		_, inverse := normalize(r.S, floats.Row(backend.In[T](f, k.normed), i, k.width), nil, nil, k.epsilon, k.centered)
 		if dScale != nil {
 			floats.MulAdd(dScale, dy, r.S, dScale)
 		}
@@ -89,17 +87,6 @@ func (k *gradient[T]) runGroup(f *backend.Frame, group int, r floats.Temp[T]) {
 		}
 		copy(floats.Row(copies, i, k.width), dx)
 	}
-}
-
-// normalize sets unit to x with a mean of 0 and a variance of 1, and returns the factor that did it.
-func (k *gradient[T]) normalize(unit, x []T) T {
-	if k.centered {
-		floats.ScaleShift(unit, x, 1, -floats.Sum(x)/T(k.width))
-		x = unit
-	}
-	inverse := T(1 / math.Sqrt(float64(floats.Dot(x, x))/float64(k.width)+k.epsilon))
-	floats.MulScalar(unit, x, inverse)
-	return inverse
 }
 
 // project takes out of the gradient of unit the parts that normalising would undo.

@@ -41,19 +41,12 @@ type norm[T tensor.Float] struct {
 	backend.In1[operator.Operator, T, T]
 }
 
-// normRow normalises one row. The scale and the bias may be nil.
-type normRow[T tensor.Float] func(y, x, scale, bias []T, epsilon float32, centered bool) (mean, inverse T)
-
 func (k norm[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	attributes, centered := attributesOf(op)
 	rows, along, inner := n.In[0].Around(attributes.Axis)
 	width := along * inner
-	normalize, ok := any(normRow[float32](normalizeFloat32)).(normRow[T])
-	if !ok {
-		normalize = normalizePlain[T]
-	}
 	n.InPlace(outY, 0)
-	if ok && width > 0 && width <= simd.MaxNormWidth && n.In[inScale].Present() && !n.Out[outMean].Present() && !n.Out[outInverse].Present() {
+	if floats.IsSingle[T]() && width > 0 && width <= simd.MaxNormWidth && n.In[inScale].Present() && !n.Out[outMean].Present() && !n.Out[outInverse].Present() {
 		return bindWholeRows(n.Threads(), rows, width, attributes.Epsilon, centered), nil
 	}
 	return backend.Split(rows, 20+float64(width)/5, func(f *backend.Frame, _, lo, hi int) {
@@ -104,45 +97,28 @@ func bindWholeRows(threads, rows, width int, epsilon float32, centered bool) bac
 	})
 }
 
-func normalizeFloat32(y, x, scale, bias []float32, epsilon float32, centered bool) (mean, inverse float32) {
-	n := float32(len(x))
+// normalize takes one row. The scale and the bias may be nil.
+func normalize[T tensor.Float](y, x, scale, bias []T, epsilon float32, centered bool) (mean, inverse T) {
+	n := T(len(x))
 	if centered {
-		mean = simd.Sum(x) / n
+		mean = floats.Sum(x) / n
 	}
 	// Subtract the mean first: E[x²] - E[x]² cancels to nothing when the mean is large.
-	inverse = 1 / float32(math.Sqrt(float64(simd.SumSquaresAbout(x, mean)/n+epsilon)))
-	if scale != nil {
-		simd.Normalize(y, x, scale, bias, mean, inverse)
+	inverse = 1 / T(math.Sqrt(float64(floats.SumSquaresAbout(x, mean)/n+T(epsilon))))
+	if floats.IsSingle[T]() && scale != nil {
+		simd.Normalize(floats.Singles(y), floats.Singles(x), floats.Singles(scale), floats.Singles(bias), float32(mean), float32(inverse))
 		return mean, inverse
 	}
-	simd.SubScalar(y, x, mean)
-	simd.MulScalar(y, y, inverse)
-	if bias != nil {
-		simd.Add(y, y, bias)
-	}
-	return mean, inverse
-}
-
-func normalizePlain[T tensor.Float](y, x, scale, bias []T, epsilon float32, centered bool) (mean, inverse T) {
 	if centered {
-		for _, v := range x {
-			mean += v
-		}
-		mean /= T(len(x))
+		floats.ScaleShift(y, x, 1, -mean)
+		x = y
 	}
-	var squares T
-	for _, v := range x {
-		squares += (v - mean) * (v - mean)
+	floats.MulScalar(y, x, inverse)
+	if scale != nil {
+		floats.Mul(y, y, scale)
 	}
-	inverse = T(1 / math.Sqrt(float64(squares/T(len(x))+T(epsilon))))
-	for i, v := range x {
-		y[i] = (v - mean) * inverse
-		if scale != nil {
-			y[i] *= scale[i]
-		}
-		if bias != nil {
-			y[i] += bias[i]
-		}
+	if bias != nil {
+		floats.Add(y, y, bias)
 	}
 	return mean, inverse
 }

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/kernel/reduce"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -97,23 +97,10 @@ func bindSummedProduct[T tensor.Float](n *backend.Node, y, a, b factor[T], scale
 	}
 	product := newBatched[T](n, nil, newGeometry(operator.MatMul{TransposeA: a.transposed, TransposeB: b.transposed}, a.dims, b.dims))
 	product.scale = scale
-	// This walks the batch as if y were the left operand of a product.
-	walk, size, count := geometry{batches: 1}, rows*cols, 1
-	for fromEnd := 1; fromEnd <= len(batch); fromEnd++ {
-		own := dimFromEnd(y.batch(), fromEnd)
-		walk.axes = append(walk.axes, batchAxis{size: dimFromEnd(batch, fromEnd), aStride: count * size * min(own-1, 1)})
-		walk.batches, count = walk.batches*dimFromEnd(batch, fromEnd), count*own
-	}
 	terms, sum := y.memory, backend.Step(nil)
-	if count < walk.batches {
-		terms = backend.NewScratch[T](n, walk.batches*size).Of
-		sum = backend.Sequential(y.memory.Clear(), backend.Split(size, float64(walk.batches)/4, func(f *backend.Frame, _, lo, hi int) {
-			for i := range walk.batches {
-				start, _, _ := walk.starts(i)
-				total := y.memory(f)[start+lo : start+hi]
-				floats.Add(total, total, terms(f)[i*size+lo:])
-			}
-		}))
+	if dims := slices.Concat(batch, []int{rows, cols}); ints.Product(dims) > ints.Product(y.dims) {
+		terms = backend.NewScratch[T](n, ints.Product(dims)).Of
+		sum = reduce.SumTo(n, y.dims, dims, y.memory, terms)
 	}
 	return backend.Sequential(product.step(func(f *backend.Frame) operands[T] { return operands[T]{a: a.memory(f), b: b.memory(f), y: terms(f)} }), sum)
 }

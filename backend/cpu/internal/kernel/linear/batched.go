@@ -5,6 +5,7 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
@@ -170,18 +171,10 @@ func (p *batched[T]) multiply(f *backend.Frame, worker int, o *operands[T], at b
 
 // left returns the block's rows of A from column k on, transposing them into scratch if they need it.
 func (p *batched[T]) left(a []T, at block, k, depth int, scratch []T) gemm.Rows[T] {
-	switch {
-	case !p.transposeA || depth == 0:
+	if !p.transposeA || depth == 0 {
 		return gemm.Rows[T]{Data: a[at.row*p.k+k:], Stride: p.k}
-	case floats.IsSingle[T]():
-		simd.Transpose(floats.Singles(scratch), depth, floats.Singles(a[k*p.m+at.row:]), p.m, depth, at.rows)
-	default:
-		for i := range depth {
-			for r, v := range a[(k+i)*p.m+at.row:][:at.rows] {
-				scratch[r*depth+i] = v
-			}
-		}
 	}
+	matrix.Transpose(matrix.At(scratch, 0, depth), matrix.At(a, k*p.m+at.row, p.m), depth, at.rows)
 	return gemm.Rows[T]{Data: scratch, Stride: depth}
 }
 
@@ -194,12 +187,6 @@ func (p *batched[T]) applyScale(y []T, at block) {
 	}
 	for r := at.row; r < at.row+at.rows; r++ {
 		row := y[r*p.n+at.col:][:at.cols]
-		if floats.IsSingle[T]() {
-			simd.MulScalar(floats.Singles(row), floats.Singles(row), p.scale)
-			continue
-		}
-		for i := range row {
-			row[i] *= T(p.scale)
-		}
+		floats.MulScalar(row, row, T(p.scale))
 	}
 }

@@ -1,6 +1,7 @@
 package linear
 
 import (
+	"math"
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
@@ -169,14 +170,7 @@ func (l *layer[T]) describe(p *gemm.Product[T], f *backend.Frame) {
 
 // eachTask returns a step that shares out tasks, each of which is worth a thread.
 func eachTask(count int, body backend.Body) backend.Step {
-	return func(f *backend.Frame) error {
-		if count == 1 {
-			body(f, 0, 0, 1)
-		} else {
-			f.Parallel(count, 1, body)
-		}
-		return nil
-	}
+	return backend.Split(count, math.Inf(1), body)
 }
 
 // bindUnpacked serves weights that are known only when the step runs.

@@ -16,11 +16,7 @@ func (op LiveConv) Signature() operator.Signature { return op.Conv.Signature() }
 
 // Infer implements [operator.Operator].
 func (op LiveConv) Infer(in []operator.Info) ([]operator.Info, error) {
-	out, err := operator.Infer(op.Conv, []operator.Info{layout.InfoFirst(in[inImage]), in[inWeight], in[inBias], layout.InfoFirst(in[inResidual])})
-	if err != nil {
-		return nil, err
-	}
-	return []operator.Info{layout.InfoLast(out[0])}, nil
+	return layout.Infer(op.Conv, in[inImage], in[inWeight], in[inBias], layout.InfoFirst(in[inResidual]))
 }
 
 // Operations implements [operator.Coster].

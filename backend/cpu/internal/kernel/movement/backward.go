@@ -5,21 +5,21 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/kernel/reduce"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
+	"github.com/tenon/tenon/backend/strided"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-func bindExpandBackward[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
-	return reduce.Unbroadcast(n, 0, matrix.In[T](n.OutGradient(0))), nil
-}
-
-func bindTileBackward[T tensor.Float](_ operator.Operator, n *backend.Node) (backend.Step, error) {
-	repeats, _ := n.In[1].Ints()
-	var dims, axes []int
-	for i, size := range n.In[0].Dims() {
-		dims, axes = append(dims, repeats[i], size), append(axes, 2*i)
+// bindRepeatBackward adds up the gradients of the copies that Expand or Tile makes of each element.
+func bindRepeatBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
+	w := strided.Of(op, n.In, n.In[n.OutGradient(0)].Dims())
+	var repeats []int
+	for axis, step := range w.Steps {
+		if step == 0 {
+			repeats = append(repeats, axis)
+		}
 	}
-	return reduce.Sum(n, dims, axes, matrix.Out[T](0), matrix.In[T](n.OutGradient(0))), nil
+	return reduce.Sum(n, w.Sizes, repeats, matrix.Out[T](0), matrix.In[T](n.OutGradient(0))), nil
 }
 
 // bindGatherBackward adds up the gradients of each row in the order of the indices. Threads take columns, so none meet.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/strided"
+	"github.com/tenon/tenon/operator"
 )
 
 // axis is one loop of a move: its count, and the distance between neighbours on each side.
@@ -35,6 +37,15 @@ type copier struct {
 	element
 	moves        []tiledMove
 	items, bytes int
+}
+
+func bindStrided(op operator.Operator, n *backend.Node) (backend.Step, error) {
+	w := strided.Of(op, n.In, n.Out[0].Dims())
+	axes := denseAxes(w.Sizes, w.Sizes)
+	for i, step := range w.Steps {
+		axes[i].src = step
+	}
+	return bindMoves(n, move{from: w.First, axes: axes}), nil
 }
 
 // bindMoves returns the step that does the moves, whose axes it takes over. If

@@ -3,6 +3,7 @@ package movement
 import (
 	"unsafe"
 
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/tensor"
 )
@@ -71,18 +72,7 @@ func (elements[T]) fill(dst []byte, to, count int, value []byte) {
 		clear(y)
 		return
 	}
-	fill(y, as[T](value)[0])
-}
-
-func fill[T any](y []T, value T) {
-	// Past the first few, doubling lets the runtime's vector copy do the work.
-	const byHand, mostAtOnce = 32, 2048
-	for i := range y[:min(len(y), byHand)] {
-		y[i] = value
-	}
-	for done := byHand; done < len(y); {
-		done += copy(y[done:], y[:min(done, mostAtOnce)])
-	}
+	broadcast.Fill(y, as[T](value)[0])
 }
 
 // shortRow is the most elements for which a loop across rows beats a call for each.
@@ -93,17 +83,17 @@ func (e elements[T]) block(dst []byte, to int, src []byte, from int, rows, cols 
 	switch {
 	case e.size() == 4 && moveWords(as[float32](dst)[to:], as[float32](src)[from:], rows, cols):
 	case cols.size <= shortRow && rows.size > cols.size:
-		strided(y, to, x, from, cols, rows)
+		moveEach(y, to, x, from, cols, rows)
 	case cols.dst == 1 && cols.src == 1:
 		for r := range rows.size {
 			copy(y[to+r*rows.dst:][:cols.size], x[from+r*rows.src:][:cols.size])
 		}
 	case cols.dst == 1 && cols.src == 0:
 		for r := range rows.size {
-			fill(y[to+r*rows.dst:][:cols.size], x[from+r*rows.src])
+			broadcast.Fill(y[to+r*rows.dst:][:cols.size], x[from+r*rows.src])
 		}
 	default:
-		strided(y, to, x, from, rows, cols)
+		moveEach(y, to, x, from, rows, cols)
 	}
 }
 
@@ -133,7 +123,7 @@ func moveWords(y, x []float32, rows, cols axis) bool {
 	return true
 }
 
-func strided[T any](y []T, to int, x []T, from int, outer, inner axis) {
+func moveEach[T any](y []T, to int, x []T, from int, outer, inner axis) {
 	for range outer.size {
 		if inner.dst == 1 {
 			row, at := y[to:][:inner.size], from

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
+	"github.com/tenon/tenon/backend/strided"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -21,14 +22,9 @@ func Kernels() []backend.Kernel {
 		backend.Shared{backend.NewBinder[func()]("view", bindView)}.Forward(operator.Reshape{}, operator.Flatten{}, operator.Squeeze{}, operator.Unsqueeze{}),
 		untyped("dims", bindShape),
 		untyped("count", bindSize),
-		untyped("strided", bindTranspose),
-		untyped("strided", bindDepthToSpace),
-		untyped("strided", bindSpaceToDepth),
+		backend.Shared{backend.NewBinder[func()]("strided", bindStrided)}.Forward(strided.Operators()...),
 		untyped("strided", bindConcat),
 		untyped("strided", bindSplit),
-		untyped("strided", bindSlice),
-		untyped("strided", bindExpand),
-		untyped("strided", bindTile),
 		untyped("strided", bindPad),
 		untyped("fill", bindConstantOfShape),
 		backend.Forward(steps[float32]{}, steps[float64]{}, steps[int32]{}, steps[int64]{}),
@@ -46,8 +42,7 @@ func Kernels() []backend.Kernel {
 
 		floats.GradientOf[func(float32, int64) float32, func(float64, int64) float64](bindGatherBackward[float32], bindGatherBackward[float64]).Backward(operator.Gather{}),
 		floats.Gradient(bindSliceBackward[float32], bindSliceBackward[float64]).Backward(operator.Slice{}),
-		floats.Gradient(bindExpandBackward[float32], bindExpandBackward[float64]).Backward(operator.Expand{}),
-		floats.Gradient(bindTileBackward[float32], bindTileBackward[float64]).Backward(operator.Tile{}),
+		floats.Gradient(bindRepeatBackward[float32], bindRepeatBackward[float64]).Backward(operator.Expand{}, operator.Tile{}),
 	)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/matrix"
@@ -13,22 +14,8 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-func backwardKernels() []backend.Kernel {
-	return slices.Concat(
-		backend.Shared{poolBackward[float32]{}, poolBackward[float64]{}}.Backward(
-			operator.MaxPool{}, operator.AveragePool{}, operator.LpPool{},
-			operator.GlobalMaxPool{}, operator.GlobalAveragePool{}, operator.GlobalLpPool{},
-		),
-		backend.Shared{poolBackward[float32]{}}.Backward(PixelPool{}),
-	)
-}
-
 type poolBackward[T tensor.Float] struct {
 	backend.In1[operator.Operator, T, T]
-}
-
-func (poolBackward[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
-	return bindBackward[T](op, n), nil
 }
 
 // spreader takes the gradient of a pool's result back to its input. Windows overlap, so a task has a
@@ -46,7 +33,7 @@ type part[T tensor.Float] struct {
 	scratch      []T // two rows of the result
 }
 
-func bindBackward[T tensor.Float](op operator.Operator, n *backend.Node) backend.Step {
+func (poolBackward[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	x, y, last := n.In[0].Dims(), n.In[n.OutGradient(0)].Dims(), n.In[0].Rank()-1
 	images, s := x[0]*x[1], &spreader[T]{channels: 1}
 	if pixel, ok := op.(PixelPool); ok {
@@ -67,7 +54,7 @@ func bindBackward[T tensor.Float](op operator.Operator, n *backend.Node) backend
 		over(op.Window)
 		spread = func(p part[T]) { s.byPowers(p, float64(op.P)) }
 	default:
-		return bindGlobalBackward[T](op, n, images, s.channels)
+		return bindGlobalBackward[T](op, n, images, s.channels), nil
 	}
 	s.inPixels, s.outPixels, s.taps = s.Sizes()
 	const mostChannels = 64
@@ -88,7 +75,7 @@ func bindBackward[T tensor.Float](op operator.Operator, n *backend.Node) backend
 				spread(p)
 			}
 		}
-	})
+	}), nil
 }
 
 // along returns the pixels of an image that a run reads.
@@ -100,7 +87,7 @@ func along[T tensor.Float](image matrix.Rows[T], run window.Run) matrix.Rows[T] 
 func (s *spreader[T]) toMaxima(p part[T]) {
 	width := s.Geometry[len(s.Geometry)-1].Out
 	peaks, prizes := matrix.At(p.scratch, 0, p.cols), matrix.At(p.scratch, width*p.cols, p.cols)
-	floats.Fill(peaks.Data[:width*p.cols], T(math.Inf(-1)))
+	broadcast.Fill(peaks.Data[:width*p.cols], T(math.Inf(-1)))
 	matrix.Copy(prizes, p.dy, width, p.cols)
 	for run := range s.Runs(p.row) {
 		matrix.Max(peaks.From(run.Lo, 0), along(p.x, run), run.Hi-run.Lo, p.cols)
@@ -111,16 +98,10 @@ func (s *spreader[T]) toMaxima(p part[T]) {
 }
 
 func (s *spreader[T]) evenly(p part[T], countPadding bool) {
-	count, row, last := 1, p.row, s.Geometry[len(s.Geometry)-1]
-	for _, a := range slices.Backward(s.Geometry[:len(s.Geometry)-1]) {
-		count, row = count*a.Counted(row%a.Out, countPadding), row/a.Out
-	}
+	count, last := linesCounted(s.Geometry, p.row, countPadding), s.Geometry[len(s.Geometry)-1]
 	shares := matrix.At(p.scratch, 0, p.cols)
 	for i := range last.Out {
-		share, all := 1/T(max(count*last.Counted(i, countPadding), 1)), shares.Row(i, p.cols)
-		for c := range all {
-			all[c] = share
-		}
+		broadcast.Fill(shares.Row(i, p.cols), 1/T(max(count*last.Counted(i, countPadding), 1)))
 	}
 	for run := range s.Runs(p.row) {
 		matrix.MulAdd(along(p.dx, run), p.dy.From(run.Lo, 0), shares.From(run.Lo, 0), run.Hi-run.Lo, p.cols)
@@ -166,9 +147,7 @@ func bindGlobalBackward[T tensor.Float](op operator.Operator, n *backend.Node, i
 				}
 			default:
 				floats.MulScalar(dx[:channels], dy, T(channels)/T(size))
-				for done := channels; done < size; done *= 2 {
-					copy(dx[done:], dx[:done])
-				}
+				broadcast.Tile(dx, dx[:channels])
 			}
 		}
 	})

@@ -17,11 +17,7 @@ func (PixelPool) Signature() operator.Signature { return "x:T -> y:T" }
 
 // Infer implements [operator.Operator].
 func (op PixelPool) Infer(in []operator.Info) ([]operator.Info, error) {
-	out, err := operator.Infer(op.Pool, []operator.Info{layout.InfoFirst(in[0])})
-	if err != nil {
-		return nil, err
-	}
-	return []operator.Info{layout.InfoLast(out[0])}, nil
+	return layout.Infer(op.Pool, in[0])
 }
 
 // Derivative implements [operator.Differentiable].

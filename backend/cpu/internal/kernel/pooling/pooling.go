@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/window"
@@ -17,16 +18,18 @@ import (
 // Kernels returns the kernels of pools.
 func Kernels() []backend.Kernel {
 	negativeInfinity := math.Inf(-1)
+	globals := []operator.Operator{operator.GlobalAveragePool{}, operator.GlobalMaxPool{}, operator.GlobalLpPool{}}
+	gradients := backend.Shared{poolBackward[float32]{}, poolBackward[float64]{}}
 	return slices.Concat(
 		backend.Forward(maxPool[float32]{least: float32(negativeInfinity)}, maxPool[float64]{least: negativeInfinity},
 			maxPool[int8]{least: math.MinInt8}, maxPool[uint8]{}),
 		backend.Forward(averagePool[float32]{}, averagePool[float64]{}),
 		backend.Forward(lpPool[float32]{}, lpPool[float64]{}),
-		backend.Forward(globalAverage[float32]{}, globalAverage[float64]{}),
-		backend.Forward(globalMax[float32]{}, globalMax[float64]{}),
-		backend.Forward(globalLp[float32]{}, globalLp[float64]{}),
+		backend.Shared{globalPool[float32]{}, globalPool[float64]{}}.Forward(globals...),
 		backend.Forward(maxUnpool[float32]{}, maxUnpool[float64]{}),
-		backwardKernels(),
+		gradients.Backward(operator.MaxPool{}, operator.AveragePool{}, operator.LpPool{}),
+		gradients.Backward(globals...),
+		backend.Shared{poolBackward[float32]{}}.Backward(PixelPool{}),
 	)
 }
 
@@ -78,9 +81,7 @@ type maxPool[T tensor.Number] struct {
 func (k maxPool[T]) Bind(op operator.MaxPool, n *backend.Node) (backend.Step, error) {
 	g := geometryOf(op.Window, n)
 	return overRows(n, g, func(f *backend.Frame, r row[T]) {
-		for i := range r.out {
-			r.out[i] = k.least
-		}
+		broadcast.Fill(r.out, k.least)
 		for run := range runs(f, g, r.index) {
 			for i, best := range r.out[run.Lo:run.Hi] {
 				r.out[run.Lo+i] = max(best, r.plane[run.Source+i*run.Step])
@@ -94,9 +95,7 @@ func (k maxPool[T]) Bind(op operator.MaxPool, n *backend.Node) (backend.Step, er
 
 // locate finds the first place of each maximum. A window that is all padding gets -1.
 func locate[T tensor.Number](f *backend.Frame, indices []int64, r row[T], g window.Geometry, columnMajor bool) {
-	for i := range indices {
-		indices[i] = -1
-	}
+	broadcast.Fill(indices, -1)
 	for run := range runs(f, g, r.index) {
 		for i, best := range r.out[run.Lo:run.Hi] {
 			pixel := run.Source + i*run.Step
@@ -131,14 +130,21 @@ func (averagePool[T]) Bind(op operator.AveragePool, n *backend.Node) (backend.St
 				r.out[run.Lo+i] += r.plane[run.Source+i*run.Step]
 			}
 		}
-		count, last := 1, g[len(g)-1]
-		for _, a := range slices.Backward(g[:len(g)-1]) {
-			count, r.index = count*a.Counted(r.index%a.Out, op.CountPadding), r.index/a.Out
-		}
+		count, last := linesCounted(g, r.index, op.CountPadding), g[len(g)-1]
 		for i := range r.out {
 			r.out[i] /= T(max(count*last.Counted(i, op.CountPadding), 1))
 		}
 	}), nil
+}
+
+// linesCounted returns how many lines along the last axis count towards the averages in a row of the output.
+func linesCounted(g window.Geometry, row int, countPadding bool) int {
+	count := 1
+	for _, a := range slices.Backward(g[:len(g)-1]) {
+		count *= a.Counted(row%a.Out, countPadding)
+		row /= a.Out
+	}
+	return count
 }
 
 type lpPool[T tensor.Float] struct {

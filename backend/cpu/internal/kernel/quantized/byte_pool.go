@@ -21,11 +21,7 @@ func (ByteMaxPool) Signature() operator.Signature { return "x:uint8 -> y:uint8" 
 
 // Infer implements [operator.Operator].
 func (op ByteMaxPool) Infer(in []operator.Info) ([]operator.Info, error) {
-	out, err := operator.Infer(op.Pool, []operator.Info{layout.InfoFirst(in[0])})
-	if err != nil {
-		return nil, err
-	}
-	return []operator.Info{layout.InfoLast(out[0])}, nil
+	return layout.Infer(op.Pool, in[0])
 }
 
 type byteMaxPool struct {

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/layout"
@@ -55,10 +56,7 @@ func (op IntegerLayer) Infer(in []operator.Info) (out []operator.Info, err error
 	if op.Conv == nil {
 		out, err = operator.Infer(quant.MatMulInteger{}, in[:layerZero])
 	} else {
-		out, err = operator.Infer(*op.Conv, []operator.Info{layout.InfoFirst(in[0]), in[1]})
-		if err == nil {
-			out[0] = layout.InfoLast(out[0])
-		}
+		out, err = layout.Infer(*op.Conv, in[0], in[1])
 	}
 	if err != nil {
 		return nil, err
@@ -285,9 +283,7 @@ func (l *boundLayer) runTask(f *backend.Frame, worker, block, firstPanel int) {
 func (l *boundLayer) sumRows(args simd.TileArgs, room []int32, zero uint8) []int32 {
 	w := l.weights
 	initial, terms := room[:w.lanes], room[w.lanes:]
-	for i := range initial {
-		initial[i] = int32(w.taps*w.channels) * (w.center - int32(zero))
-	}
+	broadcast.Fill(initial, int32(w.taps*w.channels)*(w.center-int32(zero)))
 	args.B, args.Cols, args.Initial = unsafe.Pointer(&w.ones[0]), w.lanes, unsafe.Pointer(&initial[0])
 	args.Sums, args.SumsStride, args.Ahead = unsafe.Pointer(&terms[0]), 4*w.lanes, uintptr(args.B)
 	w.kernel.Run(args)

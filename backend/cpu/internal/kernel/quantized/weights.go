@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
@@ -193,9 +194,7 @@ func (w *byteWeights) packMatrix(p *panel, source weightSource) {
 
 // unpack undoes [byteWeights.packMatrix] or [byteWeights.packFilters], and [byteWeights.avoidOverflow], for all panels.
 func (w *byteWeights) unpack(codes []uint8, flip uint8, isMatrix bool) {
-	for i := range codes {
-		codes[i] = flip // adding 128 to a byte flips its top bit
-	}
+	broadcast.Fill(codes, flip) // adding 128 to a byte flips its top bit
 	merged := w.taps / w.runs
 	channelStride, outputStride := w.taps, w.channels*w.taps
 	if isMatrix {

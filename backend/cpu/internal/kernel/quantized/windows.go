@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/operator/window"
 )
 
@@ -108,12 +109,12 @@ func (w *windows) copyPadded(f *backend.Frame, _, lo, hi int) {
 		line := staged[i*w.lineBytes():][:w.lineBytes()]
 		source, inside := w.sourceLine(i)
 		if !inside {
-			fill(line, zero)
+			broadcast.Fill(line, zero)
 			continue
 		}
-		fill(line[:before], zero)
+		broadcast.Fill(line[:before], zero)
 		copy(line[before:], x[source*length:][:length])
-		fill(line[before+length:], zero)
+		broadcast.Fill(line[before+length:], zero)
 	}
 }
 
@@ -129,17 +130,6 @@ func (w *windows) sourceLine(line int) (source int, inside bool) {
 		source, step, line = source+along*step, step*a.In, line/w.sizes[i]
 	}
 	return source + line*step, true
-}
-
-func fill(s []uint8, value uint8) {
-	if value == 0 || len(s) == 0 {
-		clear(s)
-		return
-	}
-	s[0] = value
-	for done := 1; done < len(s); done *= 2 {
-		copy(s[done:], s[:done])
-	}
 }
 
 // starts sets offsets to where the windows of rows begin, from the given row on.

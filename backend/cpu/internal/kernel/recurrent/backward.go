@@ -1,8 +1,6 @@
 package recurrent
 
 import (
-	"fmt"
-
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
@@ -55,7 +53,7 @@ func bindBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backen
 	l.dc = newView[T](n, l.batch, l.hidden)
 	l.spare = floats.NewTemps[T](n, l.hidden)
 	l.back = l.dc
-	steps := []backend.Step{l.checkLengths}
+	steps := []backend.Step{func(f *backend.Frame) error { return checkLengths(f, l.steps) }}
 	for direction := range l.directions {
 		one := l
 		one.direction, one.reverse = direction, c.Direction == operator.Reverse || direction == 1
@@ -106,15 +104,6 @@ func (l *gradient[T]) bind(n *backend.Node, features int) []backend.Step {
 		steps = append(steps, l.sumBiases)
 	}
 	return steps
-}
-
-func (l *gradient[T]) checkLengths(f *backend.Frame) error {
-	for sequence, length := range backend.In[int32](f, inLengths) {
-		if length < 0 || int(length) > l.steps {
-			return fmt.Errorf("row %d of the batch has length %d, want 0 to %d", sequence, length, l.steps)
-		}
-	}
-	return nil
 }
 
 func (l *gradient[T]) length(f *backend.Frame, sequence int) int {

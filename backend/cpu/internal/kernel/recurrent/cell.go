@@ -41,7 +41,7 @@ func (t *tile[T]) resetStates() {
 	for row := t.rowLo; row < t.rowHi; row++ {
 		reset := t.gate(row, gruReset)
 		t.activate(functionF, reset, reset)
-		multiply(t.units(t.memory, row), reset, t.units(t.h, row))
+		floats.Mul(t.units(t.memory, row), reset, t.units(t.h, row))
 	}
 }
 
@@ -50,12 +50,12 @@ func (t *tile[T]) gru(next []T, row int) {
 	t.activate(functionF, update, update)
 	if t.linearBeforeReset {
 		t.activate(functionF, reset, reset)
-		addProduct(candidate, reset, t.gate(row, gruHeldBack))
+		floats.MulAdd(candidate, reset, t.gate(row, gruHeldBack), candidate)
 	}
 	t.activate(functionG, candidate, candidate)
-	multiply(next, update, t.units(t.h, row))
+	floats.Mul(next, update, t.units(t.h, row))
 	complement(update, update)
-	addProduct(next, update, candidate)
+	floats.MulAdd(next, update, candidate, next)
 }
 
 func (t *tile[T]) lstm(next []T, row int) {
@@ -68,8 +68,8 @@ func (t *tile[T]) lstm(next []T, row int) {
 	}
 	peepholes := t.ofDirection(backend.In[T](t.f, inPeepholes))
 	if len(peepholes) > 0 {
-		addProduct(input, t.units(peepholes, lstmInput), c)
-		addProduct(forget, t.units(peepholes, lstmForget), c)
+		floats.MulAdd(input, t.units(peepholes, lstmInput), c, input)
+		floats.MulAdd(forget, t.units(peepholes, lstmForget), c, forget)
 	}
 	t.activate(functionF, input, input)
 	if t.coupleForget {
@@ -78,12 +78,12 @@ func (t *tile[T]) lstm(next []T, row int) {
 		t.activate(functionF, forget, forget)
 	}
 	t.activate(functionG, candidate, candidate)
-	multiply(c, c, forget)
-	addProduct(c, input, candidate)
+	floats.Mul(c, c, forget)
+	floats.MulAdd(c, input, candidate, c)
 	if len(peepholes) > 0 {
-		addProduct(output, t.units(peepholes, lstmOutput), c)
+		floats.MulAdd(output, t.units(peepholes, lstmOutput), c, output)
 	}
 	t.activate(functionF, output, output)
 	apply(t.activations[functionH], next, c)
-	multiply(next, next, output)
+	floats.Mul(next, next, output)
 }

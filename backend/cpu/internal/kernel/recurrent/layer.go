@@ -107,12 +107,18 @@ func (l *layer[T]) phases() int {
 	return 1
 }
 
-func (l *layer[T]) run(f *backend.Frame) error {
-	lengths := backend.In[int32](f, inLengths)
-	for row, length := range lengths {
-		if length < 0 || int(length) > l.steps {
-			return fmt.Errorf("row %d of the batch has length %d, want 0 to %d", row, length, l.steps)
+func checkLengths(f *backend.Frame, steps int) error {
+	for row, length := range backend.In[int32](f, inLengths) {
+		if length < 0 || int(length) > steps {
+			return fmt.Errorf("row %d of the batch has length %d, want 0 to %d", row, length, steps)
 		}
+	}
+	return nil
+}
+
+func (l *layer[T]) run(f *backend.Frame) error {
+	if err := checkLengths(f, l.steps); err != nil {
+		return err
 	}
 	l.w.prepare(f)
 	l.r.prepare(f)
@@ -140,6 +146,7 @@ func (l *layer[T]) run(f *backend.Frame) error {
 		l.body(f, 0, 0, sequences)
 	}
 
+	lengths := backend.In[int32](f, inLengths)
 	l.giveLast(backend.Out[T](f, outH), l.state(f, l.steps), lengths)
 	l.giveLast(backend.Out[T](f, outC), memories, lengths)
 	return nil

@@ -8,35 +8,8 @@ import (
 	"github.com/tenon/tenon/operator"
 )
 
-func multiply[T simd.Float](y, a, b []T) {
-	if floats.IsSingle[T]() {
-		simd.Mul(floats.Singles(y), floats.Singles(a), floats.Singles(b))
-		return
-	}
-	for i := range y {
-		y[i] = a[i] * b[i]
-	}
-}
-
-func addProduct[T simd.Float](y, a, b []T) {
-	if floats.IsSingle[T]() {
-		simd.MulAdd(floats.Singles(y), floats.Singles(a), floats.Singles(b), floats.Singles(y))
-		return
-	}
-	for i := range y {
-		y[i] += a[i] * b[i]
-	}
-}
-
-func complement[T simd.Float](y, x []T) {
-	if floats.IsSingle[T]() {
-		simd.ScalarSub(floats.Singles(y), 1, floats.Singles(x))
-		return
-	}
-	for i := range y {
-		y[i] = 1 - x[i]
-	}
-}
+// complement sets y to 1 - x.
+func complement[T simd.Float](y, x []T) { floats.ScaleShift(y, x, -1, 1) }
 
 func clamp[T simd.Float](x []T, bound float32) {
 	if floats.IsSingle[T]() {
@@ -50,10 +23,10 @@ func clamp[T simd.Float](x []T, bound float32) {
 
 func apply[T simd.Float](f operator.GateFunction, y, x []T) {
 	switch {
-	case floats.IsSingle[T]() && f.Kind == operator.GateSigmoid:
-		simd.Sigmoid(floats.Singles(y), floats.Singles(x))
-	case floats.IsSingle[T]() && f.Kind == operator.GateTanh:
-		simd.Tanh(floats.Singles(y), floats.Singles(x))
+	case f.Kind == operator.GateSigmoid:
+		floats.Sigmoid(y, x)
+	case f.Kind == operator.GateTanh:
+		floats.Tanh(y, x)
 	case floats.IsSingle[T]() && f.Kind == operator.GateHardSigmoid:
 		simd.HardSigmoid(floats.Singles(y), floats.Singles(x), f.Alpha, f.Beta)
 	case floats.IsSingle[T]() && f.Kind == operator.GateRelu:
@@ -65,13 +38,10 @@ func apply[T simd.Float](f operator.GateFunction, y, x []T) {
 	}
 }
 
+// evaluate serves all functions but the sigmoid and tanh.
 func evaluate(f operator.GateFunction, x float64) float64 {
 	alpha, beta := float64(f.Alpha), float64(f.Beta)
 	switch f.Kind {
-	case operator.GateSigmoid:
-		return 1 / (1 + math.Exp(-x))
-	case operator.GateTanh:
-		return math.Tanh(x)
 	case operator.GateRelu:
 		return max(x, 0)
 	case operator.GateAffine:

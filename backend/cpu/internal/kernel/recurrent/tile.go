@@ -105,7 +105,7 @@ func (t *tile[T]) project(sums []T, first, count int) {
 			y := t.units(sums[gate*t.padded:], 0)
 			t.setBias(y, p.Bias)
 			if p.Residual != nil {
-				simd.Add(floats.Singles(y), floats.Singles(y), floats.Singles(t.units(p.Residual, 0)))
+				floats.Add(y, y, t.units(p.Residual, 0))
 			}
 			t.addRowProduct(sums[gate*t.padded:], x, &t.w, gate, 1)
 			continue

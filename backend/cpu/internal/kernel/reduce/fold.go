@@ -39,15 +39,13 @@ func foldOf[T tensor.Number](kind foldKind) fold[T] {
 		return *tuned
 	}
 	return fold[T]{
-		rows:    func(y, x []T, size int) { foldRows(kind, y, x, size) },
+		rows: func(y, x []T, size int) {
+			for r := range y {
+				y[r] = foldLine(kind, x[r*size:], size, 1)
+			}
+		},
 		columns: func(y, x []T, rows, stride int) { foldColumns(kind, y, x, rows, stride) },
 		cost:    1.5,
-	}
-}
-
-func foldRows[T tensor.Number](kind foldKind, y, x []T, size int) {
-	for r := range y {
-		y[r] = foldLine(kind, x[r*size:], size, 1)
 	}
 }
 

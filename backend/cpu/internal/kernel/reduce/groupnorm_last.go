@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	images "github.com/tenon/tenon/backend/cpu/internal/layout"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/graph"
@@ -73,13 +74,6 @@ func (p *pixelNorm) extent(block int) (start, pixels int) {
 	return (block/p.blocks*p.pixels + first) * p.channels, min(p.block, p.pixels-first)
 }
 
-// repeatStart fills x with its first count elements.
-func repeatStart(x []float32, count int) {
-	for count < len(x) {
-		count += copy(x[count:], x[:count])
-	}
-}
-
 func (p *pixelNorm) measure(f *backend.Frame, worker, lo, hi int) {
 	for block, c := lo, p.channels; block < hi; block++ {
 		start, pixels := p.extent(block)
@@ -87,7 +81,7 @@ func (p *pixelNorm) measure(f *backend.Frame, worker, lo, hi int) {
 		measures := p.measures.Of(f)[block*2*c:][:2*c]
 		simd.SumColumns(measures[:c], x, pixels, c)
 		simd.DivScalar(measures[:c], measures[:c], float32(pixels))
-		repeatStart(centred, copy(centred, measures[:c]))
+		broadcast.Tile(centred, measures[:c])
 		simd.Sub(centred, x, centred)
 		simd.SumSquaresColumns(measures[c:], centred, pixels, c)
 	}
@@ -109,9 +103,9 @@ func (p *pixelNorm) merge(f *backend.Frame, _, lo, hi int) {
 				centers[c], factors[c], shifts[c] = float32(mean), invStd*scale[c], bias[c]
 			}
 		}
-		repeatStart(centers, p.channels)
-		repeatStart(factors, p.channels)
-		repeatStart(shifts, p.channels)
+		broadcast.Tile(centers, centers[:p.channels])
+		broadcast.Tile(factors, factors[:p.channels])
+		broadcast.Tile(shifts, shifts[:p.channels])
 	}
 }
 

@@ -20,14 +20,14 @@ func Kernels() []backend.Kernel {
 		operator.ReduceSum{}, operator.ReduceMean{}, operator.ReduceProd{}, operator.ReduceMax{},
 		operator.ReduceMin{}, operator.ReduceSumSquare{}, operator.ReduceL2{},
 	}
-	onFloats := backend.Shared{reduction[float32]{}, reduction[float64]{}}
-	onIntegers := backend.Shared{reduction[int32]{}, reduction[int64]{}, reduction[uint64]{}}
+	onFloats := backend.Shared{reduction[float32, float32]{}, reduction[float64, float64]{}}
+	onIntegers := backend.Shared{reduction[int32, int32]{}, reduction[int64, int64]{}, reduction[uint64, uint64]{}}
 	gradient := floats.Gradient(bindReductionBackward[float32], bindReductionBackward[float64])
 	return slices.Concat(
 		onFloats.Forward(reductions...), onIntegers.Forward(reductions...), gradient.Backward(reductions...),
 		onFloats.Forward(operator.ReduceLogSumExp{}), gradient.Backward(operator.ReduceLogSumExp{}),
 		// Widened, these two would give the wrong answer for no elements.
-		backend.Shared{reduction[int8]{}, boolReduction{}}.Forward(operator.ReduceMax{}, operator.ReduceMin{}),
+		backend.Shared{reduction[int8, int8]{}, reduction[bool, uint8]{}}.Forward(operator.ReduceMax{}, operator.ReduceMin{}),
 		backend.Shared{arg[float32]{}, arg[float64]{}, arg[int64]{}, arg[uint64]{}}.Forward(operator.ArgMax{}, operator.ArgMin{}),
 		backend.Forward(topK[float32]{}, topK[float64]{}, topK[int64]{}, topK[uint64]{}),
 		backend.Shared{running[float32]{}, running[float64]{}, running[int64]{}, running[uint64]{}}.Forward(operator.CumSum{}, operator.CumProd{}),

@@ -7,26 +7,17 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
-type reduction[T tensor.Number] struct {
-	backend.In2[operator.Operator, T, int64, T]
-}
-
-func (reduction[T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
-	return bindReduction[T](op, n)
-}
-
-type boolReduction struct {
-	backend.In2[operator.Operator, bool, int64, bool]
-}
-
-func (boolReduction) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
-	return bindReduction[uint8](op, n)
+// reduction combines elements of type E as numbers of type T, which differs only for bool.
+type reduction[E backend.Elem, T tensor.Number] struct {
+	backend.In2[operator.Operator, E, int64, E]
 }
 
 // axesOf returns the axes that a reduction combines. Each is a type of its own with the fields of [operator.Reduction].
@@ -62,14 +53,19 @@ type pass struct {
 const (
 	maxRowPiece    = 1 << 13
 	maxColumnPiece = 1 << 8
+	// Integers do not round, and a decoder adds up its whole mask in each run.
+	maxIntegerRowPiece = 1 << 18
 )
 
 func (p pass) pieces() int { return (p.size + p.piece - 1) / p.piece }
 
+// takesWholeRows reports whether each result comes from one run of elements, whose length a run may then choose.
+func (p pass) takesWholeRows() bool { return p.inner == 1 && p.pieces() == 1 }
+
 func (p pass) results() int { return p.outer * p.pieces() * p.inner }
 
 // planPasses returns at least one pass, and together they reduce the axes.
-func planPasses(dims, axes []int) []pass {
+func planPasses(dims, axes []int, rowPiece int) []pass {
 	var passes []pass
 	rest, inner := ints.Product(dims), 1
 	for axis := len(dims) - 1; axis >= 0; {
@@ -81,7 +77,7 @@ func planPasses(dims, axes []int) []pass {
 		for size > 1 {
 			p := pass{layout{rest, size, inner}, min(size, maxColumnPiece)}
 			if inner == 1 {
-				p.piece = min(size, maxRowPiece)
+				p.piece = min(size, rowPiece)
 			}
 			passes, size = append(passes, p), p.pieces()
 		}
@@ -95,49 +91,36 @@ func planPasses(dims, axes []int) []pass {
 	return passes
 }
 
-func bindReduction[T tensor.Number](op operator.Operator, n *backend.Node) (backend.Step, error) {
+func (reduction[E, T]) Bind(op operator.Operator, n *backend.Node) (backend.Step, error) {
 	if n.In[0].Len() == 0 {
 		return bindEmpty[T](op, n.Out[0].DType)
 	}
-	if _, sums := op.(operator.ReduceSum); sums && n.Out[0].Len() == 1 && n.In[0].DType.IsInteger() && n.In[0].Len() <= longestCount {
-		return bindCount[T](op, n), nil
+	axes, rowPiece := axesOf(op, n), maxRowPiece
+	if n.In[0].DType.IsInteger() {
+		rowPiece = maxIntegerRowPiece
 	}
-	step := bindPasses(n, planPasses(n.In[0].Dims(), axesOf(op, n)), kindOf(op),
-		func(f *backend.Frame) []T { return backend.Out[T](f, 0) }, func(f *backend.Frame) []T { return backend.In[T](f, 0) })
-	finish := finisher[T](op, n.In[0].Len()/n.Out[0].Len())
-	if finish == nil {
-		return step, nil
-	}
-	return backend.Sequential(step, func(f *backend.Frame) error {
-		finish(backend.Out[T](f, 0))
-		return nil
-	}), nil
-}
-
-// longestCount is the most integers that are added in one plain loop.
-const longestCount = 1 << 18
-
-// bindCount adds up all of an input, as a decoder does its mask, which is longer in each run.
-func bindCount[T tensor.Number](op operator.Operator, n *backend.Node) backend.Step {
-	for _, axis := range axesOf(op, n) {
-		n.AnyLength(0, axis)
-	}
-	return func(f *backend.Frame) error {
-		var total T
-		for _, v := range backend.In[T](f, 0) {
-			total += v
+	passes := planPasses(n.In[0].Dims(), axes, rowPiece)
+	if len(passes) == 1 && passes[0].takesWholeRows() {
+		for _, axis := range axes {
+			n.AnyLength(0, axis)
 		}
-		backend.Out[T](f, 0)[0] = total
-		return nil
 	}
+	step := bindPasses(n, passes, kindOf(op), matrix.Out[T](0), matrix.In[T](0))
+	switch op.(type) {
+	case operator.ReduceMean:
+		return backend.Sequential(step, divideByCount[T]), nil
+	case operator.ReduceL2:
+		return backend.Sequential(step, takeRoots[T]), nil
+	}
+	return step, nil
 }
 
 // Sum returns a step that sets target to the sums of source, which has the given dims and is not empty, along some axes.
-func Sum[T tensor.Float](n *backend.Node, dims, axes []int, target, source func(*backend.Frame) []T) backend.Step {
-	return bindPasses(n, planPasses(dims, axes), foldSum, target, source)
+func Sum[T tensor.Float](n *backend.Node, dims, axes []int, target, source matrix.Memory[T]) backend.Step {
+	return bindPasses(n, planPasses(dims, axes, maxRowPiece), foldSum, target, source)
 }
 
-func bindPasses[T tensor.Number](n *backend.Node, passes []pass, kind foldKind, target, source func(*backend.Frame) []T) backend.Step {
+func bindPasses[T tensor.Number](n *backend.Node, passes []pass, kind foldKind, target, source matrix.Memory[T]) backend.Step {
 	if len(passes) == 1 {
 		return bindPass(passes[0], foldOf[T](kind), target, source)
 	}
@@ -145,11 +128,13 @@ func bindPasses[T tensor.Number](n *backend.Node, passes []pass, kind foldKind, 
 	return backend.Sequential(bindPass(passes[0], foldOf[T](kind), between, source), bindPasses(n, passes[1:], kind.again(), target, between))
 }
 
-func bindPass[T tensor.Number](p pass, loops fold[T], target, source func(*backend.Frame) []T) backend.Step {
+func bindPass[T tensor.Number](p pass, loops fold[T], target, source matrix.Memory[T]) backend.Step {
 	pieces := p.pieces()
-	if p.inner == 1 && pieces == 1 {
+	if p.takesWholeRows() {
 		return backend.Split(p.outer, 4+loops.cost*float64(p.size), func(f *backend.Frame, _, lo, hi int) {
-			loops.rows(target(f)[lo:hi], source(f)[lo*p.size:], p.size)
+			x := source(f)
+			size := len(x) / p.outer
+			loops.rows(target(f)[lo:hi], x[lo*size:], size)
 		})
 	}
 	return layout{p.outer * pieces, p.piece, p.inner}.overStrips(loops.cost, func(f *backend.Frame, _ int, s strip) {
@@ -163,30 +148,27 @@ func bindPass[T tensor.Number](p pass, loops fold[T], target, source func(*backe
 	})
 }
 
-// finisher returns what turns sums of count elements into op's results, or nil.
-func finisher[T tensor.Number](op operator.Operator, count int) func(y []T) {
-	switch op.(type) {
-	case operator.ReduceMean:
-		if divide, ok := any(divider(float32(count))).(func([]T)); ok {
-			return divide
-		}
-		return func(y []T) {
-			for i := range y {
-				y[i] /= T(count)
-			}
-		}
-	case operator.ReduceL2:
-		return func(y []T) {
-			for i, v := range y {
-				y[i] = T(math.Sqrt(float64(v)))
-			}
-		}
+// divideByCount turns the sums in the output into means.
+func divideByCount[T tensor.Number](f *backend.Frame) error {
+	y := backend.Out[T](f, 0)
+	count := len(backend.In[T](f, 0)) / len(y)
+	if singles, ok := any(y).([]float32); ok {
+		simd.DivScalar(singles, singles, float32(count))
+		return nil
+	}
+	for i := range y {
+		y[i] /= T(count)
 	}
 	return nil
 }
 
-func divider(count float32) func([]float32) {
-	return func(y []float32) { simd.DivScalar(y, y, count) }
+// takeRoots turns the sums of squares in the output into norms.
+func takeRoots[T tensor.Number](f *backend.Frame) error {
+	y := backend.Out[T](f, 0)
+	for i, v := range y {
+		y[i] = T(math.Sqrt(float64(v)))
+	}
+	return nil
 }
 
 var errEmptyMean = errors.New("the mean of no integers is asked for, want an axis that is not empty")
@@ -201,10 +183,7 @@ func bindEmpty[T tensor.Number](op operator.Operator, dtype tensor.DType) (backe
 		result = T(math.NaN())
 	}
 	return func(f *backend.Frame) error {
-		y := backend.Out[T](f, 0)
-		for i := range y {
-			y[i] = result
-		}
+		broadcast.Fill(backend.Out[T](f, 0), result)
 		return nil
 	}, nil
 }

@@ -114,12 +114,12 @@ func (s *spreading[T]) productsOfOthers(kept []int) backend.Step {
 	}
 	return func(f *backend.Frame) error {
 		x, dx, products := backend.In[T](f, 0), backend.Out[T](f, 0), running.Of(f)
-		floats.Fill(products, 1)
+		broadcast.Fill(products, 1)
 		for i, v := range x {
 			before := &products[resultOf(i)]
 			dx[i], *before = *before, *before*v
 		}
-		floats.Fill(products, 1)
+		broadcast.Fill(products, 1)
 		for i, v := range slices.Backward(x) {
 			after := &products[resultOf(i)]
 			dx[i], *after = dx[i]**after, *after*v
@@ -130,12 +130,16 @@ func (s *spreading[T]) productsOfOthers(kept []int) backend.Step {
 
 // Unbroadcast sums source, which has the dims of the operator's output, to the gradient of input i.
 func Unbroadcast[T tensor.Float](n *backend.Node, i int, source matrix.Memory[T]) backend.Step {
-	from, to := n.In[n.OutGradient(0)].Dims(), n.Out[i].Dims()
+	return SumTo(n, n.Out[i].Dims(), n.In[n.OutGradient(0)].Dims(), matrix.Out[T](i), source)
+}
+
+// SumTo is [Sum] along the axes by which the target's dims broadcast to the source's.
+func SumTo[T tensor.Float](n *backend.Node, to, from []int, target, source matrix.Memory[T]) backend.Step {
 	var axes []int
 	for axis := range from {
 		if own := axis - len(from) + len(to); own < 0 || to[own] == 1 {
 			axes = append(axes, axis)
 		}
 	}
-	return Sum(n, from, axes, matrix.Out[T](i), source)
+	return Sum(n, from, axes, target, source)
 }

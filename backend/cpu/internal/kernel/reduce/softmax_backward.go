@@ -11,12 +11,13 @@ import (
 func bindSoftmaxBackward[T tensor.Float](op operator.Operator, n *backend.Node) (backend.Step, error) {
 	axis, logarithmic := softmaxOf(op)
 	n.InPlace(0, n.OutGradient(0))
-	outer, size, inner := n.In[0].Around(axis)
-	if inner > 1 {
-		return softmaxColumnsBackward[T](n, outer, size, inner, logarithmic), nil
+	l := around(n.In[0], axis)
+	if l.inner > 1 {
+		return softmaxColumnsBackward[T](n, l, logarithmic), nil
 	}
+	size := l.size
 	spare := backend.NewWorkerScratch[T](n, size)
-	return backend.Split(outer, 10+0.5*float64(size), func(f *backend.Frame, worker, lo, hi int) {
+	return backend.Split(l.outer, 10+0.5*float64(size), func(f *backend.Frame, worker, lo, hi int) {
 		ys := backend.Result[T](f, 0)
 		dys := backend.OutGradient[T](f, 0)
 		dxs := backend.Out[T](f, 0)
@@ -35,34 +36,31 @@ func bindSoftmaxBackward[T tensor.Float](op operator.Operator, n *backend.Node) 
 	}), nil
 }
 
-func softmaxColumnsBackward[T tensor.Float](n *backend.Node, outer, size, inner int, logarithmic bool) backend.Step {
-	strips, spare := (inner+stripWidth-1)/stripWidth, floats.NewTemps[T](n, stripWidth)
-	return backend.Split(outer*strips, float64(size*min(inner, stripWidth)), func(f *backend.Frame, worker, lo, hi int) {
+func softmaxColumnsBackward[T tensor.Float](n *backend.Node, l layout, logarithmic bool) backend.Step {
+	spare := floats.NewTemps[T](n, stripWidth)
+	return l.overStrips(1, func(f *backend.Frame, worker int, s strip) {
 		ys := backend.Result[T](f, 0)
 		dys := backend.OutGradient[T](f, 0)
 		dxs := backend.Out[T](f, 0)
-		for item := lo; item < hi; item++ {
-			column := item % strips * stripWidth
-			top, width := item/strips*size*inner+column, min(stripWidth, inner-column)
-			r := spare.Of(f, worker, width)
-			total := r.T
-			clear(total)
-			for at := top; at < top+size*inner; at += inner {
-				if y, dy := ys[at:][:width], dys[at:][:width]; !logarithmic {
-					floats.MulAdd(total, y, dy, total)
-				} else {
-					floats.Add(total, total, dy)
-				}
+		top, end := l.top(s), l.top(s)+l.size*l.inner
+		r := spare.Of(f, worker, s.width)
+		total := r.T
+		clear(total)
+		for at := top; at < end; at += l.inner {
+			if y, dy := ys[at:][:s.width], dys[at:][:s.width]; !logarithmic {
+				floats.MulAdd(total, y, dy, total)
+			} else {
+				floats.Add(total, total, dy)
 			}
-			for at := top; at < top+size*inner; at += inner {
-				if y, dy, dx := ys[at:][:width], dys[at:][:width], dxs[at:][:width]; !logarithmic {
-					floats.Sub(dx, dy, total)
-					floats.Mul(dx, dx, y)
-				} else {
-					floats.Exp(r.S, y)
-					floats.Mul(r.S, r.S, total)
-					floats.Sub(dx, dy, r.S)
-				}
+		}
+		for at := top; at < end; at += l.inner {
+			if y, dy, dx := ys[at:][:s.width], dys[at:][:s.width], dxs[at:][:s.width]; !logarithmic {
+				floats.Sub(dx, dy, total)
+				floats.Mul(dx, dx, y)
+			} else {
+				floats.Exp(r.S, y)
+				floats.Mul(r.S, r.S, total)
+				floats.Sub(dx, dy, r.S)
 			}
 		}
 	})

@@ -6,7 +6,9 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/resample"
@@ -28,9 +30,6 @@ type resize[T element] struct {
 	blend func(y, x []T, size int, sources []int32, weights []T, taps int) // nil unless T is a float
 }
 
-// buffer finds the memory between two passes.
-type buffer[T element] func(f *backend.Frame) []T
-
 func (k resize[T]) Bind(op operator.Resize, n *backend.Node) (backend.Step, error) {
 	axes, err := resample.Axes(op, n.In, n.Out[0])
 	if err != nil {
@@ -41,9 +40,9 @@ func (k resize[T]) Bind(op operator.Resize, n *backend.Node) (backend.Step, erro
 		return nil, nil
 	}
 	var steps []backend.Step
-	dims, from := n.In[0].Dims(), buffer[T](func(f *backend.Frame) []T { return backend.In[T](f, 0) })
+	dims, from := n.In[0].Dims(), matrix.In[T](0)
 	for rest := axes; len(rest) > 0; {
-		p := pass[T]{blend: k.blend, from: from, to: func(f *backend.Frame) []T { return backend.Out[T](f, 0) }}
+		p := pass[T]{blend: k.blend, from: from, to: matrix.Out[T](0)}
 		rest = p.take(rest, dims)
 		if len(rest) > 0 {
 			p.to = backend.NewScratch[T](n, ints.Product(dims)).Of
@@ -61,7 +60,7 @@ func (k resize[T]) Bind(op operator.Resize, n *backend.Node) (backend.Step, erro
 // pass resamples one axis, or two neighbours, of a tensor [outer, rows, cols, size].
 type pass[T element] struct {
 	blend       func(y, x []T, size int, sources []int32, weights []T, taps int)
-	from, to    buffer[T]
+	from, to    matrix.Memory[T]
 	outer, size int
 	rows, cols  *resample.Sampling // rows is nil if there is one axis
 }
@@ -142,10 +141,7 @@ func extrapolate[T element](out operator.Info, s *resample.Sampling, value float
 	return backend.Split(outer, float64(len(s.Outside)*inner), func(f *backend.Frame, _, lo, hi int) {
 		for i := lo; i < hi; i++ {
 			for _, at := range s.Outside {
-				run := backend.Out[T](f, 0)[(i*size+at)*inner:][:inner]
-				for j := range run {
-					run[j] = filler
-				}
+				broadcast.Fill(backend.Out[T](f, 0)[(i*size+at)*inner:][:inner], filler)
 			}
 		}
 	})

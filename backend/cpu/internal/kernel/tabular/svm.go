@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/floats"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator/ml"
 )
@@ -116,13 +117,13 @@ func couple(op *ml.OneVersusOne, decisions, scratch []float64) []float64 {
 	}
 	for range maxRounds {
 		for i := range qp {
-			qp[i] = dot(q[i*classes:], p)
+			qp[i] = floats.Dot(p, q[i*classes:])
 		}
-		if pqp := dot(qp, p); max(slices.Max(qp)-pqp, pqp-slices.Min(qp)) < tolerance/float64(classes) {
+		if pqp := floats.Dot(qp, p); max(slices.Max(qp)-pqp, pqp-slices.Min(qp)) < tolerance/float64(classes) {
 			break
 		}
 		for i := range p {
-			change := (dot(qp, p) - qp[i]) / q[i*classes+i]
+			change := (floats.Dot(qp, p) - qp[i]) / q[i*classes+i]
 			p[i] += change
 			for j := range p {
 				p[j], qp[j] = p[j]/(1+change), (qp[j]+change*q[i*classes+j])/(1+change)
@@ -130,11 +131,4 @@ func couple(op *ml.OneVersusOne, decisions, scratch []float64) []float64 {
 		}
 	}
 	return p
-}
-
-func dot(a, b []float64) (sum float64) {
-	for i, v := range b {
-		sum += a[i] * v
-	}
-	return sum
 }
