@@ -1,4 +1,4 @@
-// Package codec reads and writes a model's inputs and outputs as files, and writes their elements as JSON.
+// Package codec reads and writes a model's inputs and outputs as files, gathers their elements, and writes those as JSON.
 package codec
 
 import (

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenon/tenon/cli/internal/literal"
 	"github.com/tenon/tenon/imaging"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -120,9 +121,9 @@ func (f *imageFlags) read(file []byte, want operator.Info, notes io.Writer) (*te
 	if !want.DType.IsInteger() {
 		return tensor.Cast(t.Reshape(dims...), want.DType)
 	}
-	whole := literal.List{DType: want.DType}
+	whole := codec.NewList(want.DType, t.Len())
 	for _, x := range t.Floats() {
-		if err := whole.Add(strconv.FormatFloat(x, 'f', -1, 32)); err != nil {
+		if _, err := literal.Add(whole, strconv.FormatFloat(x, 'f', -1, 32)); err != nil {
 			return nil, fmt.Errorf("a pixel, after --scale, --mean and --std: %w", err)
 		}
 	}

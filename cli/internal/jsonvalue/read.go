@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon/cli/internal/literal"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -110,10 +111,10 @@ func readMap(text []byte, want operator.Info) (tensor.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	keys, values := literal.List{DType: want.DType}, literal.List{DType: want.Elem.DType}
+	keys, values := codec.NewList(want.DType, 0), codec.NewList(want.Elem.DType, 0)
 	for _, m := range members {
 		token, _ := newDecoder(m.Value).Token()
-		if err := errors.Join(keys.Add(m.Name), add(&values, token)); err != nil {
+		if err := errors.Join(add(keys, m.Name), add(values, token)); err != nil {
 			return nil, fmt.Errorf("key %q: %w", m.Name, err)
 		}
 	}
@@ -131,7 +132,7 @@ func newDecoder(text []byte) *json.Decoder {
 	return decoder
 }
 
-func add(list *literal.List, token json.Token) error {
+func add(list *codec.List, token json.Token) error {
 	text, isText := token.(string)
 	if word, marked := strings.CutPrefix(text, bareMark); marked && bare.FindString(word) == word && word != "" {
 		token, isText = word, false
@@ -139,7 +140,7 @@ func add(list *literal.List, token json.Token) error {
 	_, nested := token.(json.Delim)
 	switch {
 	case token == nil && list.DType.IsFloat():
-		return list.Add("NaN")
+		token = "NaN"
 	case token == nil:
 		return fmt.Errorf("got null, want %v", list.DType)
 	case token == json.Delim('{'):
@@ -147,12 +148,13 @@ func add(list *literal.List, token json.Token) error {
 	case nested || list.DType == tensor.String && !isText:
 		return fmt.Errorf("got %v, want %v", token, list.DType)
 	}
-	return list.Add(fmt.Sprint(token))
+	_, err := literal.Add(list, fmt.Sprint(token))
+	return err
 }
 
 func readTensor(text []byte, want operator.Info) (tensor.Value, error) {
 	var dims, at []int // the lengths of the arrays that have ended, by depth, and the place in those that are open
-	decoder, list, rank := newDecoder(text), literal.List{DType: want.DType}, -1
+	decoder, list, rank := newDecoder(text), codec.NewList(want.DType, 0), -1
 	for {
 		token, err := decoder.Token()
 		if err == io.EOF {
@@ -175,7 +177,7 @@ func readTensor(text []byte, want operator.Info) (tensor.Value, error) {
 		case len(at) != len(dims):
 			return nil, fmt.Errorf("at %v: got %v, want an array", at, token)
 		default:
-			if err := add(&list, token); err != nil && len(at) == 0 {
+			if err := add(list, token); err != nil && len(at) == 0 {
 				return nil, err
 			} else if err != nil {
 				return nil, fmt.Errorf("at %v: %w", at, err)

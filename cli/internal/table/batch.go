@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/cli/internal/literal"
 	"github.com/tenon/tenon/internal/batch"
 	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
@@ -110,8 +111,7 @@ func (in *Inputs) addCells(r row) error {
 			if f.Type.DType == tensor.String {
 				err = in.addText(f, f.vocabularies[i], r, column)
 			} else {
-				err = in.addNumber(f, f.vocabularies[i], r, column)
-				tallies[i].add(f.elements.Last())
+				err = in.addNumber(f, f.vocabularies[i], &tallies[i], r, column)
 			}
 			if err != nil {
 				return fmt.Errorf("line %d, column %s: %w", r.line, in.rows.name(column), err)
@@ -126,16 +126,18 @@ func (in *Inputs) addText(f *feed, v *vocabulary, r row, column int) error {
 	if v != nil {
 		found := v.match(r.written[column].text)
 		if len(found) == 1 {
-			return f.elements.Add(found[0])
+			f.elements.AddText(found[0])
+			return nil
 		}
 		if err := in.meetUnknown(v, found, r, column); err != nil {
 			return err
 		}
 	}
-	return f.elements.Add(norm.NFC.String(r.text(column)))
+	f.elements.AddText(norm.NFC.String(r.text(column)))
+	return nil
 }
 
-func (in *Inputs) addNumber(f *feed, v *vocabulary, r row, column int) (err error) {
+func (in *Inputs) addNumber(f *feed, v *vocabulary, total *tally, r row, column int) (err error) {
 	text := "NaN"
 	if !f.Type.DType.IsFloat() || !isMissing(r.cells[column]) {
 		text, err = in.rows.numbers.plain(r.cells[column])
@@ -143,10 +145,12 @@ func (in *Inputs) addNumber(f *feed, v *vocabulary, r row, column int) (err erro
 			return err
 		}
 	}
-	if err := f.elements.Add(text); err != nil {
+	x, err := literal.Add(f.elements, text)
+	if err != nil {
 		return err
 	}
-	if v != nil && !v.numbers[bitsOf(f.elements.Last())] {
+	total.add(x)
+	if v != nil && !v.numbers[bitsOf(x)] {
 		return in.meetUnknown(v, nil, r, column)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/literal"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -44,7 +45,7 @@ type feed struct {
 	columns      []int
 	dims         []int // of one row's share
 	batched      bool  // the input's first axis counts rows
-	elements     literal.List
+	elements     *codec.List
 	vocabularies []*vocabulary // for each column; nil if it has no categories
 }
 
@@ -55,7 +56,7 @@ func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) 
 		if port.Type.Kind != operator.KindTensor {
 			return nil, fmt.Errorf("input %q is a %v, but a table fills tensors; give it as JSON", port.Name, port.Type)
 		}
-		f := &feed{Port: port, elements: literal.List{DType: port.Type.DType}}
+		f := &feed{Port: port, elements: codec.NewList(port.Type.DType, 0)}
 		in.feeds = append(in.feeds, f)
 		if size, fixed := f.rowShape().Size().Int(); !fixed || size == 1 {
 			names = append(names, port.Name)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -26,74 +27,32 @@ func readJSON(array []byte, dtype tensor.DType, dims []int, count int, reserve R
 	if err := reserve(size); err != nil {
 		return nil, err
 	}
-	r := &arrayReader{rest: array, dims: dims, count: count, datatype: datatypes[dtype]}
-	switch dtype {
-	case tensor.Bool:
-		return elements(r, func(s []byte) (bool, bool) { return string(s) == "true", string(s) == "true" || string(s) == "false" })
-	case tensor.String:
-		return elements(r, parseText)
-	case tensor.Int8:
-		return elements(r, parseSigned[int8])
-	case tensor.Int16:
-		return elements(r, parseSigned[int16])
-	case tensor.Int32:
-		return elements(r, parseSigned[int32])
-	case tensor.Int64:
-		return elements(r, parseSigned[int64])
-	case tensor.Uint8:
-		return elements(r, parseUnsigned[uint8])
-	case tensor.Uint16:
-		return elements(r, parseUnsigned[uint16])
-	case tensor.Uint32:
-		return elements(r, parseUnsigned[uint32])
-	case tensor.Uint64:
-		return elements(r, parseUnsigned[uint64])
-	case tensor.Float32:
-		return elements(r, func(s []byte) (float32, bool) {
-			x, ok := parseFloat(s, 32)
-			return float32(x), ok
-		})
+	nesting := []int{count}
+	if len(dims) > 1 && bytes.HasPrefix(skipSpace(array[1:]), []byte("[")) {
+		nesting = dims
 	}
-	// The least magnitudes that round to infinity.
-	overflow := map[tensor.DType]float64{tensor.Float16: 65520, tensor.BFloat16: 0x1.ffp127, tensor.Float64: math.Inf(1)}[dtype]
-	wide, err := elements(r, func(s []byte) (float64, bool) {
-		x, ok := parseFloat(s, 64)
-		return x, ok && (math.IsInf(x, 0) || math.IsNaN(x) || math.Abs(x) < overflow)
-	})
-	if err != nil || dtype == tensor.Float64 {
-		return wide, err
+	r := arrayReader{rest: array, dims: dims, count: count, list: codec.NewList(dtype, count)}
+	if err := r.walk(nesting); err != nil {
+		return nil, err
 	}
-	return tensor.Cast(wide, dtype)
+	return r.list.Take(dims...)
 }
 
 type arrayReader struct {
-	rest     []byte
-	dims     []int
-	count    int
-	datatype string
+	rest        []byte
+	dims        []int
+	count, read int
+	list        *codec.List
 }
 
-func elements[T tensor.Elem](r *arrayReader, parse func([]byte) (T, bool)) (*tensor.Tensor, error) {
-	nesting := []int{r.count}
-	if len(r.dims) > 1 && bytes.HasPrefix(skipSpace(r.rest[1:]), []byte("[")) {
-		nesting = r.dims
-	}
-	data := make([]T, 0, r.count)
-	err := r.walk(nesting, func(token []byte) error {
-		x, ok := parse(token)
-		if !ok {
-			return fmt.Errorf("element %d is %.40q, want one that fits %s", len(data), token, r.datatype)
-		}
-		data = append(data, x)
-		return nil
-	})
-	return tensor.Of(data, r.dims...), err
-}
-
-// walk reads arrays that are nested as dims are, and visits their elements.
-func (r *arrayReader) walk(dims []int, visit func(token []byte) error) error {
+// walk reads arrays that are nested as dims are, into the list.
+func (r *arrayReader) walk(dims []int) error {
 	if len(dims) == 0 {
-		return visit(r.token())
+		if token := r.token(); !addToken(r.list, token) {
+			return fmt.Errorf("element %d is %.40q, want one that fits %s", r.read, token, datatypes[r.list.DType])
+		}
+		r.read++
+		return nil
 	}
 	if err := r.expect('['); err != nil {
 		return err
@@ -104,7 +63,7 @@ func (r *arrayReader) walk(dims []int, visit func(token []byte) error) error {
 				return err
 			}
 		}
-		if err := r.walk(dims[1:], visit); err != nil {
+		if err := r.walk(dims[1:]); err != nil {
 			return err
 		}
 	}
@@ -132,6 +91,22 @@ func (r *arrayReader) token() []byte {
 	return text[:n]
 }
 
+// addToken reports whether an element is written as the protocol asks, and fits.
+func addToken(list *codec.List, token []byte) bool {
+	switch dtype := list.DType; {
+	case dtype.IsFloat():
+		x, ok := parseFloat(token, dtype)
+		return ok && list.AddFloat(x)
+	case dtype == tensor.String:
+		text, ok := parseText(token)
+		list.AddText(text)
+		return ok
+	case dtype == tensor.Bool:
+		return string(token) == "true" && list.AddInteger(1) || string(token) == "false" && list.AddInteger(0)
+	}
+	return list.AddDigits(string(whole(token)))
+}
+
 func parseText(token []byte) (text string, ok bool) {
 	ok = bytes.HasPrefix(token, []byte(`"`)) && utf8.Valid(token) && json.Unmarshal(token, &text) == nil
 	return text, ok
@@ -140,20 +115,10 @@ func parseText(token []byte) (text string, ok bool) {
 // whole drops the ".0" that some languages write after a whole number.
 func whole(token []byte) []byte { return bytes.TrimSuffix(token, []byte(".0")) }
 
-func parseSigned[T tensor.Signed](token []byte) (T, bool) {
-	n, err := strconv.ParseInt(string(whole(token)), 10, 64)
-	return T(n), err == nil && int64(T(n)) == n
-}
-
-func parseUnsigned[T tensor.Unsigned](token []byte) (T, bool) {
-	n, err := strconv.ParseUint(string(whole(token)), 10, 64)
-	return T(n), err == nil && uint64(T(n)) == n
-}
-
 // quietNaN has no payload, as NumPy's has none and [math.NaN] has.
 var quietNaN = math.Float64frombits(0x7ff8 << 48)
 
-func parseFloat(token []byte, bits int) (float64, bool) {
+func parseFloat(token []byte, dtype tensor.DType) (float64, bool) {
 	switch string(token) {
 	case `NaN`, `"NaN"`:
 		return quietNaN, true
@@ -166,6 +131,10 @@ func parseFloat(token []byte, bits int) (float64, bool) {
 		if c > '9' && c != 'e' && c != 'E' { // strconv also reads words and hexadecimal
 			return 0, false
 		}
+	}
+	bits := 64
+	if dtype == tensor.Float32 {
+		bits = 32
 	}
 	x, err := strconv.ParseFloat(string(token), bits)
 	return x, err == nil

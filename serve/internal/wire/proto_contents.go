@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/serve/internal/message"
 	"github.com/tenon/tenon/tensor"
 )
@@ -96,65 +97,37 @@ func readContents(parts [][]byte, dtype tensor.DType, dims []int, count int, res
 	if err := reserve(size); err != nil {
 		return nil, err
 	}
-	t := tensor.New(dtype, dims...)
-	if t.Err() != nil {
-		return nil, t.Err()
+	list := codec.NewList(dtype, count)
+	if err := c.fill(list); err != nil {
+		return nil, err
 	}
-	return t, c.each(c.filler(t))
+	return list.Take(dims...)
 }
 
-// filler returns a function that adds a run of elements to t, which has room for all.
-func (c contents) filler(t *tensor.Tensor) func(run []byte) error {
-	switch c.dtype {
-	case tensor.Bool:
-		return varints(t, func(x uint64) (bool, bool) { return x != 0, true })
-	case tensor.Int8:
-		return varints(t, narrow[int8])
-	case tensor.Int16:
-		return varints(t, narrow[int16])
-	case tensor.Int32:
-		return varints(t, narrow[int32])
-	case tensor.Int64:
-		return varints(t, narrow[int64])
-	case tensor.Uint8:
-		return varints(t, narrow[uint8])
-	case tensor.Uint16:
-		return varints(t, narrow[uint16])
-	case tensor.Uint32:
-		return varints(t, narrow[uint32])
-	case tensor.Uint64:
-		return varints(t, narrow[uint64])
-	case tensor.String:
-		texts, _ := tensor.Data[string](t)
-		return func(run []byte) error {
-			texts[0] = string(run)
-			texts = texts[1:]
-			return nil
-		}
-	}
-	rest := t.Bytes()
-	return func(run []byte) error {
-		rest = rest[copy(rest, run):]
-		return nil
-	}
-}
-
-// narrow relies on a negative number being sent as 64 bits, whatever its type.
-func narrow[T tensor.Integer](x uint64) (T, bool) { return T(x), uint64(T(x)) == x }
-
-func varints[T tensor.Elem](t *tensor.Tensor, convert func(uint64) (T, bool)) func(run []byte) error {
-	data, _ := tensor.Data[T](t)
+// fill relies on a negative number being sent as 64 bits, whatever its type.
+func (c contents) fill(list *codec.List) error {
 	at := 0
-	add := func(x uint64) error {
-		element, fits := convert(x)
-		if !fits {
-			return fmt.Errorf("element %d is %d, want one that fits %s", at, int64(x), datatypes[t.DType()])
+	addInteger := func(x uint64) error {
+		if c.dtype == tensor.Bool {
+			x = min(x, 1)
 		}
-		data[at] = element
+		if !list.AddInteger(x) {
+			return fmt.Errorf("element %d is %d, want one that fits %s", at, int64(x), datatypes[c.dtype])
+		}
 		at++
 		return nil
 	}
-	return func(run []byte) error { return eachVarint(run, add) }
+	return c.each(func(run []byte) error {
+		switch c.element {
+		case protowire.VarintType:
+			return eachVarint(run, addInteger)
+		case protowire.BytesType:
+			list.AddText(string(run))
+		default:
+			list.AddBytes(run)
+		}
+		return nil
+	})
 }
 
 func eachVarint(run []byte, visit func(uint64) error) error {

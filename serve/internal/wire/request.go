@@ -65,9 +65,9 @@ func (o *outline) sequence() (Sequence, error) {
 	s := Sequence{Start: o.Parameters.Start, End: o.Parameters.End}
 	id := o.Parameters.Sequence
 	text, isText := parseText(id)
-	number, isNumber := parseUnsigned[uint64](id)
+	number, notNumber := strconv.ParseUint(string(whole(id)), 10, 64)
 	switch {
-	case id != nil && string(id) != "null" && !isNumber && !isText, len(text) > maxID:
+	case id != nil && string(id) != "null" && notNumber != nil && !isText, len(text) > maxID:
 		return s, fmt.Errorf("sequence_id is %.40s, want a whole number from 0 to 2^64-1, or a string of up to %d bytes", id, maxID)
 	case text != "":
 		s.ID = text
