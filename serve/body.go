@@ -36,7 +36,7 @@ func (x overHTTP) receive(ctx context.Context) (request *wire.Request, err error
 	return request, err
 }
 
-func (x overHTTP) reply(response wire.Response) error { return x.send(response) }
+func (x overHTTP) reply(response wire.Response) error { return x.send(response.Body()) }
 
 // reserveBeside holds what is decoded, beside a body of this size.
 func (x *exchange) reserveBeside(size int64) wire.Reserve {

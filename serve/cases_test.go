@@ -29,7 +29,7 @@ func requestOf(response []byte) []byte {
 
 func bodyOf(inputs []wire.Output) []byte {
 	var text []byte
-	for piece := range (wire.Response{Outputs: inputs}).JSON {
+	for piece := range (wire.Response{Outputs: inputs}).Body().JSON {
 		text = append(text, piece...)
 	}
 	return requestOf(text)

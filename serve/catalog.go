@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/serve/internal/repository"
 )
 
@@ -80,11 +81,8 @@ func (s *Server) find(id modelID) (*endpoint, error) {
 	return nil, refuse(http.StatusNotFound, "model %q has no version %.200q, want one of %q", name, version, namesOf(versions))
 }
 
-func namesOf(versions []*endpoint) (names []string) {
-	for _, e := range versions {
-		names = append(names, e.Version)
-	}
-	return names
+func namesOf(versions []*endpoint) []string {
+	return lists.Map(versions, func(e *endpoint) string { return e.Version })
 }
 
 func (s *Server) versionsOf(name string) []string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -96,11 +97,10 @@ func (e *endpoint) unready() error {
 }
 
 // use calls f with the current instance, which stays open until f returns.
-func (e *endpoint) use(f func(*instance)) error {
+func (e *endpoint) use(f func(*instance) error) error {
 	return e.holder.Use(func(m *tenon.Model) error {
 		in, _ := e.instances.Load(m)
-		f(in.(*instance))
-		return nil
+		return f(in.(*instance))
 	})
 }
 
@@ -232,12 +232,7 @@ func (e *endpoint) dispatch(key string, g *group, delay time.Duration) {
 		}
 		return
 	}
-	var present []ticket
-	for _, t := range g.tickets {
-		if t.ctx.Err() == nil {
-			present = append(present, t)
-		}
-	}
+	present := slices.DeleteFunc(g.tickets, func(t ticket) bool { return t.ctx.Err() != nil })
 	permit.Done(e.run(g.ctx, present))
 }
 
@@ -265,7 +260,7 @@ func (e *endpoint) run(ctx context.Context, tickets []ticket) (cost int) {
 	if len(tickets) > 0 && tickets[0].texts != nil {
 		return e.runTextTickets(ctx, tickets)
 	}
-	err := e.use(func(in *instance) {
+	err := e.use(func(in *instance) error {
 		size := 1 // if they were gathered for a model that has since been replaced
 		if in.maxBatch > 1 {
 			size = max(1, len(tickets))
@@ -277,6 +272,7 @@ func (e *endpoint) run(ctx context.Context, tickets []ticket) (cost int) {
 				tickets[start+i].finish(outcome{result, in.ports})
 			}
 		}
+		return nil
 	})
 	if err != nil {
 		for _, t := range tickets {

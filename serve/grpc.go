@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/tenon/tenon/serve/internal/message"
@@ -195,19 +197,31 @@ func (c *call) write(piece []byte) error {
 	return writeFault(err)
 }
 
-// writeNow sends a small message of a stream.
-func (c *call) writeNow(data []byte) error {
+// send writes a message, which its client must keep taking. Flush is for one of a stream.
+func (c *call) send(size int64, pieces iter.Seq[[]byte], flush bool) error {
 	t := c.newTransfer(c.r, c.writing.set)
 	defer c.writing.clear()
 	defer t.finish()
 	t.renew()
-	if err := c.write(rpc.Frame(data)); err != nil {
+	if err := c.write(rpc.AppendPrefix(nil, size)); err != nil {
 		return err
 	}
-	return c.flush()
+	for piece := range pieces {
+		t.renew()
+		if err := c.write(piece); err != nil {
+			return err
+		}
+	}
+	if !flush {
+		return nil
+	}
+	return writeFault(http.NewResponseController(c.w).Flush())
 }
 
-func (c *call) flush() error { return writeFault(http.NewResponseController(c.w).Flush()) }
+// writeNow sends a small message of a stream.
+func (c *call) writeNow(data []byte) error {
+	return c.send(int64(len(data)), slices.Values([][]byte{data}), true)
+}
 
 // beginStream lifts the deadlines that the HTTP server gives a whole call, and returns a context that ends when the server stops.
 func (c *call) beginStream() (stopping context.Context, release func()) {

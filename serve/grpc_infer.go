@@ -152,33 +152,17 @@ func (m *rpcExchange) receive(ctx context.Context) (request *wire.Request, err e
 }
 
 func (m *rpcExchange) reply(response wire.Response) error {
-	c, streamed := m.call, m.streamed
-	size, pieces := response.Proto(streamed)
+	size, pieces := response.Proto(m.streamed)
 	if size > rpc.MaxSize {
 		return refuse(http.StatusUnprocessableEntity, "the response has %d bytes, past gRPC's limit of %d", size, rpc.MaxSize)
 	}
-	if streamed {
+	if m.streamed {
 		<-m.after
 	}
 	if err := m.r.Context().Err(); err != nil {
 		return err
 	}
-	t := m.newTransfer(m.r, c.writing.set)
-	defer c.writing.clear()
-	defer t.finish()
-	t.renew()
-	err := c.write(rpc.AppendPrefix(nil, size))
-	for piece := range pieces {
-		if err != nil {
-			break
-		}
-		t.renew()
-		err = c.write(piece)
-	}
-	if err == nil && streamed {
-		err = c.flush()
-	}
-	if err != nil {
+	if err := m.call.send(size, pieces, m.streamed); err != nil {
 		return cutShort{err}
 	}
 	return nil

@@ -264,6 +264,5 @@ func (e *endpoint) respond(request *wire.Request, p *ports, out tenon.Values) (r
 	for _, output := range response.Outputs {
 		size += wire.Footprint(output.Tensor)
 	}
-	text, _, _ := response.Sizes()
-	return response, requestBytes + int64(len(request.ID)) + size + 3*min(text, wire.PieceSize), nil
+	return response, requestBytes + int64(len(request.ID)) + size + 3*min(response.Body().TextSize, wire.PieceSize), nil
 }

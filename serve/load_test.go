@@ -82,7 +82,7 @@ func binaryClient(address string, inputs []wire.Output) *client {
 	}
 	body := append([]byte(`{"parameters":{"binary_data_output":true},`), bodyOf(inputs)[1:]...)
 	header := http.Header{wire.LengthHeader: {strconv.Itoa(len(body))}}
-	for piece := range (wire.Response{Outputs: inputs}).Binary {
+	for piece := range (wire.Response{Outputs: inputs}).Body().Binary {
 		body = append(body, piece...)
 	}
 	return httpClient(address, body, header)

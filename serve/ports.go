@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/batch"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/serve/internal/triton"
 	"github.com/tenon/tenon/serve/internal/wire"
@@ -199,11 +200,8 @@ func unpack(info operator.Info, t, keys *tensor.Tensor) (tensor.Value, error) {
 	return t, nil
 }
 
-func (p *ports) outputNames() (names []string) {
-	for _, output := range p.outputs {
-		names = append(names, output.Name)
-	}
-	return names
+func (p *ports) outputNames() []string {
+	return lists.Map(p.outputs, func(output wire.TensorMetadata) string { return output.Name })
 }
 
 // write picks the outputs that a request names, or all.

@@ -42,14 +42,7 @@ type sender struct {
 	begun    bool
 }
 
-// payload is a response that is made as it is sent: JSON, and perhaps binary data after it.
-type payload interface {
-	Sizes() (text, binary int64, hasBinary bool)
-	JSON(yield func([]byte) bool)
-	Binary(yield func([]byte) bool)
-}
-
-func (x *exchange) send(response payload) error {
+func (x *exchange) send(response wire.Body) error {
 	ctx, cancel := context.WithTimeout(x.r.Context(), x.config.Timeout)
 	defer cancel()
 	s := &sender{exchange: x, ctx: ctx, header: http.Header{"Content-Type": {"application/json"}}}
@@ -62,9 +55,9 @@ func (x *exchange) send(response payload) error {
 	return err
 }
 
-func (s *sender) stream(response payload) (err error) {
-	textSize, binarySize, hasBinary := response.Sizes()
-	text, textWork, binaryWork := iter.Seq[[]byte](response.JSON), textSize, int64(0)
+func (s *sender) stream(response wire.Body) (err error) {
+	textSize, binarySize, hasBinary := response.TextSize, response.BinarySize, response.Binary != nil
+	text, textWork, binaryWork := response.JSON, textSize, int64(0)
 	isShort := textSize <= wire.PieceSize
 	if isShort || hasBinary { // the length of the JSON must come before binary data, so long JSON is then made twice
 		var short []byte
@@ -95,10 +88,11 @@ func (s *sender) stream(response payload) (err error) {
 		s.header.Set("Content-Length", strconv.FormatInt(textSize+binarySize, 10))
 	}
 	s.endpoint.encodes.Store(textSize+binaryWork >= minCoded)
-	if err := s.pump(text, textWork, s.write); err != nil {
-		return err
+	err = s.pump(text, textWork, s.write)
+	if err == nil && hasBinary {
+		err = s.pump(response.Binary, binaryWork, s.write)
 	}
-	if err := s.pump(response.Binary, binaryWork, s.write); err != nil || s.packer == nil {
+	if err != nil || s.packer == nil {
 		return err
 	}
 	s.packed.Reset()

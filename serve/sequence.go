@@ -47,7 +47,10 @@ func notStarted(key sequenceKey) error {
 func (t *sequences) start(key sequenceKey, e *endpoint) (*sequence, error) {
 	q := &sequence{key: key, endpoint: e, lock: make(chan struct{}, 1), users: 1}
 	q.lock <- struct{}{}
-	err := e.use(func(in *instance) { q.instance, q.state = in, in.model.NewState() })
+	err := e.use(func(in *instance) error {
+		q.instance, q.state = in, in.model.NewState()
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/serve/internal/openai"
+	"github.com/tenon/tenon/serve/internal/wire"
 	"github.com/tenon/tenon/text/generate"
 )
 
@@ -31,34 +32,18 @@ type generation struct {
 	answer    *openai.Answer
 }
 
-func (x *exchange) answerCompletion(ctx context.Context, route textRoute, request *openai.Completion) error {
-	var whole openai.Body
-	var err error
-	useErr := x.endpoint.use(func(in *instance) {
-		err = route.check(x.endpoint.Name, in)
-		if err == nil {
-			g := &generation{exchange: x, generator: in.text.generator, request: request}
-			whole, err = g.respond(ctx)
-		}
-	})
-	if err := errors.Join(useErr, err); err != nil || whole == nil {
-		return err
-	}
-	return x.send(whole)
-}
-
 // respond streams the answer, or else returns it.
-func (g *generation) respond(ctx context.Context) (openai.Body, error) {
+func (g *generation) respond(ctx context.Context) (wire.Body, error) {
 	if err := g.prepare(ctx); err != nil {
-		return nil, err
+		return wire.Body{}, err
 	}
 	g.answer = openai.NewAnswer(g.endpoint.Name, g.request, len(g.prompt), g.generator.TokenBytes)
 	if g.request.Stream {
-		return nil, g.stream(ctx)
+		return wire.Body{}, g.stream(ctx)
 	}
 	err := g.run(ctx, func() error { return g.hold.Add(answerTokenBytes * int64(1+g.settings.TopLogProbs)) })
 	if err != nil {
-		return nil, err
+		return wire.Body{}, err
 	}
 	return g.answer.Whole(), nil
 }

@@ -17,7 +17,7 @@ type textRoute struct {
 	needs   string // the kind of model
 	fits    func(*textModel) bool
 	decode  func([]byte) (*openai.Request, error)
-	respond func(model string, request *openai.Request, results []openai.Result) openai.Response
+	respond func(model string, request *openai.Request, results []openai.Result) wire.Body
 }
 
 var (
@@ -115,9 +115,6 @@ func (x *exchange) serveTexts(route textRoute, name string, request *openai.Requ
 		if wanted := nameIn(cmp.Or(request.Model, name)); wanted != name {
 			return refuse(http.StatusNotFound, "there is no model %.200q that is %s, want %q", wanted, route.needs, name)
 		}
-		if request.Completion != nil {
-			return x.answerCompletion(ctx, route, request.Completion)
-		}
 		return x.answerTexts(ctx, route, request)
 	})
 }
@@ -146,21 +143,25 @@ func (x *exchange) receiveTexts(ctx context.Context, route textRoute) (request *
 
 func (x *exchange) answerTexts(ctx context.Context, route textRoute, request *openai.Request) error {
 	e := x.endpoint
-	var results []openai.Result
-	var err error
+	var response wire.Body
 	// One instance serves the whole request, since vectors from before and after a reload cannot be compared.
-	useErr := e.use(func(in *instance) {
-		err = route.check(e.Name, in)
-		if err == nil {
-			results, err = x.runTexts(ctx, in, request)
+	err := e.use(func(in *instance) (err error) {
+		if err := route.check(e.Name, in); err != nil {
+			return err
 		}
+		if request.Completion != nil {
+			g := &generation{exchange: x, generator: in.text.generator, request: request.Completion}
+			response, err = g.respond(ctx)
+			return err
+		}
+		results, err := x.runTexts(ctx, in, request)
+		if err != nil {
+			return err
+		}
+		response = route.respond(e.Name, request, results)
+		return x.hold.Add(3 * min(response.TextSize, wire.PieceSize))
 	})
-	if err := cmp.Or(useErr, err); err != nil {
-		return err
-	}
-	response := route.respond(e.Name, request, results)
-	size, _, _ := response.Sizes()
-	if err := x.hold.Add(3 * min(size, wire.PieceSize)); err != nil {
+	if err != nil || response.JSON == nil { // it has been streamed
 		return err
 	}
 	return x.send(response)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tenon/tenon/internal/batch"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/serve/internal/openai"
 	"github.com/tenon/tenon/text/classify"
 	"github.com/tenon/tenon/text/embed"
@@ -39,10 +40,7 @@ type textWork struct {
 
 // piecesOf cuts a request into runs. The longest texts come first, so that the last run is a short one.
 func piecesOf(model *textModel, settings embed.Request, query string, texts []string) []*textWork {
-	order := make([]int, len(texts))
-	for i := range order {
-		order[i] = i
-	}
+	order := lists.Range(0, len(texts))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(len(texts[b]), len(texts[a])) })
 	most := cmp.Or(model.maxTokens(), math.MaxInt)
 	var pieces []*textWork
@@ -168,10 +166,7 @@ func (e *endpoint) runPieces(ctx context.Context, pieces []*textWork) (err error
 
 // runTextTickets gives each ticket its outcome, and returns the cost of the turn. If they fail together, each is run alone.
 func (e *endpoint) runTextTickets(ctx context.Context, tickets []ticket) (cost int) {
-	works := make([]*textWork, len(tickets))
-	for i, t := range tickets {
-		works[i] = t.texts
-	}
+	works := lists.Map(tickets, func(t ticket) *textWork { return t.texts })
 	together := e.runTextsTogether(ctx, works...)
 	for i, t := range tickets {
 		err := together
@@ -217,10 +212,7 @@ func (t *textModel) run(ctx context.Context, pairs []classify.Pair, request embe
 		}
 		return results, err
 	}
-	texts := make([]string, len(pairs))
-	for i, pair := range pairs {
-		texts[i] = pair.Second
-	}
+	texts := lists.Map(pairs, func(pair classify.Pair) string { return pair.Second })
 	vectors, err := t.embedder.Run(ctx, texts, request)
 	for i, v := range vectors {
 		results[i] = openai.Result{Vector: v.Vector, Tokens: v.Tokens, Truncated: v.Truncated()}

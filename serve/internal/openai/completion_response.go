@@ -3,10 +3,13 @@ package openai
 import (
 	"crypto/rand"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"github.com/tenon/tenon/internal/lists"
+	"github.com/tenon/tenon/serve/internal/wire"
 	"github.com/tenon/tenon/text/generate"
 )
 
@@ -49,7 +52,10 @@ func (a *Answer) Chunk() []byte { return a.encode([]object{a.choice()}, nil) }
 func (a *Answer) UsageChunk() []byte { return a.encode([]object{}, a.usage()) }
 
 // Whole returns the response to a request that is not streamed.
-func (a *Answer) Whole() Body { return a.encode([]object{a.choice()}, a.usage()) }
+func (a *Answer) Whole() wire.Body {
+	text := a.encode([]object{a.choice()}, a.usage())
+	return wire.Body{JSON: slices.Values([][]byte{text}), TextSize: int64(len(text))}
+}
 
 func (a *Answer) encode(choices []object, usage object) []byte {
 	kind := "text_completion"
@@ -112,20 +118,13 @@ func finite(logProb float64) float32 { return float32(max(logProb, -9999)) }
 func (a *Answer) chatLogProbs(tokens []generate.Token) object {
 	entry := func(id int64, logProb float64) object {
 		spelling := a.tokenBytes(id)
-		numbers := make([]int, len(spelling))
-		for i, b := range spelling {
-			numbers[i] = int(b)
-		}
+		numbers := lists.Map(spelling, func(b byte) int { return int(b) })
 		return object{"token": string(spelling), "bytes": numbers, "logprob": finite(logProb)}
 	}
 	content := make([]object, len(tokens))
 	for i, t := range tokens {
-		top := make([]object, len(t.Top))
-		for j, other := range t.Top {
-			top[j] = entry(other.ID, other.LogProb)
-		}
 		content[i] = entry(t.ID, t.LogProb)
-		content[i]["top_logprobs"] = top
+		content[i]["top_logprobs"] = lists.Map(t.Top, func(other generate.Alternative) object { return entry(other.ID, other.LogProb) })
 	}
 	return object{"content": content}
 }
@@ -144,15 +143,3 @@ func (a *Answer) plainLogProbs(tokens []generate.Token, offsets []int) object {
 	}
 	return object{"tokens": spellings, "token_logprobs": logProbs, "top_logprobs": tops, "text_offset": offsets}
 }
-
-// Body is a response whose JSON has been made.
-type Body []byte
-
-// Sizes returns the length of the JSON. No binary data follows it.
-func (b Body) Sizes() (text, binary int64, hasBinary bool) { return int64(len(b)), 0, false }
-
-// JSON yields the body.
-func (b Body) JSON(yield func([]byte) bool) { yield(b) }
-
-// Binary yields nothing.
-func (Body) Binary(func([]byte) bool) {}

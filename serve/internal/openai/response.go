@@ -19,25 +19,6 @@ type Result struct {
 	Truncated bool
 }
 
-// Response is a list that is made as it is sent.
-type Response struct {
-	model, field string
-	tokens       int
-	count        int
-	item         func(i int) any
-	size         int64
-}
-
-const itemBytes = 96 // apart from a vector or a document
-
-func newResponse(model, field string, results []Result) Response {
-	r := Response{model: model, field: field, count: len(results), size: int64(len(model) + itemBytes*(len(results)+1))}
-	for _, result := range results {
-		r.tokens += result.Tokens
-	}
-	return r
-}
-
 type embedding struct {
 	Object    string `json:"object"`
 	Index     int    `json:"index"`
@@ -46,24 +27,21 @@ type embedding struct {
 }
 
 // Embeddings returns the answer to a request for /v1/embeddings.
-func Embeddings(model string, request *Request, results []Result) Response {
+func Embeddings(model string, request *Request, results []Result) wire.Body {
 	const floatBytes, base64Bytes = 13, 6
-	r := newResponse(model, "data", results)
-	asBase64 := request.EncodingFormat == "base64"
-	elements := int64(len(results) * len(results[0].Vector))
+	asBase64, elementBytes := request.EncodingFormat == "base64", floatBytes
 	if asBase64 {
-		r.size += base64Bytes * elements
-	} else {
-		r.size += floatBytes * elements
+		elementBytes = base64Bytes
 	}
-	r.item = func(i int) any {
+	body := list(model, "data", results, len(results), func(i int) any {
 		e := embedding{"embedding", i, results[i].Vector, results[i].Truncated}
 		if asBase64 { // which is how package json writes bytes
 			e.Embedding, _ = binary.Append(nil, binary.LittleEndian, results[i].Vector) // floats have a fixed size
 		}
 		return e
-	}
-	return r
+	})
+	body.TextSize += int64(elementBytes) * int64(len(results)*len(results[0].Vector))
+	return body
 }
 
 type relevance struct {
@@ -74,57 +52,59 @@ type relevance struct {
 }
 
 // Ranking returns the answer to a request for /v1/rerank, with the best first.
-func Ranking(model string, request *Request, results []Result) Response {
-	r := newResponse(model, "results", results)
-	ranked := make([]relevance, len(results))
+func Ranking(model string, request *Request, results []Result) wire.Body {
+	ranked, documentBytes := make([]relevance, len(results)), 0
 	for i, result := range results {
 		ranked[i] = relevance{Index: i, Score: result.Score, Truncated: result.Truncated}
 		if request.ReturnDocuments {
 			ranked[i].Document = map[string]string{"text": request.Documents[i]}
-			r.size += int64(len(request.Documents[i]))
+			documentBytes += len(request.Documents[i])
 		}
 	}
 	slices.SortStableFunc(ranked, func(a, b relevance) int { return cmp.Compare(b.Score, a.Score) })
 	if request.TopN != nil {
-		r.count = min(r.count, *request.TopN)
+		ranked = ranked[:min(len(ranked), *request.TopN)]
 	}
-	r.item = func(i int) any { return ranked[i] }
-	return r
+	body := list(model, "results", results, len(ranked), func(i int) any { return ranked[i] })
+	body.TextSize += int64(documentBytes)
+	return body
 }
 
-// Sizes returns about how many bytes the JSON has. No binary data follows it.
-func (r Response) Sizes() (text, binary int64, hasBinary bool) { return r.size, 0, false }
-
-// JSON yields the body in pieces, each of which is valid until the next.
-func (r Response) JSON(yield func([]byte) bool) {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	write := func(before string, value any) {
-		text.WriteString(before)
-		_ = encoder.Encode(value)     // it has only texts and finite numbers
-		text.Truncate(text.Len() - 1) // the encoder ends a line
+// list returns a response whose items are made as they are sent. Its size leaves out their vectors and documents.
+func list(model, field string, results []Result, count int, item func(i int) any) wire.Body {
+	const itemBytes = 96
+	tokens := 0
+	for _, result := range results {
+		tokens += result.Tokens
 	}
-	write(`{"object":"list","model":`, r.model)
-	write(`,"usage":`, map[string]int{"prompt_tokens": r.tokens, "total_tokens": r.tokens})
-	write(",", r.field)
-	separator := ":["
-	for i := range r.count {
-		if text.Len() >= wire.PieceSize {
-			if !yield(text.Bytes()) {
-				return
-			}
-			text.Reset()
+	pieces := func(yield func([]byte) bool) {
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		write := func(before string, value any) {
+			text.WriteString(before)
+			_ = encoder.Encode(value)     // it has only texts and finite numbers
+			text.Truncate(text.Len() - 1) // the encoder ends a line
 		}
-		write(separator, r.item(i))
-		separator = ","
+		write(`{"object":"list","model":`, model)
+		write(`,"usage":`, map[string]int{"prompt_tokens": tokens, "total_tokens": tokens})
+		write(",", field)
+		separator := ":["
+		for i := range count {
+			if text.Len() >= wire.PieceSize {
+				if !yield(text.Bytes()) {
+					return
+				}
+				text.Reset()
+			}
+			write(separator, item(i))
+			separator = ","
+		}
+		text.WriteString("]}")
+		yield(text.Bytes())
 	}
-	text.WriteString("]}")
-	yield(text.Bytes())
+	return wire.Body{JSON: pieces, TextSize: int64(len(model) + itemBytes*(len(results)+1))}
 }
-
-// Binary yields nothing.
-func (Response) Binary(func([]byte) bool) {}
 
 // Error returns the value of "error" in the body of a response that has this status.
 func Error(status int, message string) map[string]any {

@@ -117,35 +117,27 @@ func (q *Queue) Enter(ctx context.Context, cost int) (*Permit, error) {
 	}
 	t, patience := q.join(&q.entered, cost), 2*q.limit()
 	q.mutex.Unlock()
-	if t.granted == nil {
-		return t.makeWay(), nil
-	}
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
-	select {
-	case <-t.granted:
-		return t.makeWay(), nil
-	case <-ctx.Done():
-		return nil, t.leave(&q.entered, ctx.Err())
-	case <-timer.C:
-		return nil, t.leave(&q.entered, fmt.Errorf("%w: the request has waited %v, twice the limit", ErrOverloaded, patience.Round(time.Millisecond)))
-	}
+	return t.await(ctx, &q.entered, patience)
 }
 
 // Resume is [Queue.Enter] for work that is too far along to be refused. It goes before those who entered.
 func (q *Queue) Resume(ctx context.Context, cost int) (*Permit, error) {
-	return q.await(ctx, &q.resumed, cost)
+	return q.insist(ctx, &q.resumed, cost)
 }
 
 // Rejoin is [Queue.Resume] at the back of the line, for long work that must let others in between its parts.
 func (q *Queue) Rejoin(ctx context.Context, cost int) (*Permit, error) {
-	return q.await(ctx, &q.entered, cost)
+	return q.insist(ctx, &q.entered, cost)
 }
 
-func (q *Queue) await(ctx context.Context, line *list.List, cost int) (*Permit, error) {
+func (q *Queue) insist(ctx context.Context, line *list.List, cost int) (*Permit, error) {
 	q.mutex.Lock()
 	t := q.join(line, cost)
 	q.mutex.Unlock()
+	return t.await(ctx, line, math.MaxInt64)
+}
+
+func (t *Permit) await(ctx context.Context, line *list.List, patience time.Duration) (*Permit, error) {
 	if t.granted == nil {
 		return t.makeWay(), nil
 	}
@@ -154,6 +146,8 @@ func (q *Queue) await(ctx context.Context, line *list.List, cost int) (*Permit, 
 		return t.makeWay(), nil
 	case <-ctx.Done():
 		return nil, t.leave(line, ctx.Err())
+	case <-time.After(patience):
+		return nil, t.leave(line, fmt.Errorf("%w: the request has waited %v, twice the limit", ErrOverloaded, patience.Round(time.Millisecond)))
 	}
 }
 

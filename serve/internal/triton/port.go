@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -50,11 +51,8 @@ type format int32
 func (format) Names() []string { return []string{"FORMAT_NONE", "FORMAT_NHWC", "FORMAT_NCHW"} }
 
 // OutputPorts returns the outputs that the config lists.
-func (c *Config) OutputPorts() (ports []Port) {
-	for _, output := range c.Outputs {
-		ports = append(ports, Port(output))
-	}
-	return ports
+func (c *Config) OutputPorts() []Port {
+	return lists.Map(c.Outputs, func(output Output) Port { return Port(output) })
 }
 
 func (p Port) check() error {

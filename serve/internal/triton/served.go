@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/serve/internal/wire"
 )
 
@@ -33,10 +34,7 @@ func (c *Config) Completed(s Serving) *Config {
 	whole.Policy = cmp.Or(c.Policy, &policy{Latest: &latest{1}})
 	whole.MaxBatchSize, whole.Batching = c.Rows(s.MaxBatch), nil
 	whole.Inputs = whole.completed(c.Inputs, s.Inputs)
-	whole.Outputs = nil
-	for _, p := range whole.completed(c.OutputPorts(), s.Outputs) {
-		whole.Outputs = append(whole.Outputs, Output(p))
-	}
+	whole.Outputs = lists.Map(whole.completed(c.OutputPorts(), s.Outputs), func(p Port) Output { return Output(p) })
 	if s.Stateful {
 		sequences := *cmp.Or(c.Sequences, new(Sequences))
 		sequences.IdleMicroseconds = uint64(s.Idle.Microseconds())

@@ -9,12 +9,12 @@ import (
 	"hash"
 	"io"
 	"io/fs"
-	"iter"
 	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/tenon/tenon/serve/internal/message"
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
@@ -46,10 +46,10 @@ func checkOwnSums(fsys fs.FS, model string, files Snapshot) (all bool, err error
 	}
 	const graphField, initializerField, externalField, keyField, valueField = 7, 5, 13, 1, 2
 	sums := map[string]string{}
-	for graph := range fields(data, graphField) {
-		for initializer := range fields(graph, initializerField) {
+	for _, graph := range fields(data, graphField) {
+		for _, initializer := range fields(graph, initializerField) {
 			entries := map[string]string{}
-			for entry := range fields(initializer, externalField) {
+			for _, entry := range fields(initializer, externalField) {
 				entries[text(entry, keyField)] = text(entry, valueField)
 			}
 			if entries["checksum"] != "" {
@@ -62,28 +62,19 @@ func checkOwnSums(fsys fs.FS, model string, files Snapshot) (all bool, err error
 	return match(fsys, model, external, sums, sha1.New(), path.Base(model))
 }
 
-// fields yields the contents of each field of this number, in a message that has already been decoded once.
-func fields(message []byte, wanted protowire.Number) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for len(message) > 0 {
-			number, kind, size := protowire.ConsumeField(message)
-			if size < 0 {
-				return
-			}
-			if number == wanted && kind == protowire.BytesType {
-				_, _, tag := protowire.ConsumeTag(message)
-				contents, _ := protowire.ConsumeBytes(message[tag:])
-				if !yield(contents) {
-					return
-				}
-			}
-			message = message[size:]
+// fields returns the contents of each field of this number.
+func fields(data []byte, number protowire.Number) (all [][]byte) {
+	_ = message.Walk(data, func(f message.Field) error { // the model has been decoded once
+		if f.Is(number) {
+			all = append(all, f.Data)
 		}
-	}
+		return nil
+	})
+	return all
 }
 
-func text(message []byte, number protowire.Number) (last string) {
-	for contents := range fields(message, number) {
+func text(data []byte, number protowire.Number) (last string) {
+	for _, contents := range fields(data, number) {
 		last = string(contents)
 	}
 	return last

@@ -16,7 +16,7 @@ const finalParameter = "\x0a\x15triton_final_response\x12\x02\x08\x01"
 
 // Proto returns the size of a ModelInferResponse, or of a ModelStreamInferResponse that holds it, and its pieces.
 // The outputs are raw, as Triton's always are.
-func (r Response) Proto(streamed bool) (size int64, pieces iter.Seq[[]byte]) {
+func (r Response) Proto(streamed bool) (size int64, body iter.Seq[[]byte]) {
 	head := r.protoHead(streamed)
 	size = int64(len(head))
 	for _, o := range r.Outputs {
@@ -28,16 +28,13 @@ func (r Response) Proto(streamed bool) (size int64, pieces iter.Seq[[]byte]) {
 		size += int64(len(wrapper))
 		head = append(wrapper, head...)
 	}
-	return size, func(yield func([]byte) bool) {
-		if !yield(head) {
-			return
-		}
+	return size, inPieces(func(p *pieces) {
+		p.send(head)
 		for _, o := range r.Outputs {
-			if !yield(message.AppendLength(nil, rawOutputsField, binarySize(o.Tensor))) || !yieldBinary(o.Tensor, yield) {
-				return
-			}
+			p.data = message.AppendLength(p.data, rawOutputsField, binarySize(o.Tensor))
+			p.addRaw(o.Tensor)
 		}
-	}
+	})
 }
 
 // protoHead returns all of a ModelInferResponse but its data.

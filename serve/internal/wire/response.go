@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -40,159 +41,149 @@ func (r Response) Check() error {
 	return nil
 }
 
-// Sizes returns a guess at the bytes of the outputs that go as JSON, and the bytes of the others, if there are any.
-func (r Response) Sizes() (text, binary int64, hasBinary bool) {
+// Body is a response that is made as it is sent, in pieces that each last until the next.
+type Body struct {
+	JSON       iter.Seq[[]byte]
+	Binary     iter.Seq[[]byte] // follows the JSON, unless it is nil
+	TextSize   int64            // a guess
+	BinarySize int64
+}
+
+// Body returns the response for HTTP. It must have passed [Response.Check].
+func (r Response) Body() Body {
 	const usualNumber = 10
+	b := Body{JSON: inPieces(r.addJSON)}
 	for _, o := range r.Outputs {
 		switch {
 		case o.Binary:
-			binary, hasBinary = binary+binarySize(o.Tensor), true
+			b.Binary = inPieces(r.addBinary)
+			b.BinarySize += binarySize(o.Tensor)
 		case o.Tensor.DType() == tensor.String:
-			text += binarySize(o.Tensor)
+			b.TextSize += binarySize(o.Tensor)
 		default:
-			text += int64(o.Tensor.Len()) * usualNumber
+			b.TextSize += int64(o.Tensor.Len()) * usualNumber
 		}
 	}
-	return text, binary, hasBinary
+	return b
 }
 
 // pieces gathers bytes, and yields them whenever it has a piece.
 type pieces struct {
-	data  []byte
-	yield func([]byte) bool
+	data    []byte
+	yield   func([]byte) bool
+	stopped bool // no more is wanted
 }
 
-// spill reports whether to go on.
-func (p *pieces) spill() bool {
-	if len(p.data) < PieceSize {
-		return true
+func inPieces(fill func(*pieces)) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		p := &pieces{yield: yield}
+		fill(p)
+		p.flush()
 	}
-	more := p.yield(p.data)
-	p.data = p.data[:0]
-	return more
 }
 
-// JSON yields the body's first part, in pieces that last until the next. The response must have passed [Response.Check].
-func (r Response) JSON(yield func([]byte) bool) {
-	p := &pieces{yield: yield}
+func (p *pieces) send(piece []byte) {
+	if len(piece) > 0 && !p.stopped {
+		p.stopped = !p.yield(piece)
+	}
+}
+
+func (p *pieces) flush() {
+	p.send(p.data)
+	p.data = p.data[:0]
+}
+
+// spill flushes a whole piece, and reports whether to go on.
+func (p *pieces) spill() bool {
+	if len(p.data) >= PieceSize {
+		p.flush()
+	}
+	return !p.stopped
+}
+
+func (r Response) addJSON(p *pieces) {
 	p.data = codec.AppendJSONString(append(p.data, `{"model_name":`...), r.Model)
 	p.data = codec.AppendJSONString(append(p.data, `,"model_version":`...), r.Version)
 	if r.ID != "" {
 		p.data = codec.AppendJSONString(append(p.data, `,"id":`...), r.ID)
 	}
-	p.data = append(p.data, `,"outputs":[`...)
-	for i, o := range r.Outputs {
+	p.addArray("outputs", len(r.Outputs), func(i int) { p.addOutput(r.Outputs[i]) })
+	p.data = append(p.data, '}')
+}
+
+func (p *pieces) addOutput(o Output) {
+	t := o.Tensor
+	p.data = codec.AppendJSONString(append(p.data, `{"name":`...), o.Name)
+	p.data = fmt.Appendf(p.data, `,"datatype":%q`, datatypes[t.DType()])
+	p.addArray("shape", t.Rank(), func(i int) { p.data = strconv.AppendInt(p.data, int64(t.Dims()[i]), 10) })
+	switch {
+	case o.Binary:
+		p.data = fmt.Appendf(p.data, `,"parameters":{"binary_data_size":%d}`, binarySize(t))
+	case t.DType() == tensor.String:
+		texts, _ := tensor.Data[string](t)
+		p.addArray("data", len(texts), func(i int) { p.addText(texts[i]) })
+	default:
+		element := codec.JSONElements(t)
+		p.addArray("data", t.Len(), func(i int) {
+			start := len(p.data)
+			p.data = element(p.data, i)
+			if string(p.data[start:]) == "-0" {
+				p.data = append(p.data, ".0"...) // Python reads -0 as the integer
+			}
+		})
+	}
+	p.data = append(p.data, '}')
+}
+
+// addArray adds a further member to an object.
+func (p *pieces) addArray(name string, count int, addItem func(i int)) {
+	p.data = append(p.data, `,"`+name+`":[`...)
+	for i := 0; i < count && p.spill(); i++ {
 		if i > 0 {
 			p.data = append(p.data, ',')
 		}
-		p.data = codec.AppendJSONString(append(p.data, `{"name":`...), o.Name)
-		p.data = fmt.Appendf(p.data, `,"datatype":%q,"shape":`, datatypes[o.Tensor.DType()])
-		dims := o.Tensor.Dims()
-		if !p.addArray(len(dims), func(text []byte, i int) []byte { return strconv.AppendInt(text, int64(dims[i]), 10) }) {
-			return
-		}
-		if o.Binary {
-			p.data = fmt.Appendf(p.data, `,"parameters":{"binary_data_size":%d}`, binarySize(o.Tensor))
-		} else if !p.addData(o.Tensor) {
-			return
-		}
-		p.data = append(p.data, '}')
+		addItem(i)
 	}
-	yield(append(p.data, "]}"...))
+	p.data = append(p.data, ']')
 }
 
-// Binary yields the rest of the body in the same way.
-func (r Response) Binary(yield func([]byte) bool) {
+// addText takes a long string in parts, since its escapes can make it six times as long.
+func (p *pieces) addText(text string) {
+	p.data = append(p.data, '"')
+	for len(text) > 0 && p.spill() {
+		n := min(len(text), PieceSize/16)
+		for n < len(text) && !utf8.RuneStart(text[n]) {
+			n++
+		}
+		quoted := codec.AppendJSONString(nil, text[:n])
+		p.data, text = append(p.data, quoted[1:len(quoted)-1]...), text[n:]
+	}
+	p.data = append(p.data, '"')
+}
+
+func (r Response) addBinary(p *pieces) {
 	for _, o := range r.Outputs {
-		if o.Binary && !yieldBinary(o.Tensor, yield) {
-			return
+		if o.Binary {
+			p.addRaw(o.Tensor)
 		}
 	}
 }
 
-func yieldBinary(t *tensor.Tensor, yield func([]byte) bool) bool {
+// addRaw adds a tensor's binary form. Numbers are sent from where they lie.
+func (p *pieces) addRaw(t *tensor.Tensor) {
 	if t.DType() != tensor.String {
+		p.flush()
 		for piece := range slices.Chunk(t.Bytes(), PieceSize) {
-			if !yield(piece) {
-				return false
-			}
+			p.send(piece)
 		}
-		return true
+		return
 	}
-	p := &pieces{yield: yield}
 	texts, _ := tensor.Data[string](t)
-	for _, text := range texts {
-		p.data = binary.LittleEndian.AppendUint32(p.data, uint32(len(text)))
-		for len(text) > 0 {
+	for i := 0; i < len(texts) && p.spill(); i++ {
+		p.data = binary.LittleEndian.AppendUint32(p.data, uint32(len(texts[i])))
+		for text := texts[i]; len(text) > 0 && p.spill(); {
 			n := min(len(text), PieceSize)
 			p.data, text = append(p.data, text[:n]...), text[n:]
-			if !p.spill() {
-				return false
-			}
-		}
-		if !p.spill() {
-			return false
 		}
 	}
-	return yield(p.data)
-}
-
-func (p *pieces) addData(t *tensor.Tensor) bool {
-	p.data = append(p.data, `,"data":`...)
-	if t.DType() == tensor.String {
-		return p.addTexts(t)
-	}
-	element := codec.JSONElements(t)
-	return p.addArray(t.Len(), func(text []byte, i int) []byte {
-		start := len(text)
-		text = element(text, i)
-		if string(text[start:]) == "-0" {
-			return append(text, ".0"...) // Python reads -0 as the integer
-		}
-		return text
-	})
-}
-
-// addTexts takes a long string in parts, since its escapes can make it six times as long.
-func (p *pieces) addTexts(t *tensor.Tensor) bool {
-	texts, _ := tensor.Data[string](t)
-	p.data = append(p.data, '[')
-	for i, text := range texts {
-		if i > 0 {
-			p.data = append(p.data, ',')
-		}
-		p.data = append(p.data, '"')
-		for len(text) > 0 {
-			n := min(len(text), PieceSize/16)
-			for n < len(text) && !utf8.RuneStart(text[n]) {
-				n++
-			}
-			quoted := codec.AppendJSONString(nil, text[:n])
-			p.data, text = append(p.data, quoted[1:len(quoted)-1]...), text[n:]
-			if !p.spill() {
-				return false
-			}
-		}
-		p.data = append(p.data, '"')
-		if !p.spill() {
-			return false
-		}
-	}
-	p.data = append(p.data, ']')
-	return true
-}
-
-func (p *pieces) addArray(count int, element func(text []byte, i int) []byte) bool {
-	p.data = append(p.data, '[')
-	for i := range count {
-		if i > 0 {
-			p.data = append(p.data, ',')
-		}
-		p.data = element(p.data, i)
-		if !p.spill() {
-			return false
-		}
-	}
-	p.data = append(p.data, ']')
-	return true
 }

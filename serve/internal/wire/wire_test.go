@@ -18,11 +18,14 @@ func anySize(int64) error { return nil }
 // encode returns the JSON and the binary data.
 func encode(r Response) ([][]byte, error) {
 	parts := make([][]byte, 2)
-	for piece := range r.JSON {
+	body := r.Body()
+	for piece := range body.JSON {
 		parts[0] = append(parts[0], piece...)
 	}
-	for piece := range r.Binary {
-		parts[1] = append(parts[1], piece...)
+	if body.Binary != nil {
+		for piece := range body.Binary {
+			parts[1] = append(parts[1], piece...)
+		}
 	}
 	return parts, r.Check()
 }
@@ -133,7 +136,7 @@ func TestLargeOutputsComeInSmallPieces(t *testing.T) {
 	long := strings.Repeat("é\x01<", PieceSize/2)
 	for _, want := range []*tensor.Tensor{tensor.New(tensor.Float16, 2*PieceSize), tensor.Vector("", long, "z"), tensor.New(tensor.String, PieceSize)} {
 		response := Response{Outputs: []Output{{Wanted{"x", false}, want}, {Wanted{"b", true}, want}}}
-		for _, pieces := range []iter.Seq[[]byte]{response.JSON, response.Binary} {
+		for _, pieces := range []iter.Seq[[]byte]{response.Body().JSON, response.Body().Binary} {
 			for piece := range pieces {
 				if len(piece) > 2*PieceSize {
 					t.Errorf("%v: a piece has %d bytes", want, len(piece))
