@@ -13,7 +13,6 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/bench"
-	"github.com/tenon/tenon/internal/atomicfile"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
@@ -90,10 +89,7 @@ func (f *benchFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if f.output == "" || f.output == "-" {
-		return report.Write(cmd.OutOrStdout(), bench.Format(f.format))
-	}
-	return atomicfile.Output(f.output, func(w io.Writer) error { return report.Write(w, bench.Format(f.format)) })
+	return writeTo(cmd, f.output, func(w io.Writer) error { return report.Write(w, bench.Format(f.format)) })
 }
 
 func (f *benchFlags) measure(cmd *cobra.Command, args []string) (*bench.Report, error) {

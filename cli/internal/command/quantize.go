@@ -162,7 +162,7 @@ func (f *quantizeFlags) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("opening the quantised model: %w", err)
 	}
 	defer quantized.Close()
-	report := quantizeReport{layers: layers, sizes: [2]int64{sizeOf(workload.Model, original), int64(len(data))}, generated: generated}
+	report := quantizeReport{layers: layers, sizes: [2]int64{sizeOf(original), int64(len(data))}, generated: generated}
 	if err := report.measure(cmd.Context(), [2]*tenon.Model{original, quantized}, samples); err != nil {
 		return err
 	}

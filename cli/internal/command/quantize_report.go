@@ -29,17 +29,14 @@ type quantizeReport struct {
 }
 
 // sizeOf counts a model's file and its external data.
-func sizeOf(path string, model *tenon.Model) (size int64) {
-	main, err := os.Stat(path)
-	if err != nil {
-		return 0
-	}
-	for _, file := range model.Files() {
-		if !os.SameFile(file, main) {
+func sizeOf(model *tenon.Model) (size int64) {
+	files := model.Files()
+	for location, file := range files {
+		if location == "" || !os.SameFile(file, files[""]) {
 			size += file.Size()
 		}
 	}
-	return size + main.Size()
+	return size
 }
 
 func (r *quantizeReport) measure(ctx context.Context, models [2]*tenon.Model, samples []tenon.Values) error {

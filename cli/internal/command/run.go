@@ -224,8 +224,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		if err := f.writeFolder(model.Outputs(), out); err != nil {
 			return err
 		}
+		f.output = "" // the summary is printed
 	}
-	return f.emit(cmd, func(w io.Writer) error {
+	return writeTo(cmd, f.output, func(w io.Writer) error {
 		switch f.format {
 		case "json":
 			return results.WriteJSON(w, model.Outputs(), out, f.ranker)
@@ -254,10 +255,10 @@ func (f *runFlags) runFiles(cmd *cobra.Command, model *tenon.Model, args []strin
 	return out, clock.Since(start), err
 }
 
-// emit sends text to the output file, which an error leaves as it was, or else to standard output.
-func (f *runFlags) emit(cmd *cobra.Command, fill func(io.Writer) error) error {
-	if f.output == "" || f.toFolder() {
+// writeTo sends text to a file, which an error leaves as it was, or else to standard output.
+func writeTo(cmd *cobra.Command, path string, fill func(io.Writer) error) error {
+	if path == "" || path == "-" {
 		return fill(cmd.OutOrStdout())
 	}
-	return atomicfile.Output(f.output, fill)
+	return atomicfile.Output(path, fill)
 }

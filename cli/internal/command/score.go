@@ -95,7 +95,7 @@ func (s *scorer) within(part table.Batch, err error) error {
 func (f *runFlags) streamTable(cmd *cobra.Command, model *tenon.Model, path string) error {
 	return f.withScorer(cmd, model, path, func(s *scorer) error {
 		s.noteMixing(cmd.ErrOrStderr())
-		return f.emit(cmd, func(w io.Writer) error {
+		return writeTo(cmd, f.output, func(w io.Writer) error {
 			writer := results.NewRows(w, f.format == "json", s.rows.KeptNames, model.Outputs(), f.ranker)
 			for out := (tenon.Values{}); ; {
 				part, err := s.rows.Next(s.step)

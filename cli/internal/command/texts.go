@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon/cli/internal/records"
+	"github.com/tenon/tenon/cli/internal/texts"
 	"github.com/tenon/tenon/text/embed"
 )
 
@@ -55,7 +56,7 @@ type textJob struct {
 	reorder func(records.Writer) (records.Writer, func() error)
 }
 
-func (job textJob) accept(t textInput) error {
+func (job textJob) accept(t texts.Text) error {
 	switch {
 	case t.Messages == nil:
 		return job.check(len(t.Parts))
@@ -144,7 +145,7 @@ func (f *textsFlags) eachBatch(cmd *cobra.Command, job textJob, note func(string
 	var readErr error
 	go func() {
 		defer close(queue)
-		readErr = f.feed(ctx, cmd, queue, job.accept, note)
+		readErr = f.feed(ctx, cmd, queue, job, note)
 	}()
 	defer func() {
 		cancel()
@@ -166,22 +167,31 @@ func (f *textsFlags) eachBatch(cmd *cobra.Command, job textJob, note func(string
 	return readErr
 }
 
-func (f *textsFlags) feed(ctx context.Context, cmd *cobra.Command, queue chan<- textInput, check func(textInput) error, note func(string)) error {
-	index := 0
-	for t, err := range f.in.read(ctx, cmd.InOrStdin(), f.sources, note) {
-		if err != nil {
-			return err
-		}
-		if err := check(t); err != nil {
+// feed puts the texts of all the sources in the queue, until there is an error.
+func (f *textsFlags) feed(ctx context.Context, cmd *cobra.Command, queue chan<- textInput, job textJob, note func(string)) (err error) {
+	index, before := 0, int64(0)
+	put := func(t texts.Text, read int64) error {
+		if err := job.accept(t); err != nil {
 			return fmt.Errorf("%s: %w", t.Place, err)
 		}
-		t.index = index
-		index++
 		select {
-		case queue <- t:
+		case queue <- textInput{t, index, before + read}:
+			index++
+			return nil
 		case <-ctx.Done():
 			return ctx.Err()
 		}
+	}
+	for i, s := range f.sources {
+		if s.isText {
+			err = put(texts.Text{Parts: []string{s.arg}, Place: fmt.Sprint("input ", i+1)}, s.size)
+		} else {
+			err = f.in.read(ctx, cmd.InOrStdin(), s, note, put)
+		}
+		if err != nil {
+			return err
+		}
+		before += s.size
 	}
 	return nil
 }

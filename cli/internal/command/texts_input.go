@@ -4,11 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -117,29 +115,13 @@ func (f *textInputFlags) sourceOf(arg string) (textSource, error) {
 	return file, nil
 }
 
-// read yields the texts of all the sources, and stops after an error.
-func (f *textInputFlags) read(ctx context.Context, stdin io.Reader, sources []textSource, notes func(string)) iter.Seq2[textInput, error] {
-	return func(yield func(textInput, error) bool) {
-		var before int64
-		for i, s := range sources {
-			if s.isText && !yield(textInput{Text: texts.Text{Parts: []string{s.arg}, Place: "input " + strconv.Itoa(i+1)}, read: before + s.size}, nil) {
-				return
-			}
-			if !s.isText && !f.readSource(ctx, stdin, s, before, notes, yield) {
-				return
-			}
-			before += s.size
-		}
-	}
-}
-
-func (f *textInputFlags) readSource(ctx context.Context, stdin io.Reader, s textSource, before int64, notes func(string), yield func(textInput, error) bool) bool {
+// read gives use each of a source's texts, and about how many bytes come before its end.
+func (f *textInputFlags) read(ctx context.Context, stdin io.Reader, s textSource, notes func(string), use func(texts.Text, int64) error) error {
 	name, reader := "standard input", stdin
 	if s.arg != "-" {
 		file, err := os.Open(s.arg)
 		if err != nil {
-			yield(textInput{}, err)
-			return false
+			return err
 		}
 		defer file.Close()
 		name, reader = s.arg, file
@@ -151,10 +133,13 @@ func (f *textInputFlags) readSource(ctx context.Context, stdin io.Reader, s text
 	}
 	counted := &progressReader{Reader: interruptible{ctx, reader}, report: func(int, int) {}}
 	for t, err := range texts.Read(f.decode(counted), s.format, options) {
+		if err != nil {
+			return inFile(name, err)
+		}
 		t.Place = name + ", " + t.Place
-		if !yield(textInput{Text: t, read: before + int64(counted.done)}, inFile(name, err)) || err != nil {
-			return false
+		if err := use(t, int64(counted.done)); err != nil {
+			return err
 		}
 	}
-	return true
+	return nil
 }

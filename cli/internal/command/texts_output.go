@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon/cli/internal/records"
-	"github.com/tenon/tenon/internal/atomicfile"
 )
 
 var recordFormats = map[string]string{".txt": "text", ".json": "json", ".jsonl": "json", ".ndjson": "json", ".csv": "csv", ".npy": "npy"}
@@ -55,7 +54,7 @@ func (f *textOutputFlags) settle(cmd *cobra.Command, keeps bool) error {
 
 // write gives fill a writer for records that have these columns.
 func (f *textOutputFlags) write(cmd *cobra.Command, kept, columns []string, fill func(records.Writer) error) error {
-	write := func(w io.Writer) error {
+	return writeTo(cmd, f.path, func(w io.Writer) error {
 		var writer records.Writer
 		switch f.format {
 		case "npy":
@@ -71,11 +70,7 @@ func (f *textOutputFlags) write(cmd *cobra.Command, kept, columns []string, fill
 			return err
 		}
 		return writer.Flush()
-	}
-	if f.path == "" {
-		return write(cmd.OutOrStdout())
-	}
-	return atomicfile.Output(f.path, write)
+	})
 }
 
 func (f *textOutputFlags) writeMatrix(w io.Writer, width int, fill func(records.Writer) error) (err error) {

@@ -2,31 +2,19 @@
 package outline
 
 import (
-	"errors"
-	"os"
 	"strings"
 
-	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/tensor"
 )
 
 // Read reads a model's file, but not its weights.
 func Read(path string) (o *onnx.Outline, metadata onnx.Metadata, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, metadata, err
-	}
-	var mapped memory.Mappings
-	data, _, err := mapped.Read(file)
-	if err == nil {
-		o, metadata, err = onnx.ReadOutline(data)
-	}
-	err = errors.Join(err, mapped.Close())
-	if err != nil {
-		return nil, metadata, &os.PathError{Op: "read", Path: path, Err: err}
-	}
-	return o, metadata, nil
+	err = onnx.File(path).Read(func(file *onnx.Contents) (err error) {
+		o, metadata, err = onnx.ReadOutline(file.Data)
+		return err
+	})
+	return o, metadata, err
 }
 
 // Operator returns a node's operator, with its domain unless that is the default.

@@ -24,6 +24,26 @@ type Options struct {
 	Notes func(string)
 }
 
+// open reads up to the first row of data, and finds the kept columns. Names are those that a header
+// is expected to have, and wanted counts the columns that the caller needs.
+func (o Options) open(text io.Reader, names []string, wanted tensor.Dim) (rows *reader, kept []int, err error) {
+	rows, err = newReader(text, o.Dialect, slices.DeleteFunc(names, isNumber))
+	if err != nil {
+		return nil, nil, err
+	}
+	if rows.skipped > 0 {
+		o.Notes(fmt.Sprintf("the data starts at line %d; rows skipped above the table: %d", rows.ahead[0].line, rows.skipped))
+	}
+	if rows.header == nil && wanted.Is(rows.fields) {
+		rows.width = rows.fields // the last columns are wanted, and only empty so far
+	}
+	kept, err = rows.findAll(o.Keep)
+	if err != nil {
+		return nil, nil, fmt.Errorf("--keep: %w", err)
+	}
+	return rows, kept, nil
+}
+
 // Inputs reads a table as batches of a model's inputs.
 type Inputs struct {
 	// Fixed is the number of rows that the model takes at once, or 0 if it takes any.
@@ -52,32 +72,22 @@ type feed struct {
 // Open reads the first rows of a table in UTF-8, and matches its columns to the ports.
 func Open(text io.Reader, ports []tenon.Port, options Options) (*Inputs, error) {
 	in, names := &Inputs{notes: options.Notes, unknown: options.Unknown}, slices.Concat(options.Columns, options.Keep)
+	wanted := tensor.Fixed(len(options.Keep))
 	for _, port := range ports {
 		if port.Type.Kind != operator.KindTensor {
 			return nil, fmt.Errorf("input %q is a %v, but a table fills tensors; give it as JSON", port.Name, port.Type)
 		}
 		f := &feed{Port: port, elements: codec.NewList(port.Type.DType, 0)}
 		in.feeds = append(in.feeds, f)
+		wanted = wanted.Add(f.rowShape().Size())
 		if size, fixed := f.rowShape().Size().Int(); !fixed || size == 1 {
 			names = append(names, port.Name)
 		}
 	}
 	var err error
-	in.rows, err = newReader(text, options.Dialect, slices.DeleteFunc(names, isNumber))
+	in.rows, in.kept, err = options.open(text, names, wanted)
 	if err != nil {
 		return nil, err
-	}
-	in.rows.noteSkipped(in.notes)
-	wanted := tensor.Fixed(len(options.Keep))
-	for _, f := range in.feeds {
-		wanted = wanted.Add(f.rowShape().Size())
-	}
-	if in.rows.header == nil && wanted.Is(in.rows.fields) {
-		in.rows.width = in.rows.fields // the last columns are wanted, and only empty so far
-	}
-	in.kept, err = in.rows.findAll(options.Keep)
-	if err != nil {
-		return nil, fmt.Errorf("--keep: %w", err)
 	}
 	in.KeptNames = lists.Map(in.kept, in.rows.name)
 	columns, err := in.choose(options.Columns)

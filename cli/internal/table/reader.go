@@ -87,12 +87,6 @@ func newReader(text io.Reader, dialect Dialect, names []string) (*reader, error)
 	return r, r.findHeader(dialect.Header, names)
 }
 
-func (r *reader) noteSkipped(notes func(string)) {
-	if r.skipped > 0 {
-		notes(fmt.Sprintf("the data starts at line %d; rows skipped above the table: %d", r.ahead[0].line, r.skipped))
-	}
-}
-
 func readSample(text *bufio.Reader) (sample []byte, err error) {
 	for lines := 0; lines < leastSampleLines || lines < sampleLines && len(sample) < sampleBytes; lines++ {
 		line, err := text.ReadBytes('\n')

@@ -16,24 +16,27 @@ import (
 	"github.com/tenon/tenon/text/chat"
 )
 
-func readJSONLines(file *bufio.Reader, options table.Options, emit func(Text) bool) error {
-	return eachLine(file, func(n int, line string) (bool, error) {
+func readJSONLines(file *bufio.Reader, options table.Options, emit func(Text) error) error {
+	return eachLine(file, func(n int, line string) error {
 		line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")) // files that were joined keep their marks
 		if line == "" {
-			return true, nil
+			return nil
 		}
 		var value json.RawMessage
 		if err := json.Unmarshal([]byte(line), &value); err != nil {
-			return false, fmt.Errorf("%w; want one JSON value on each line", err)
+			return fmt.Errorf("%w; want one JSON value on each line", err)
 		}
 		t, err := textOf(value, options)
+		if err != nil {
+			return err
+		}
 		t.Place = atLine(n)
-		return err == nil && emit(t), err
+		return emit(t)
 	})
 }
 
 // readJSON reads an array. Some programs give JSON Lines the same extension, so it takes a row of objects or strings too.
-func readJSON(file *bufio.Reader, options table.Options, emit func(Text) bool) error {
+func readJSON(file *bufio.Reader, options table.Options, emit func(Text) error) error {
 	start, _ := file.Peek(file.Size()) // an error comes again from the next read
 	isArray := bytes.HasPrefix(bytes.TrimSpace(start), []byte("["))
 	decoder := json.NewDecoder(file)
@@ -50,11 +53,11 @@ func readJSON(file *bufio.Reader, options table.Options, emit func(Text) bool) e
 			t, err = textOf(value, options)
 		}
 		t.Place = fmt.Sprint("item ", n)
+		if err == nil {
+			err = emit(t)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.Place, err)
-		}
-		if !emit(t) {
-			return nil
 		}
 	}
 	if isArray {

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding"
 
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/internal/codec"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/text/chat"
 )
 
@@ -45,10 +47,17 @@ type Text struct {
 	Place    string            // such as "line 3"
 }
 
+var errStopped = errors.New("no more texts are wanted")
+
 // Read yields the texts of a file in UTF-8, and stops after an error. The options' columns name the fields of JSON's objects too.
 func Read(file io.Reader, format Format, options table.Options) iter.Seq2[Text, error] {
 	return func(yield func(Text, error) bool) {
-		emit := func(t Text) bool { return yield(t, nil) }
+		emit := func(t Text) error {
+			if !yield(t, nil) {
+				return errStopped
+			}
+			return nil
+		}
 		var err error
 		switch format {
 		case Table:
@@ -60,7 +69,7 @@ func Read(file io.Reader, format Format, options table.Options) iter.Seq2[Text, 
 		default:
 			err = readLines(table.Lines(file), format == Unknown, emit)
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errStopped) {
 			yield(Text{}, err)
 		}
 	}
@@ -79,29 +88,12 @@ func checkText(text string) error {
 	return nil
 }
 
-func readTable(file io.Reader, options table.Options, emit func(Text) bool) error {
-	rows, err := table.OpenCells(file, options, usualName)
-	if err != nil {
-		return err
-	}
-	for {
-		line, cells, kept, err := rows.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		t := Text{Parts: cells, Place: atLine(line)}
+func readTable(file io.Reader, options table.Options, emit func(Text) error) error {
+	return table.ReadCells(file, options, usualName, func(line int, cells, kept []string) error {
 		if err := checkText(strings.Join(cells, " ")); err != nil {
-			return fmt.Errorf("%s: %w", t.Place, err)
+			return fmt.Errorf("%s: %w", atLine(line), err)
 		}
-		for _, cell := range kept {
-			quoted, _ := json.Marshal(cell) // any string can be written
-			t.Kept = append(t.Kept, quoted)
-		}
-		if !emit(t) {
-			return nil
-		}
-	}
+		quoted := lists.Map(kept, func(cell string) json.RawMessage { return codec.AppendJSONString(nil, cell) })
+		return emit(Text{Parts: cells, Kept: quoted, Place: atLine(line)})
+	})
 }
