@@ -339,10 +339,8 @@ func (p *program) symbols(in map[string]tensor.Value) map[string]int {
 	return sizes
 }
 
-// roomFor returns storage in which a cache of so many bytes can double, so that it is seldom copied.
-func roomFor(bytes int) *tensor.Tensor {
-	return tensor.New(tensor.Uint8, max(bytes, min(2*bytes, math.MaxInt/2)))
-}
+// roomFor returns the bytes in which a cache of so many can double, so that it is seldom copied.
+func roomFor(bytes int) int { return max(bytes, min(2*bytes, math.MaxInt/2)) }
 
 // advance makes a run's result the next one's input.
 func (s *programState) advance(i int, result *tensor.Tensor) {
@@ -353,7 +351,7 @@ func (s *programState) advance(i int, result *tensor.Tensor) {
 	view := s.current[i]
 	moved := view == nil || s.spare[i] != result || view.Pointer() != result.Pointer()
 	if size := len(result.Bytes()); moved && result.Capacity() == size { // as from a device, or a step that is bound late
-		roomy := roomFor(size)
+		roomy := tensor.New(tensor.Uint8, roomFor(size))
 		roomy.CopyFrom(result)
 		result = roomy
 	}

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/memory"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/tensor"
 )
@@ -256,6 +257,9 @@ func (r *runner) connect(in, out []backend.Cell) error {
 		cells[input.slot].Data, cells[input.slot].Value = in[i].Data, in[i].Value
 		r.place(r.binding.inInputs[i], in[i].Data)
 	}
+	if r.plan.feeds != nil {
+		r.makeRoom(out)
+	}
 	for i, members := range r.binding.inOutputs {
 		if members == nil {
 			continue
@@ -263,9 +267,6 @@ func (r *runner) connect(in, out []backend.Cell) error {
 		result := &cells[r.plan.outputs[i].slot]
 		// A caller's tensor from the last run needs no resizing, and its cell already points to it.
 		if to := &out[i]; r.depth > 0 || to.DType != result.DType || !slices.Equal(to.Dims, result.Dims) || to.Bytes != result.Bytes || uintptr(to.Data)%8 != 0 {
-			if r.plan.outputs[i].grows && (to.Storage == nil || to.Storage.Capacity() < result.Bytes) {
-				to.Storage = roomFor(result.Bytes)
-			}
 			if err := to.Allocate(result.DType, result.Dims); err != nil {
 				return err
 			}
@@ -273,6 +274,30 @@ func (r *runner) connect(in, out []backend.Cell) error {
 		r.place(members, out[i].Data)
 	}
 	return nil
+}
+
+// makeRoom gives new storage to the caches that have outgrown theirs. They get one block, which is large enough for huge pages.
+func (r *runner) makeRoom(out []backend.Cell) {
+	needs := func(i int) int {
+		bytes := r.frame.Cells[r.plan.outputs[i].slot].Bytes
+		if !r.plan.outputs[i].grows || r.binding.inOutputs[i] == nil || out[i].Storage != nil && out[i].Storage.Capacity() >= bytes {
+			return 0
+		}
+		return (roomFor(bytes) + cacheLine - 1) &^ (cacheLine - 1)
+	}
+	total := 0
+	for i := range out {
+		total += needs(i)
+	}
+	if total == 0 {
+		return
+	}
+	block := memory.Streamed(total)
+	for i := range out {
+		if size := needs(i); size > 0 {
+			out[i].Storage, block = tensor.Of(block[:size], size), block[size:]
+		}
+	}
 }
 
 // collect copies the outputs that were not computed in the caller's memory.

@@ -8,8 +8,10 @@ func reserve(size int) []byte {
 	if err != nil {
 		return nil
 	}
-	_ = unix.Madvise(slab, unix.MADV_HUGEPAGE) // only a hint
+	preferHugePages(slab)
 	return slab
 }
+
+func preferHugePages(pages []byte) { _ = unix.Madvise(pages, unix.MADV_HUGEPAGE) } // only a hint
 
 func release(slab []byte) { _ = unix.Munmap(slab) } // it fails only for what was never mapped

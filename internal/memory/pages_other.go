@@ -4,4 +4,6 @@ package memory
 
 func reserve(int) []byte { return nil }
 
+func preferHugePages([]byte) {}
+
 func release([]byte) {}

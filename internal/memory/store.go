@@ -62,6 +62,16 @@ func (s *Store) Allocate(size int) []byte {
 // OnHeap returns size zero bytes of the Go heap, aligned to a cache line.
 func OnHeap(size int) []byte { return aligned(make([]byte, size+cacheLine), cacheLine)[:size:size] }
 
+// Streamed is [OnHeap] for bytes that are read from end to end again and again, which is faster on huge pages.
+func Streamed(size int) []byte {
+	data := OnHeap(size)
+	if size >= 2*hugePage {
+		pages := aligned(data, hugePage)
+		preferHugePages(pages[:len(pages)/hugePage*hugePage])
+	}
+	return data
+}
+
 // padded adds a spare line, so that a kernel may read a whole vector at the end of a block.
 func padded(size int) int { return (size+cacheLine-1)&^(cacheLine-1) + cacheLine }
 
