@@ -44,31 +44,42 @@ func randomPrompt(length int) []int64 {
 	return prompt
 }
 
-// BenchmarkToken gives the median time of the 64 tokens around a length, and the rate at which they read weights and cache.
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// tokenSeconds returns the median time of the 64 tokens after a prompt.
+func tokenSeconds(b *testing.B, g *generate.Generator, prompt []int64) float64 {
+	var times []float64
+	var last time.Time
+	for _, err := range g.Stream(b.Context(), prompt, settings{MaxTokens: 65, IgnoreEnd: true}) {
+		if err != nil {
+			b.Fatal(err)
+		}
+		if !last.IsZero() {
+			times = append(times, time.Since(last).Seconds())
+		}
+		last = time.Now()
+	}
+	return median(times)
+}
+
+// BenchmarkToken gives the rate at which the tokens around a length read weights and cache. It takes turns with the measure of memory, which moves with the host's load.
 func BenchmarkToken(b *testing.B) {
 	g := openStored(b, "generate_llama", generate.Variant("q4"))
 	for _, length := range []int{128, 4096} {
-		prompt := randomPrompt(length - 32)
+		prompt, bytes := randomPrompt(length-32), float64(llamaWeightBytes+length*llamaPositionBytes)
 		b.Run(fmt.Sprint(length), func(b *testing.B) {
-			var times []time.Duration
+			var times, rates, shares []float64
 			for b.Loop() {
-				var last time.Time
-				for _, err := range g.Stream(b.Context(), prompt, settings{MaxTokens: 65, IgnoreEnd: true}) {
-					if err != nil {
-						b.Fatal(err)
-					}
-					if !last.IsZero() {
-						times = append(times, time.Since(last))
-					}
-					last = time.Now()
-				}
+				seconds := tokenSeconds(b, g, prompt)
+				rate := cpu.MeasureLimits(runtime.GOMAXPROCS(0)).Bytes
+				times, rates, shares = append(times, seconds), append(rates, rate), append(shares, bytes/seconds/rate)
 			}
-			slices.Sort(times)
-			median := times[len(times)/2].Seconds()
-			rate := float64(llamaWeightBytes+length*llamaPositionBytes) / median
-			b.ReportMetric(1e3*median, "ms/token")
-			b.ReportMetric(rate/1e9, "GB/s")
-			b.ReportMetric(100*rate/cpu.MeasureLimits(runtime.GOMAXPROCS(0)).Bytes, "%-of-memory")
+			b.ReportMetric(1e3*median(times), "ms/token")
+			b.ReportMetric(median(rates)/1e9, "memory-GB/s")
+			b.ReportMetric(100*median(shares), "%-of-memory")
 		})
 	}
 }
