@@ -138,69 +138,6 @@ func addOrReplaceGo(scores, terms []float32, limit float32) {
 	}
 }
 
-// RowsAhead is memory to bring into cache. For each row that it reads, a micro-kernel asks for
-// so many bytes, and moves on by stride. The zero value is none.
-type RowsAhead struct {
-	start         uintptr
-	bytes, stride int
-}
-
-// Ahead returns so many elements for each row, from an offset into data. They may pass its end.
-func Ahead(data []float32, offset, each, stride int) RowsAhead {
-	return RowsAhead{uintptr(unsafe.Pointer(unsafe.SliceData(data))) + uintptr(4*offset), 4 * each, 4 * stride}
-}
-
-func (a RowsAhead) from(row int) *RowsAhead {
-	a.start += uintptr(row * a.stride)
-	return &a
-}
-
-// DotRows sets y[r] to the dot product of x with the row at rows[r*stride].
-func DotRows(y, x, rows []float32, stride int, ahead RowsAhead) {
-	for lo, hi := range rowSpans(len(y), len(x), rows, stride) {
-		dotRows(y[lo:hi], x, rows[lo*stride:], stride, ahead.from(lo))
-	}
-}
-
-func dotRowsGo(y, x, rows []float32, stride int, _ *RowsAhead) {
-	for r := range y {
-		y[r] = dotGo(x, rows[r*stride:])
-	}
-}
-
-// WeighRows adds to y, for each r, weights[r] times the row at rows[r*stride].
-func WeighRows(y, weights, rows []float32, stride int, ahead RowsAhead) {
-	for lo, hi := range rowSpans(len(weights), len(y), rows, stride) {
-		weighRows(y, weights[lo:hi], rows[lo*stride:], stride, ahead.from(lo))
-	}
-}
-
-func weighRowsGo(y, weights, rows []float32, stride int, _ *RowsAhead) {
-	for r, weight := range weights {
-		for i, v := range rows[r*stride:][:len(y)] {
-			y[i] += weight * v
-		}
-	}
-}
-
-// rowSpans checks that data holds count rows of a positive size, and cuts them into short runs.
-func rowSpans(count, size int, data []float32, stride int) func(yield func(lo, hi int) bool) {
-	return func(yield func(lo, hi int) bool) {
-		if size < 1 || stride < 0 || count > 0 && (count-1)*stride+size > len(data) {
-			panic("simd: rows are outside their data")
-		}
-		step := count
-		if count*size > maxSpan { // which spares most calls a division
-			step = max(maxSpan/size, 1)
-		}
-		for lo := 0; lo < count; lo += step {
-			if !yield(lo, min(lo+step, count)) {
-				return
-			}
-		}
-	}
-}
-
 // Rotate turns each pair (a, b) of elements half the length of x apart into
 // (a*cos - b*sin, b*cos + a*sin). For b it takes the cosine and the sine that
 // lie the given distance further on.

@@ -124,50 +124,6 @@ func expColumnsAVX2(scores, peak, total, keep []float32, rows int)
 //go:noescape
 func expColumnsNEON(scores, peak, total, keep []float32, rows int)
 
-func dotRows(y, x, rows []float32, stride int, ahead *RowsAhead) {
-	switch {
-	case onAMD64 && level == AVX512:
-		dotRowsAVX512(y, x, rows, stride, ahead)
-	case onAMD64 && level >= AVX2:
-		dotRowsAVX2(y, x, rows, stride, ahead)
-	case onARM64 && level == NEON:
-		dotRowsNEON(y, x, rows, stride, ahead)
-	default:
-		dotRowsGo(y, x, rows, stride, ahead)
-	}
-}
-
-//go:noescape
-func dotRowsAVX512(y, x, rows []float32, stride int, ahead *RowsAhead)
-
-//go:noescape
-func dotRowsAVX2(y, x, rows []float32, stride int, ahead *RowsAhead)
-
-//go:noescape
-func dotRowsNEON(y, x, rows []float32, stride int, ahead *RowsAhead)
-
-func weighRows(y, weights, rows []float32, stride int, ahead *RowsAhead) {
-	switch {
-	case onAMD64 && level == AVX512:
-		weighRowsAVX512(y, weights, rows, stride, ahead)
-	case onAMD64 && level >= AVX2:
-		weighRowsAVX2(y, weights, rows, stride, ahead)
-	case onARM64 && level == NEON:
-		weighRowsNEON(y, weights, rows, stride, ahead)
-	default:
-		weighRowsGo(y, weights, rows, stride, ahead)
-	}
-}
-
-//go:noescape
-func weighRowsAVX512(y, weights, rows []float32, stride int, ahead *RowsAhead)
-
-//go:noescape
-func weighRowsAVX2(y, weights, rows []float32, stride int, ahead *RowsAhead)
-
-//go:noescape
-func weighRowsNEON(y, weights, rows []float32, stride int, ahead *RowsAhead)
-
 func rotate(y, x, cos, sin []float32, count, half, distance int) {
 	switch {
 	case onAMD64 && level == AVX512:

@@ -91,26 +91,31 @@ func TestExpColumns(t *testing.T) {
 	})
 }
 
-func TestRowsOfACache(t *testing.T) {
+func TestFewVectors(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		random := rand.New(rand.NewPCG(5, 6))
 		small := func(n int) []float32 { return simdtest.Integers[float32](t, random, n, -4, 4) }
 		for size := 1; size < 270; size += 1 + size/20 {
-			count, stride := 1+size%5, size+size%3
-			rows, x, weights := small((count-1)*stride+size), small(size), small(count)
-			dots, wantDots, wantSum := small(count), make([]float32, count), slices.Clone(x)
-			for i := range count * size {
-				element := rows[i/size*stride+i%size]
-				wantDots[i/size] += element * x[i%size]
-				wantSum[i%size] += element * weights[i/size]
-			}
-			simd.DotRows(dots, x, rows, stride, simd.RowsAhead{})
-			if !slices.Equal(dots, wantDots) {
-				t.Fatalf("DotRows of %d: got %v, want %v", size, dots, wantDots)
-			}
-			simd.WeighRows(x, weights, rows, stride, simd.RowsAhead{})
-			if !slices.Equal(x, wantSum) {
-				t.Fatalf("WeighRows of %d: got %v, want %v", size, x, wantSum)
+			for count := 1; count <= simd.MostVectors(); count++ {
+				rows := []int{1, 2, 4, 7, 9, 130}[random.IntN(6)]
+				p := simd.FewVectors{Count: count, RowCount: rows, Size: size, VectorStride: size + size%2, WeightStride: rows + size%4, RowStride: size + size%3}
+				p.Vectors, p.Weights, p.Rows = small((count-1)*p.VectorStride+size), small((count-1)*p.WeightStride+rows), small((rows-1)*p.RowStride+size)
+				dots := p
+				dots.Weights = small(len(p.Weights))
+				wantDots, wantSums := slices.Clone(dots.Weights), slices.Clone(p.Vectors)
+				for i := range count * rows {
+					vector, weight, row := i/rows*p.VectorStride, i/rows*p.WeightStride+i%rows, p.Rows[i%rows*p.RowStride:][:size]
+					wantDots[weight] = 0
+					for at, element := range row {
+						wantDots[weight] += element * p.Vectors[vector+at]
+						wantSums[vector+at] += element * p.Weights[weight]
+					}
+				}
+				dots.Dot()
+				p.Weigh()
+				if !slices.Equal(dots.Weights, wantDots) || !slices.Equal(p.Vectors, wantSums) {
+					t.Fatalf("%d vectors of %d: got %v and %v, want %v and %v", count, size, dots.Weights, p.Vectors, wantDots, wantSums)
+				}
 			}
 		}
 	})

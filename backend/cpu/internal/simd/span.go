@@ -19,3 +19,21 @@ func spans(n int) iter.Seq2[int, int] {
 		}
 	}
 }
+
+// rowSpans checks that data holds count rows of a positive size, and cuts them into short runs.
+func rowSpans(count, size int, data []float32, stride int) func(yield func(lo, hi int) bool) {
+	return func(yield func(lo, hi int) bool) {
+		if size < 1 || stride < 0 || count > 0 && (count-1)*stride+size > len(data) {
+			panic("simd: rows are outside their data")
+		}
+		step := count
+		if count*size > maxSpan { // which spares most calls a division
+			step = max(maxSpan/size, 1)
+		}
+		for lo := 0; lo < count; lo += step {
+			if !yield(lo, min(lo+step, count)) {
+				return
+			}
+		}
+	}
+}

@@ -35,11 +35,14 @@ type decode struct {
 }
 
 // A query's span has the first and the end of the keys that matter to it in a chunk, and where it and its head of the cache start.
+// The first of some queries that read the same rows, and are evenly spaced, also has their number and that spacing.
 const (
 	spanLo = iota
 	spanHi
 	spanQuery
 	spanHead
+	spanCount
+	spanSpacing
 	intsPerSpan
 )
 
@@ -139,26 +142,45 @@ func (d *decode) attend(f *backend.Frame, worker, task int) {
 	for i := range d.queries {
 		head, query := d.queryOf(&c, i)
 		r := d.reach(f, c.batch, head, query)
-		*(*[intsPerSpan]int)(spans[i*intsPerSpan:]) = [...]int{max(r.lo, c.lo), min(r.hi, c.hi), d.q.start(c.batch, head, query), head/d.group - c.head}
+		*(*[intsPerSpan]int)(spans[i*intsPerSpan:]) = [intsPerSpan]int{max(r.lo, c.lo), min(r.hi, c.hi), d.q.start(c.batch, head, query), head/d.group - c.head}
 		clear(parts[i*partLen:][:partLen])
 	}
+	groupSpans(spans[:d.queries*intsPerSpan])
 	firstValues, _ := d.values.rows(f, c.batch, c.head, c.lo)
-	d.stream(f, &d.keys, &c, spans, firstValues, func(i, lo, hi int, rows []float32, stride int, ahead simd.RowsAhead) {
-		simd.DotRows(weights[i*d.chunkKeys:][lo:hi], q[spans[i*intsPerSpan+spanQuery]:][:d.q.size], rows, stride, ahead)
-	})
+	d.stream(f, &d.keys, &c, spans, firstValues, func(i int, p simd.FewVectors) {
+		span := spans[i*intsPerSpan:]
+		p.Vectors, p.VectorStride = q[span[spanQuery]:], span[spanSpacing]
+		p.Dot()
+	}, weights)
 	for i := range d.queries {
 		parts[i*partLen+d.y.size], parts[i*partLen+d.y.size+1] = d.weigh(f, &c, i, weights[i*d.chunkKeys:], spans[i*intsPerSpan:])
 	}
 	nextKeys, _ := d.keys.rows(f, next.batch, next.head, next.lo)
-	d.stream(f, &d.values, &c, spans, nextKeys, func(i, lo, hi int, rows []float32, stride int, ahead simd.RowsAhead) {
-		simd.WeighRows(parts[i*partLen:][:d.y.size], weights[i*d.chunkKeys:][lo:hi], rows, stride, ahead)
-	})
+	d.stream(f, &d.values, &c, spans, nextKeys, func(i int, p simd.FewVectors) {
+		p.Vectors, p.VectorStride = parts[i*partLen:], partLen
+		p.Weigh()
+	}, weights)
 }
 
-// stream gives each query, a block at a time, the rows of a chunk that matter to it, counted from the chunk's start. Each
+// groupSpans finds the queries that one call of a micro-kernel can take.
+func groupSpans(spans []int) {
+	for len(spans) > 0 {
+		first, count, spacing := spans, 1, 0
+		for spans = spans[intsPerSpan:]; len(spans) > 0 && count < simd.MostVectors(); spans = spans[intsPerSpan:] {
+			distance := spans[spanQuery] - first[spanQuery]
+			sameRows := spans[spanLo] == first[spanLo] && spans[spanHi] == first[spanHi] && spans[spanHead] == first[spanHead]
+			if !sameRows || distance < 0 || count > 1 && distance != count*spacing {
+				break
+			}
+			count, spacing = count+1, distance/count
+		}
+		first[spanCount], first[spanSpacing] = count, spacing
+	}
+}
+
+// stream gives each group of queries, a block at a time, the rows of a chunk that matter to it, and their weights. Each
 // fetches its share of the next block, or after the last of what follows, so that memory is busy while they compute.
-func (d *decode) stream(f *backend.Frame, from *cache, c *chunk, spans []int, follows []float32,
-	use func(query, lo, hi int, rows []float32, stride int, ahead simd.RowsAhead)) {
+func (d *decode) stream(f *backend.Frame, from *cache, c *chunk, spans []int, follows []float32, use func(query int, p simd.FewVectors), weights []float32) {
 	width := d.heads * from.fresh.size
 	share := ints.CeilDiv(width, d.queries)
 	for first := c.lo; first < c.hi; {
@@ -171,15 +193,21 @@ func (d *decode) stream(f *backend.Frame, from *cache, c *chunk, spans []int, fo
 		if end < from.runEnd(first, c.hi) {
 			next = rows[(end-first)*stride:]
 		}
-		offset, step := share, stride // a part of each row, unless the rows are one piece of memory
-		if stride == width {
-			offset, step = (end-first)*share, share
-		}
-		for i := range d.queries {
+		for i := 0; i < d.queries; i += spans[i*intsPerSpan+spanCount] {
 			span := spans[i*intsPerSpan:][:intsPerSpan]
-			if lo, hi := max(span[spanLo], first), min(span[spanHi], end); lo < hi {
-				use(i, lo-c.lo, hi-c.lo, rows[(lo-first)*stride+span[spanHead]*headStride:], stride, simd.Ahead(next, i*offset, share, step))
+			lo, hi, count := max(span[spanLo], first), min(span[spanHi], end), span[spanCount]
+			if lo >= hi {
+				continue
 			}
+			ahead := simd.Ahead(next, i*share, count*share, stride) // a part of each row
+			if stride == width {                                    // the rows are one piece of memory
+				ahead = simd.Ahead(next, i*share*(end-first), count*share, count*share)
+			}
+			use(i, simd.FewVectors{
+				Count: count, RowCount: hi - lo, Size: from.fresh.size, Ahead: ahead,
+				Rows: rows[(lo-first)*stride+span[spanHead]*headStride:], RowStride: stride,
+				Weights: weights[i*d.chunkKeys+lo-c.lo:], WeightStride: d.chunkKeys,
+			})
 		}
 		first = end
 	}

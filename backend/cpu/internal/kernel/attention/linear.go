@@ -73,7 +73,7 @@ func (r *recurrence) advance(f *backend.Frame, state, update []float32, at posit
 	k, v := read(&r.k, inK, at.head), read(&r.v, inV, at.head)
 	if rates := backend.In[float32](f, inRate); rates != nil {
 		clear(update)
-		simd.WeighRows(update, k, state, size, simd.RowsAhead{})
+		addProduct(update, k, state)
 		simd.Sub(update, v, update)
 		// One rate for all heads gives each a size, and so a stride, of 0.
 		simd.MulScalar(update, update, r.rate.from(rates, at.batch, at.head, at.query)[0])
@@ -86,7 +86,13 @@ func (r *recurrence) advance(f *backend.Frame, state, update []float32, at posit
 	for head := at.head * group; head < (at.head+1)*group; head++ {
 		y := r.y.row(backend.Out[float32](f, outY), at.batch, head, at.query)
 		clear(y)
-		simd.WeighRows(y, read(&r.q, inQ, head), state, size, simd.RowsAhead{})
+		addProduct(y, read(&r.q, inQ, head), state)
 		simd.MulScalar(y, y, r.scale)
 	}
+}
+
+// addProduct adds x·matrix to y.
+func addProduct(y, x, matrix []float32) {
+	p := simd.FewVectors{Count: 1, RowCount: len(x), Size: len(y), Vectors: y, Weights: x, Rows: matrix, RowStride: len(y)}
+	p.Weigh()
 }

@@ -20,8 +20,6 @@ var _ = describe("attention", func(f *vec.File) {
 		f.Kernel(fmt.Sprintf("columnProduct%d(args *columnArgs)", i+1), on, func(k *vec.Kernel) { columnProduct(k, i+1, false) })
 	}
 	f.Kernel("expColumns(scores, peak, total, keep []float32, rows int)", vec.All, expColumns)
-	f.Kernel("dotRows(y, x, rows []float32, stride int, ahead *RowsAhead)", vec.All, dotRows)
-	f.Kernel("weighRows(y, weights, rows []float32, stride int, ahead *RowsAhead)", vec.All, weighRows)
 	f.Kernel("rotate(y, x, cos, sin []float32, count, half, distance int)", vec.All, rotate)
 })
 
@@ -177,100 +175,6 @@ func expColumns(k *vec.Kernel) {
 			k.Inc(p, k.Bytes())
 		}
 	})
-}
-
-// rowPrefetcher returns what fetches the next row of the simd.RowsAhead in the argument ahead.
-func rowPrefetcher(k *vec.Kernel) func() {
-	row := k.Int(k.Arg("ahead").Field("RowsAhead_start"))
-	return func() {
-		ahead := k.Arg("ahead")
-		line, end := k.Int(row), k.Plus(row, ahead.Field("RowsAhead_bytes"))
-		k.While(line.Below(end), func() {
-			k.Prefetch(1, line.At(0))
-			k.Inc(line, 64)
-		})
-		k.Inc(row, ahead.Field("RowsAhead_stride"))
-	}
-}
-
-func dotRows(k *vec.Kernel) {
-	y, x, row, stride := k.Arg("y"), k.Arg("x"), k.Arg("rows"), k.Times(k.Arg("stride"), 4)
-	last, prefetch := k.Scratch(8), rowPrefetcher(k)
-	for _, count := range []int{4, 1} {
-		k.StoreScalar(vec.Int64, last, k.Plus(k.Times(k.Minus(k.Len("y"), count), 4), k.Arg("y")))
-		k.While(y.AtMost(last), func() {
-			sums, rows := make([]vec.Vec, count), make([]vec.Int, count)
-			for r := range rows {
-				prefetch()
-				sums[r], rows[r] = k.Zero(), k.Int(row)
-				k.Inc(row, stride)
-			}
-			k.Each(k.Len("x"), 4, func(s vec.Span) {
-				factors := s.Load(x)
-				for r, sum := range sums {
-					k.Accumulate(sum, factors, s.Load(rows[r]))
-				}
-			})
-			storeTotals(k, y, sums)
-			k.Inc(y, 4*count)
-		})
-	}
-}
-
-// storeTotals stores the sum of each vector's lanes. On x86, four together take less than half the shuffles.
-func storeTotals(k *vec.Kernel, y vec.Int, sums []vec.Vec) {
-	if k.IsNEON() || len(sums) != 4 {
-		for r, sum := range sums {
-			k.StoreFirst(y.At(4*r), k.Fold(sum, k.Add))
-		}
-		return
-	}
-	merge := func(kind string, a, b vec.Vec) vec.Vec {
-		return k.Add(k.X86("VUNPCKL"+kind, b, a), k.X86("VUNPCKH"+kind, b, a))
-	}
-	totals := merge("PD", merge("PS", sums[0], sums[1]), merge("PS", sums[2], sums[3])) // of each 16 bytes
-	if k.IsAVX512() {
-		const swapHalves, swapQuarters = 0x4e, 0xb1
-		totals = k.Add(totals, k.X86("VSHUFF32X4", swapHalves, totals, totals))
-		totals = k.Add(totals, k.X86("VSHUFF32X4", swapQuarters, totals, totals))
-	} else {
-		totals = k.Add(totals, k.X86("VPERM2F128", 1, totals, totals))
-	}
-	k.Raw("VMOVUPS %v, %v", totals.As("X"), y.At(0))
-}
-
-func weighRows(k *vec.Kernel) {
-	y, rows, left, stride := k.Arg("y"), k.Arg("rows"), k.Len("y"), k.Times(k.Arg("stride"), 4)
-	strip := func(vectors int, tail *vec.Tail) {
-		prefetch := rowPrefetcher(k)
-		sums := make([]vec.Vec, vectors)
-		for v := range sums {
-			sums[v] = k.LoadTail(y.At(v*k.Bytes()), tail)
-		}
-		row, weight := k.Int(rows), k.Arg("weights")
-		k.Repeat(k.Len("weights"), func() {
-			prefetch()
-			factor := k.Factor(weight.At(0))
-			for v, sum := range sums {
-				k.Accumulate(sum, k.LoadTail(row.At(v*k.Bytes()), tail), factor)
-			}
-			k.Inc(row, stride)
-			k.Inc(weight, 4)
-		})
-		for v, sum := range sums {
-			k.StoreTail(y.At(v*k.Bytes()), sum, tail)
-		}
-		k.StoreScalar(vec.Int64, k.Arg("ahead").Field("RowsAhead_bytes"), k.Int(0)) // the first strip has fetched them
-	}
-	for _, vectors := range []int{8, 4, 2, 1} {
-		k.While(left.AtLeast(vectors*k.Lanes()), func() {
-			strip(vectors, nil)
-			k.Inc(y, vectors*k.Bytes())
-			k.Inc(rows, vectors*k.Bytes())
-			k.Dec(left, vectors*k.Lanes())
-		})
-	}
-	k.If(left.Above(0), func() { strip(1, k.Tail(left)) })
 }
 
 func rotate(k *vec.Kernel) {
