@@ -12,7 +12,7 @@ const (
 	// Queries that would fill at most one part in fewQueriesPerVector of a vector go one at a time.
 	fewQueriesPerVector = 4
 	// The keys are cut into about usualChunks, each a task, of shortestChunk to longestChunk keys.
-	usualChunks, shortestChunk, longestChunk = 32, 32, 256
+	usualChunks, shortestChunk, longestChunk = 16, 64, 256
 	// blockBytes of the cache stay in the nearest one for all the queries that read them, while as many more are fetched.
 	blockBytes = 12 << 10
 )
