@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -47,7 +46,7 @@ type task struct {
 	ready *prepared // nil if the step is late
 	// allocates is set if the outputs are outside the arena.
 	allocates bool
-	ahead     pool.Region // the weights of the next task that has any
+	ahead     pool.Ahead  // the weights of the next tasks that have any
 	faultAt   int         // its place among the tasks that may fail on its device
 	stored    []placement // the outputs outside the arena, each with the number of its storage
 	replaced  []int32     // the slots, no longer needed, that had those storages
@@ -223,7 +222,7 @@ func (p *program) listTasks(b *binding) {
 	for _, output := range p.outputs {
 		needed[output.slot] = true
 	}
-	var ahead pool.Region
+	var ahead pool.Ahead
 	for i, s := range slices.Backward(p.steps) {
 		ready := b.prepared[i]
 		if ready != nil && ready.known || !slices.ContainsFunc(s.out, func(slot int32) bool { return slot != 0 && needed[slot] }) {
@@ -233,7 +232,10 @@ func (p *program) listTasks(b *binding) {
 			needed[slot] = true
 		}
 		b.tasks = append(b.tasks, task{step: s, index: i, ready: ready, allocates: ready == nil || !ready.fitsArena(), ahead: ahead})
-		ahead = cmp.Or(s.weights, ahead)
+		if s.weights.Bytes > 0 {
+			copy(ahead[1:], ahead[:])
+			ahead[0] = s.weights
+		}
 	}
 	slices.Reverse(b.tasks)
 }

@@ -145,7 +145,7 @@ func compileProgram(g *graph.Graph, outputs []string, config Config) (plan *prog
 		plan.branch, plan.inputs[branch.input].unused = branch, false
 	}
 	plan.feeds, plan.report = feeds, c.rewriter.Report
-	plan.grows = plan.mayGrow()
+	plan.grows, plan.evictsSteps = plan.mayGrow(), plan.packedBytes() > cachedWeights
 	return plan, nil
 }
 

@@ -36,6 +36,8 @@ type program struct {
 	guessing sync.WaitGroup // the bindings that are being made ahead of their runs
 	grows    bool           // its bindings may be open
 	closed   bool
+
+	evictsSteps bool // its weights push its own steps out of the caches in each run
 }
 
 // close gives back the memory at once. No run may be in flight; later ones fail. It does nothing to nil.

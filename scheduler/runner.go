@@ -142,6 +142,9 @@ func (r *runner) runTasks(tasks []task) error {
 	state := r.frame.FrameState
 	for i := range tasks {
 		t := &tasks[i]
+		if r.plan.evictsSteps && i+2 < len(tasks) {
+			prefetchTasks(&tasks[i+1], &tasks[i+2])
+		}
 		r.current = t.step
 		state.In, state.Out = t.in, t.out
 		state.Team.Ahead = t.ahead

@@ -206,7 +206,7 @@ func (p *program) stackFor(key stackKey, m *member) (*stacked, error) {
 	return s, nil
 }
 
-func (p *program) bindStack(key stackKey, like []backend.Cell, ahead pool.Region) (*stacked, error) {
+func (p *program) bindStack(key stackKey, like []backend.Cell, ahead pool.Ahead) (*stacked, error) {
 	original := p.steps[key.step]
 	s := &stacked{cells: make([]backend.Cell, 1), sources: make([]int32, 1), axis: key.axis}
 	add := func(slot int32) (int32, operator.Info) {

@@ -2,7 +2,7 @@ package pool
 
 import "unsafe"
 
-// mostAhead bytes of a worker's second cache may go to what it will read next.
+// mostAhead bytes of each region may wait in a thread's second cache.
 const mostAhead = 256 << 10
 
 // Region is memory that is only ever prefetched, so it need not be kept alive.
@@ -16,27 +16,42 @@ func RegionOf(data []byte) Region {
 	return Region{uintptr(unsafe.Pointer(unsafe.SliceData(data))), len(data)}
 }
 
-// fetcher brings in the start of a worker's share of a region, while the worker has nothing else to do.
+// Ahead is the regions that the next loops will read, in order.
+type Ahead [3]Region
+
+// fetcher brings in the start of a thread's share of each region, while the thread has nothing else to do.
 type fetcher struct {
-	whole, left Region
+	whole, left Ahead
 }
 
-// aim picks the share of a seat, unless that region is being fetched already.
-func (f *fetcher) aim(r Region, seat, seats int) {
-	if r != f.whole {
+// aim picks the shares of a seat, but for those that are being fetched already.
+func (f *fetcher) aim(ahead *Ahead, seat, seats int) {
+	if *ahead == f.whole {
+		return
+	}
+	for i, r := range ahead {
 		share := r.Bytes / seats
-		f.whole, f.left = r, Region{r.start + uintptr(seat*share), min(share, mostAhead)}
+		left := Region{r.start + uintptr(seat*share), min(share, mostAhead)}
+		if i+1 < len(ahead) && f.whole[i+1] == r {
+			left = f.left[i+1]
+		}
+		f.whole[i], f.left[i] = r, left
 	}
 }
 
 // step fetches a few lines, and reports whether there were any.
 func (f *fetcher) step() bool {
-	if f.left.Bytes <= 0 {
-		return false
+	for i := range f.left {
+		if r := &f.left[i]; r.Bytes > 0 {
+			prefetch(r.start)
+			*r = Region{r.start + prefetchBytes, r.Bytes - prefetchBytes}
+			return true
+		}
 	}
-	prefetch(f.left.start)
-	f.left = Region{f.left.start + prefetchBytes, f.left.Bytes - prefetchBytes}
-	return true
+	return false
 }
+
+// Prefetch asks for the first few lines at p.
+func Prefetch[T any](p *T) { prefetch(uintptr(unsafe.Pointer(p))) }
 
 const prefetchBytes = 4 * cacheLine

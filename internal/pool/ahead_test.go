@@ -10,11 +10,12 @@ func TestAWorkerFetchesTheStartOfItsShareOnce(t *testing.T) {
 	} {
 		var f fetcher
 		region := RegionOf(make([]byte, c.bytes))
-		f.aim(region, c.seat, c.seats)
-		first, fetched := int(f.left.start-region.start), 0
+		ahead := []Ahead{{1: region}, {region}}
+		f.aim(&ahead[0], c.seat, c.seats)
+		first, fetched := int(f.left[1].start-region.start), 0
 		for f.step() {
 			fetched += prefetchBytes
-			f.aim(region, c.seat, c.seats) // as after each loop of a step that has no weights
+			f.aim(&ahead[min(fetched/1024, 1)], c.seat, c.seats) // as after each loop, while the region comes nearer
 		}
 		if first != c.first || fetched != c.fetched {
 			t.Errorf("%+v: got %d bytes from %d on", c, fetched, first)

@@ -91,7 +91,7 @@ func (w *worker) serve() {
 		s.scratch = w.scratch
 		team.workGuarded(s.index)
 		s.scratch = nil
-		w.ahead.aim(team.Ahead, s.index, len(team.seats))
+		w.ahead.aim(&team.Ahead, s.index, len(team.seats))
 		w.mailbox.Store(nil)
 		team.helping.Add(-1)
 	}

@@ -18,13 +18,14 @@ type Body interface {
 type Team struct {
 	Threads int             // the most goroutines in a loop, the caller included
 	Done    <-chan struct{} // once it is closed, loops end early
-	// Ahead is what a later loop will read in order. Workers fetch their shares of it while they wait, which keeps memory busy between loops.
-	Ahead Region
+	// Ahead is what later loops will read. Threads fetch their shares of it while they wait, which keeps memory busy between loops.
+	Ahead Ahead
 
 	body         Body
 	count, grain int
 	piece        int // the most items between two looks at Done
 	timeSlice    timeSlice
+	ahead        fetcher // the caller's own
 	seats        []seat
 	loops        uint            // that could be shared
 	firstWorker  int             // of the last loop, which is likely to be awake and to have the team's data in its cache
@@ -173,8 +174,11 @@ func (t *Team) gather() {
 	}
 	// A worker that is long in coming may have lost its CPU.
 	const patience = 32 * spinChecks
+	t.ahead.aim(&t.Ahead, 0, len(t.seats))
 	for polls := 1; t.helping.Load() != 0; polls++ {
-		pause()
+		if !t.ahead.step() {
+			pause()
+		}
 		if polls >= patience && polls%spinChecks == 0 {
 			makeWay(clock.Since(epoch))
 		}

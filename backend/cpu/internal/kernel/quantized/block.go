@@ -141,7 +141,7 @@ const taskRows = 64
 // boundBlocks is a BlockLayer for one shape. It first arranges the rows in
 // tiles; then each task multiplies some of them with a run of panels.
 type boundBlocks struct {
-	*blockWeights
+	blockWeights
 	quant.MatMulNBits
 	activation simd.Activation
 	rounds     bool // the input to int8
@@ -159,13 +159,13 @@ type boundBlocks struct {
 }
 
 func (k blockLayer) Bind(op BlockLayer, n *backend.Node) (backend.Step, error) {
-	const runBytes, manyRows = 20 << 10, 16
+	const runBytes, manyRows = 32 << 10, 16
 	rows := n.Out[0].Len() / op.Product.N
 	unit := k.unit.For(rows, op.Product.K, min(op.Product.N, unitColumns))
 	if unit != nil || op.Product.AccuracyLevel != quant.AccuracyInt8 && rows >= manyRows {
 		return k.bindUnpacking(op, n, unit), nil
 	}
-	l := &boundBlocks{blockWeights: k.weights, bytes: k.bytes, MatMulNBits: op.Product, activation: simd.Activation(op.Activation)}
+	l := &boundBlocks{blockWeights: *k.weights, bytes: k.bytes, MatMulNBits: op.Product, activation: simd.Activation(op.Activation)}
 	l.plain = !n.In[blockBias].Present() && !n.In[blockResidual].Present() && op.Activation.Kind == operator.ActNone
 	l.rounds = l.AccuracyLevel == quant.AccuracyInt8
 	l.rows, l.depth, l.tallest = n.Out[0].Len()/l.N, l.blocks*l.BlockSize, simd.BlockGemmRows(l.rounds)
