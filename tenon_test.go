@@ -117,15 +117,15 @@ func TestRunIntoAllocatesNothing(t *testing.T) {
 	model := openModel(t, networkModel())
 	ins := []tenon.Values{{"x": testkit.Random(4, 4, 8, 32, 32)}, {"x": testkit.Random(5, 1, 8, 32, 32)}}
 	out := tenon.Values{}
-	allocations := testing.AllocsPerRun(10, func() {
+	runBoth := func() {
 		for _, in := range ins {
 			if err := model.RunInto(t.Context(), in, out); err != nil {
 				t.Fatal(err)
 			}
 		}
-	})
-	if allocations != 0 {
-		t.Errorf("two warm runs allocate %v times\n%s", allocations, model.Explain())
+	}
+	if count := allocations(runBoth, runBoth); count != 0 {
+		t.Errorf("two warm runs allocate %v times\n%s", count, model.Explain())
 	}
 }
 

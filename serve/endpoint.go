@@ -67,10 +67,7 @@ func (e *endpoint) swap(next *instance) error {
 	if old != nil {
 		e.instances.Delete(old.model)
 	}
-	if old != nil && old.generates() {
-		old.text.generator.DropCaches() // they would keep the old model open
-	}
-	return err
+	return errors.Join(err, old.closeGenerator())
 }
 
 // close leaves open a model that the server was given so.
@@ -78,7 +75,7 @@ func (e *endpoint) close() error {
 	if e.Opened != nil {
 		return nil
 	}
-	return e.holder.Close()
+	return errors.Join(e.holder.Close(), e.newest.Load().closeGenerator())
 }
 
 // unready says why the endpoint cannot answer, if it cannot.

@@ -11,6 +11,7 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/internal/batch"
 	"github.com/tenon/tenon/serve/internal/triton"
+	"github.com/tenon/tenon/serve/internal/whole"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -97,6 +98,22 @@ func (in *instance) rowsOf(inputs tenon.Values) int {
 }
 
 func (in *instance) generates() bool { return in.text != nil && generates(in.text) }
+
+// closeGenerator frees what a generator has beside the model: its caches, and the model that embeds. It does nothing to nil.
+func (in *instance) closeGenerator() error {
+	if in == nil || !in.generates() {
+		return nil
+	}
+	return in.text.generator.Close()
+}
+
+// files returns all that the instance's models were read from.
+func (in *instance) files() whole.Snapshot {
+	if in.generates() {
+		return in.text.generator.Files()
+	}
+	return in.model.Files()
+}
 
 // isStateful reports whether a sequence's requests depend on each other.
 func (in *instance) isStateful() bool { return len(in.feedback) > 0 || in.config.Sequences != nil }

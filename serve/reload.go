@@ -119,11 +119,11 @@ func (v *version) load(to target, settled whole.Snapshot) error {
 	}
 	var served whole.Served
 	if v.Opened == nil {
-		v.newest = next.model.Files()
+		v.newest = next.files()
 		served, err = v.vet(to.file, settled)
 	}
 	if err != nil {
-		return errors.Join(err, next.model.Close())
+		return errors.Join(err, next.model.Close(), next.closeGenerator())
 	}
 	if err := v.swap(next); err != nil {
 		return err

@@ -2,8 +2,13 @@ package serve
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,6 +17,8 @@ import (
 	"time"
 
 	"github.com/tenon/tenon"
+	"github.com/tenon/tenon/onnx/onnxtest"
+	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/text/texttest"
 )
 
@@ -128,4 +135,33 @@ func TestAReloadClosesAGeneratorThatKeptCaches(t *testing.T) {
 		t.Errorf("got %v from the old model, want it closed", err)
 	}
 	f.expect(f.send(t.Context(), completeLine, `{"prompt": "x"}`), 200, `"text":"yz"`)
+}
+
+// repeater is a decoder that takes embeddings, and repeats what its embedding model makes of the last token: the one so many ids on.
+func repeater(shift int) texttest.Folder {
+	decoder, embedder := onnxtest.New(21), onnxtest.New(21)
+	decoder.Output("logits", decoder.Op("Relu", nil, decoder.Input("inputs_embeds", tensor.Float32, "batch", "sequence", 128)))
+	table := make([]float32, 128*128)
+	for id := range 128 {
+		table[id*128+(id+shift)%128] = 1
+	}
+	ids := embedder.Input("input_ids", tensor.Int64, "batch", "sequence")
+	embedder.Output("inputs_embeds", embedder.Op("Gather", nil, embedder.Constant(tensor.Of(table, 128, 128)), ids))
+	return texttest.Generator().With("onnx/model.onnx", string(decoder.Bytes())).With("onnx/embed_tokens.onnx", string(embedder.Bytes()))
+}
+
+func TestTheModelThatEmbedsIsWatchedAndClosed(t *testing.T) {
+	folder := repeater(1).Write(t, filepath.Join(t.TempDir(), "m"))
+	f := start(t, Config{}, Model{Path: folder, Poll: time.Millisecond})
+	const request = `{"prompt": "a", "max_tokens": 2, "temperature": 0}`
+	f.expect(f.send(t.Context(), completeLine, request), 200, `"text":"bc"`)
+	old, held := f.endpoint().newest.Load(), f.modelMemory.Usage().Weights
+	next := repeater(2)
+	sums := fmt.Sprintf("%x  model.onnx\n%x  embed_tokens.onnx\n", sha256.Sum256(next["onnx/model.onnx"]), sha256.Sum256(next["onnx/embed_tokens.onnx"]))
+	must(t, os.WriteFile(filepath.Join(folder, "onnx/embed_tokens.onnx"), next["onnx/embed_tokens.onnx"], 0o600))
+	must(t, os.WriteFile(filepath.Join(folder, "onnx/SHA256SUMS"), []byte(sums), 0o600))
+	eventually(t, "a reload", func() bool { return f.endpoint().newest.Load() != old })
+	eventually(t, "the old weights to go", func() bool { return f.modelMemory.Usage().Weights == held })
+	f.expect(f.send(t.Context(), completeLine, request), 200, `"text":"ce"`)
+	runtime.KeepAlive(old) // or the collector might have freed them
 }

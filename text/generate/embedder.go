@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/tenon/tenon"
@@ -19,6 +21,7 @@ var errNoEmbedder = errors.New(`but the folder has no model that embeds tokens; 
 // embedder is the model that turns tokens into vectors, for a decoder that also takes those of images or sound.
 type embedder struct {
 	model      *tenon.Model
+	location   string // of its file, from the network's folder
 	ids        tenon.Port
 	output     string
 	noFeatures tenon.Values // its other inputs, each with no rows
@@ -52,8 +55,11 @@ func (c embedderConfig) file(f *folder.Folder, variant string) (string, error) {
 }
 
 func openEmbedder(f *folder.Folder, file string, c embedderConfig, width int, options []tenon.Option) (*embedder, error) {
-	e := &embedder{output: cmp.Or(c.Outputs.Embeds, embedsName), noFeatures: tenon.Values{}}
-	var err error
+	location, err := filepath.Rel(f.BesideModel("."), file)
+	if err != nil {
+		return nil, err
+	}
+	e := &embedder{location: filepath.ToSlash(location), output: cmp.Or(c.Outputs.Embeds, embedsName), noFeatures: tenon.Values{}}
 	e.model, err = f.OpenFile(file, append(slices.Clip(options), tenon.Outputs(e.output))...)
 	if err != nil {
 		return nil, err
@@ -77,4 +83,11 @@ func openEmbedder(f *folder.Folder, file string, c embedderConfig, width int, op
 		return nil, errors.Join(err, e.model.Close())
 	}
 	return e, nil
+}
+
+// addFiles adds the model's files to the network's.
+func (e *embedder) addFiles(files map[string]fs.FileInfo) {
+	for location, info := range e.model.Files() {
+		files[path.Join(path.Dir(e.location), cmp.Or(location, path.Base(e.location)))] = info
+	}
 }

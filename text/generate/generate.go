@@ -97,15 +97,21 @@ func (g *Generator) openTokenizer(f *folder.Folder) (err error) {
 
 // Close frees the network and the caches that are kept.
 func (g *Generator) Close() error {
-	g.DropCaches()
+	g.prefixes.clear()
 	return g.network.close()
 }
 
-// DropCaches frees the caches that are kept for later prompts.
-func (g *Generator) DropCaches() { g.prefixes.clear() }
-
-// Model returns the network, for its [tenon.Model.Usage] and [tenon.Model.Files].
+// Model returns the network, for its [tenon.Model.Usage].
 func (g *Generator) Model() *tenon.Model { return g.network.model }
+
+// Files is the network's [tenon.Model.Files], with those of the model that embeds its tokens, if it has one.
+func (g *Generator) Files() map[string]fs.FileInfo {
+	files := g.network.model.Files()
+	if e := g.network.embedder; e != nil {
+		e.addFiles(files)
+	}
+	return files
+}
 
 // Tokenizer returns the folder's tokenizer.
 func (g *Generator) Tokenizer() *tokenizer.Tokenizer { return g.tokenizer }
