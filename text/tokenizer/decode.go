@@ -1,9 +1,6 @@
 package tokenizer
 
 import (
-	"encoding/hex"
-	"strings"
-
 	"github.com/tenon/tenon/text/tokenizer/internal/chars"
 	"github.com/tenon/tenon/text/tokenizer/internal/decoder"
 )
@@ -32,20 +29,10 @@ func (t *Tokenizer) Decode(ids []int64, mode DecodeMode) string {
 // a byte-fallback token such as "<0xE4>", or one of a byte-level vocabulary. Any other comes back as it is spelled.
 func (t *Tokenizer) RawBytes(id int64) []byte {
 	token, _ := t.Token(id)
-	if digits, ok := strings.CutPrefix(token, "<0x"); ok && len(digits) == 3 && digits[2] == '>' {
-		if b, err := hex.DecodeString(digits[:2]); err == nil {
-			return b
-		}
+	if b, ok := chars.FallbackByte(token); ok {
+		return []byte{b}
 	}
-	var bytes []byte
-	for _, r := range token {
-		b, ok := chars.ToByte(r)
-		if !ok {
-			return []byte(token)
-		}
-		bytes = append(bytes, b)
-	}
-	return bytes
+	return chars.AppendBytes(nil, token)
 }
 
 // Stream decodes ids as they come. What Next and then Flush return, joined, is what [Tokenizer.Decode] returns.

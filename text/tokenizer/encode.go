@@ -68,7 +68,7 @@ func (t *Tokenizer) encode(texts []string, untrusted spans, o Options) (Encoding
 	if o.SplitSpecialTokens {
 		untrusted = everything
 	}
-	w := newWorkspace()
+	w := workspaces.Get().(*workspace)
 	defer w.release()
 	var sequences [2][]token
 	for i, text := range texts {

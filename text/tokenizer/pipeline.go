@@ -39,8 +39,6 @@ const maxPooledText = 1 << 18
 
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
-func newWorkspace() *workspace { return workspaces.Get().(*workspace) }
-
 func (w *workspace) release() {
 	if cap(w.text.Bytes) <= maxPooledText {
 		workspaces.Put(w)
@@ -89,7 +87,7 @@ func (t *Tokenizer) appendWords(w *workspace, s *sequence, text aligned.Text) (e
 		for _, piece := range w.pieces {
 			next := token{id: piece.ID, word: s.words, span: word.Source(piece.Start, piece.End)}
 			if trims {
-				next.spaces = postprocessor.CountSpaces(t.model.Vocabulary().Spelling(piece, word.Bytes))
+				next.spaces = postprocessor.CountSpaces(t.model.Spelling(piece, word.Bytes))
 			}
 			s.tokens = append(s.tokens, next)
 		}

@@ -32,7 +32,7 @@ type Tokenizer struct {
 	added         *addedTokens
 	normalizer    normalizer.Normalizer
 	preTokenizer  pretokenizer.PreTokenizer
-	model         model.Model
+	model         *model.Model
 	postProcessor *postprocessor.PostProcessor
 	decoder       decoder.Decoder
 	fileOptions   Options
@@ -101,7 +101,7 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("model: %w", err)
 	}
-	t.added = newAddedTokens(f.AddedTokens, t.model.Vocabulary(), t.normalizer)
+	t.added = newAddedTokens(f.AddedTokens, t.model.Vocabulary, t.normalizer)
 	return &t, nil
 }
 
@@ -109,14 +109,14 @@ func Parse(data []byte) (*Tokenizer, error) {
 func (t *Tokenizer) FileOptions() Options { return t.fileOptions }
 
 // VocabSize returns one more than the greatest id, added tokens included.
-func (t *Tokenizer) VocabSize() int { return int(max(t.model.Vocabulary().Limit(), t.added.limit)) }
+func (t *Tokenizer) VocabSize() int { return int(max(t.model.Limit(), t.added.limit)) }
 
 // ID returns the id of a token, spelled as in the vocabulary: "##ing", "Ġthe" or "[CLS]".
 func (t *Tokenizer) ID(token string) (id int64, ok bool) {
 	if added, ok := t.added.byContent[token]; ok {
 		return int64(added), true
 	}
-	found, ok := t.model.Vocabulary().ID(token)
+	found, ok := t.model.ID(token)
 	return int64(found), ok
 }
 
@@ -128,7 +128,7 @@ func (t *Tokenizer) Token(id int64) (token string, ok bool) {
 	if added, ok := t.added.byID[int32(id)]; ok {
 		return added.pattern, true
 	}
-	return t.model.Vocabulary().Token(int32(id))
+	return t.model.Token(int32(id))
 }
 
 // IsSpecial reports whether the file marks the token with an id as special.

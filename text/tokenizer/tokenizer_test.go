@@ -157,3 +157,12 @@ func TestTokensAndIDs(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestRawBytes(t *testing.T) {
+	tok := parse(t, `{"model": {"type": "BPE", "merges": [], "vocab": {"<0xE4>": 0, "Ġä": 1, "a▁": 2, "<0xZZ>": 3}}}`)
+	for id, want := range []string{"\xe4", " \xe4", "a▁", "<0xZZ>", ""} {
+		if got := string(tok.RawBytes(int64(id))); got != want {
+			t.Errorf("token %d has the bytes %q, want %q", id, got, want)
+		}
+	}
+}

@@ -4,6 +4,8 @@ package aligned
 import (
 	"slices"
 	"unicode/utf8"
+
+	"github.com/tenon/tenon/text/tokenizer/internal/chars"
 )
 
 // Span is a range of bytes of the original text.
@@ -75,6 +77,13 @@ func (t *Text) AppendRune(r rune, source Span) {
 func (t *Text) AppendString(s string, source Span) {
 	t.Bytes = append(t.Bytes, s...)
 	t.Align(source)
+}
+
+// AppendSpelled adds each byte of other as its character in the byte-level alphabet.
+func (t *Text) AppendSpelled(other Text) {
+	for i, b := range other.Bytes {
+		t.AppendRune(chars.FromByte(b), other.Spans[i])
+	}
 }
 
 // Align gives source to the bytes that were appended to Bytes directly.

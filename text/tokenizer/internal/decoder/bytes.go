@@ -1,8 +1,6 @@
 package decoder
 
 import (
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/tenon/tenon/text/tokenizer/internal/chars"
@@ -14,15 +12,7 @@ const replacementChar = "\uFFFD"
 type byteLevel struct{ held []byte }
 
 func (d *byteLevel) push(out []string, token string) []string {
-	before := len(d.held)
-	for _, r := range token {
-		b, ok := chars.ToByte(r)
-		if !ok { // an added token is plain text
-			d.held = append(d.held[:before], token...)
-			break
-		}
-		d.held = append(d.held, b)
-	}
+	d.held = chars.AppendBytes(d.held, token)
 	text := make([]byte, 0, 64)
 	rest := d.held
 	for utf8.FullRune(rest) {
@@ -54,11 +44,9 @@ func decodeLossily(text []byte) (r rune, size int) {
 type byteFallback struct{ row []byte }
 
 func (d *byteFallback) push(out []string, token string) []string {
-	if len(token) == 6 && strings.HasPrefix(token, "<0x") && token[5] == '>' {
-		if b, err := strconv.ParseUint(token[3:5], 16, 8); err == nil {
-			d.row = append(d.row, byte(b))
-			return out
-		}
+	if b, ok := chars.FallbackByte(token); ok {
+		d.row = append(d.row, b)
+		return out
 	}
 	return append(d.flush(out), token)
 }

@@ -39,7 +39,7 @@ func (b *builder) add(p *config.Part) {
 	case "BPEDecoder":
 		b.addOnTokens(copyOf(endOfWord{suffix: p.Text("suffix")}))
 	case "CTC":
-		b.addOnTokens(copyOf(newCTC(p)))
+		b.addOnTokens(copyOf(ctc{pad: p.Text("pad_token"), delimiter: p.Text("word_delimiter_token"), clean: p.Bool("cleanup")}))
 	case "ByteFallback":
 		b.addOnTokens(copyOf(byteFallback{}))
 	case "ByteLevel":

@@ -1,10 +1,6 @@
 package decoder
 
-import (
-	"strings"
-
-	"github.com/tenon/tenon/text/tokenizer/internal/config"
-)
+import "strings"
 
 // endOfWord turns BPE's suffix into a space, except in the last token. It holds one token to know which that is.
 type endOfWord struct {
@@ -33,10 +29,6 @@ type ctc struct {
 	pad, delimiter string
 	clean          bool
 	previous       string
-}
-
-func newCTC(p *config.Part) ctc {
-	return ctc{pad: p.Text("pad_token"), delimiter: p.Text("word_delimiter_token"), clean: p.Bool("cleanup")}
 }
 
 func (d *ctc) push(out []string, token string) []string {

@@ -3,17 +3,17 @@ package model
 import (
 	"encoding/json"
 	"fmt"
+	"hash/maphash"
 	"strings"
 	"unicode/utf8"
 )
 
 // bpe starts from characters and merges neighbours, the pair of lowest rank first.
 type bpe struct {
-	vocabulary     *Vocabulary
+	*Vocabulary
 	merges         map[pair]merge
 	prefix, suffix string // on each character but the first, and on the last
 	namesUnknown   bool   // if not, a character without a token is dropped
-	unknown        int32
 	fuseUnknown    bool
 	fallback       *byteTokens
 	ignoreMerges   bool // a word that is a token is not split
@@ -30,8 +30,8 @@ func pairOf(left, right int32) pair { return pair(left)<<32 | pair(right) }
 
 type merge struct{ rank, id int32 }
 
-func newBPE(c *Config) (Model, error) {
-	v, err := parseVocabulary(c.Vocab)
+func newBPE(c *Config) (*Model, error) {
+	v, err := parseVocabulary(c)
 	if err != nil {
 		return nil, err
 	}
@@ -39,27 +39,22 @@ func newBPE(c *Config) (Model, error) {
 		return nil, fmt.Errorf("dropout is %v, want 0 to 1", c.Dropout)
 	}
 	m := &bpe{
-		vocabulary:   v,
+		Vocabulary:   v,
 		suffix:       c.Suffix,
 		namesUnknown: c.UnkToken != nil,
 		fuseUnknown:  c.FuseUnk,
 		ignoreMerges: c.IgnoreMerges && c.Dropout == 0,
+		fallback:     newByteTokens(c, v),
 		dropout:      c.Dropout,
-		cache:        newWordCache(),
+		cache:        &wordCache{seed: maphash.MakeSeed()},
 	}
 	if c.Prefix != nil {
 		m.prefix = *c.Prefix
 	}
-	if m.namesUnknown {
-		m.unknown = v.lookup([]byte(*c.UnkToken))
-	}
-	if c.ByteFallback {
-		m.fallback = newByteTokens(v)
-	}
 	for r := range m.common {
 		m.common[r] = v.lookup([]byte(string(rune(r))))
 	}
-	return m, m.readMerges(c.Merges)
+	return &Model{v, m.tokenize}, m.readMerges(c.Merges)
 }
 
 func (m *bpe) readMerges(raw json.RawMessage) error {
@@ -71,7 +66,7 @@ func (m *bpe) readMerges(raw json.RawMessage) error {
 	for rank, p := range list {
 		var ids [3]int32
 		for i, token := range [3]string{p[0], p[1], p[0] + p[1][min(len(m.prefix), len(p[1])):]} {
-			id, ok := m.vocabulary.ID(token)
+			id, ok := m.ID(token)
 			if !ok {
 				return fmt.Errorf("merge %d, of %q and %q: the vocabulary lacks %q", rank, p[0], p[1], token)
 			}
@@ -110,11 +105,9 @@ func parseMerges(raw json.RawMessage) (list [][]string, err error) {
 	return list, nil
 }
 
-func (m *bpe) Vocabulary() *Vocabulary { return m.vocabulary }
-
-func (m *bpe) Tokenize(tokens []Token, word []byte, s *Scratch) ([]Token, error) {
+func (m *bpe) tokenize(tokens []Token, word []byte, s *Scratch) ([]Token, error) {
 	if m.ignoreMerges {
-		if id := m.vocabulary.lookup(word); id != absent {
+		if id := m.lookup(word); id != absent {
 			return append(tokens, Token{id, 0, len(word)}), nil
 		}
 	}
@@ -212,5 +205,5 @@ func (m *bpe) character(word []byte, start int, s *Scratch) (id int32, spelling 
 	} else if int(r) < len(m.common) {
 		return m.common[r], spelling, size
 	}
-	return m.vocabulary.lookup(spelling), spelling, size
+	return m.lookup(spelling), spelling, size
 }

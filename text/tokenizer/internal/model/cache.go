@@ -27,8 +27,6 @@ type cachedWord struct {
 	pieces []piece
 }
 
-func newWordCache() *wordCache { return &wordCache{seed: maphash.MakeSeed()} }
-
 func (c *wordCache) slot(word []byte) *atomic.Pointer[cachedWord] {
 	return &c.slots[maphash.Bytes(c.seed, word)%cacheSlots]
 }

@@ -12,11 +12,11 @@ const spaceMark = "▁"
 // findCuts works out before which space marks a word can be cut with no change to its tokens. The argument needs
 // each id to have one spelling, and a merged token to be spelled as its two parts.
 func (m *bpe) findCuts(merges [][]string) {
-	if m.prefix != "" || m.suffix != "" || m.dropout > 0 || m.vocabulary.sharesIDs || m.vocabulary.lookup([]byte(spaceMark)) == absent {
+	if m.prefix != "" || m.suffix != "" || m.dropout > 0 || m.sharesIDs || m.lookup([]byte(spaceMark)) == absent {
 		return
 	}
 	m.cutsAfter = map[rune]bool{}
-	for token := range m.vocabulary.ids {
+	for token := range m.ids {
 		if r, size := utf8.DecodeRuneInString(token); size > 0 && size == len(token) {
 			m.cutsAfter[r] = true
 		}

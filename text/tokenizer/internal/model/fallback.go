@@ -5,7 +5,10 @@ import "fmt"
 // byteTokens are the ids of <0x00> to <0xFF>, which spell what the vocabulary lacks. Nil has none.
 type byteTokens [256]int32
 
-func newByteTokens(v *Vocabulary) *byteTokens {
+func newByteTokens(c *Config, v *Vocabulary) *byteTokens {
+	if !c.ByteFallback {
+		return nil
+	}
 	var t byteTokens
 	for b := range t {
 		t[b] = v.lookup(fmt.Appendf(nil, "<0x%02X>", b))

@@ -15,10 +15,10 @@ type Token struct {
 }
 
 // Model is safe for concurrent use, given a Scratch for each goroutine.
-type Model interface {
+type Model struct {
+	*Vocabulary
 	// Tokenize appends the tokens of a word, which is valid UTF-8 and not empty.
-	Tokenize(tokens []Token, word []byte, s *Scratch) ([]Token, error)
-	Vocabulary() *Vocabulary
+	Tokenize func(tokens []Token, word []byte, s *Scratch) ([]Token, error)
 }
 
 // Scratch is memory that a model reuses from word to word.
@@ -46,24 +46,18 @@ type Config struct {
 	IgnoreMerges bool            `json:"ignore_merges"`
 }
 
+var constructors = map[string]func(*Config) (*Model, error){"WordPiece": newWordPiece, "BPE": newBPE, "Unigram": newUnigram, "WordLevel": newWordLevel}
+
 // New builds the model that c describes.
-func New(c *Config) (m Model, err error) {
+func New(c *Config) (*Model, error) {
 	if c == nil {
 		return nil, errors.New("the file has none")
 	}
 	name := c.typeName()
-	switch name {
-	case "WordPiece":
-		m, err = newWordPiece(c)
-	case "BPE":
-		m, err = newBPE(c)
-	case "Unigram":
-		m, err = newUnigram(c)
-	case "WordLevel":
-		m, err = newWordLevel(c)
-	default:
-		err = errors.New("unknown type")
+	if constructors[name] == nil {
+		return nil, fmt.Errorf("%q: unknown type", name)
 	}
+	m, err := constructors[name](c)
 	if err != nil {
 		return nil, fmt.Errorf("%q: %w", name, err)
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-func parse(t *testing.T, config string) Model {
+func parse(t *testing.T, config string) *Model {
 	t.Helper()
 	var c Config
 	if err := json.Unmarshal([]byte(config), &c); err != nil {
@@ -22,14 +22,14 @@ func parse(t *testing.T, config string) Model {
 	return m
 }
 
-func tokenize(t *testing.T, m Model, word string) (spelled []string, shown string) {
+func tokenize(t *testing.T, m *Model, word string) (spelled []string, shown string) {
 	t.Helper()
 	tokens, err := m.Tokenize(nil, []byte(word), new(Scratch))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, token := range tokens {
-		spelling, _ := m.Vocabulary().Token(token.ID)
+		spelling, _ := m.Token(token.ID)
 		spelled = append(spelled, spelling)
 		shown += fmt.Sprintf(" %s[%d:%d]", spelling, token.Start, token.End)
 	}

@@ -1,19 +1,10 @@
 package model
 
 import (
-	"bytes"
-	"encoding/json"
 	"math"
 	"strconv"
 	"strings"
 )
-
-// unmarshalNumbers is json.Unmarshal, but leaves numbers as they are written.
-func unmarshalNumbers(raw []byte, value any) error {
-	d := json.NewDecoder(bytes.NewReader(raw))
-	d.UseNumber()
-	return d.Decode(value)
-}
 
 // parseScore rounds twice, as the reference's JSON parser does: the digits, and then their quotient by a power of ten.
 // The last bit matters, since it breaks the tie between "." + ".." and ".." + ".".

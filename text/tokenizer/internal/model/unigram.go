@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -15,10 +16,9 @@ const unknownPenalty = 10
 
 // unigram finds the tokens whose scores have the greatest sum, by the Viterbi algorithm.
 type unigram struct {
-	vocabulary   *Vocabulary
+	*Vocabulary
 	trie         *trie.Trie
 	scores       []float64
-	unknown      int32
 	unknownScore float64
 	fallback     *byteTokens
 }
@@ -29,16 +29,18 @@ type path struct {
 	id, size int32 // of its last token; a size of 0 means that there is no way yet
 }
 
-func newUnigram(c *Config) (Model, error) {
+func newUnigram(c *Config) (*Model, error) {
 	if c.Vocab == nil {
 		return nil, errMissing("vocab")
 	}
 	var entries [][]any
-	if err := unmarshalNumbers(c.Vocab, &entries); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(c.Vocab))
+	decoder.UseNumber() // which leaves the scores as they are written
+	if err := decoder.Decode(&entries); err != nil {
 		return nil, fmt.Errorf(`field "vocab": %w`, err)
 	}
-	v := &Vocabulary{ids: make(map[string]int32, len(entries)), limit: int64(len(entries)), verbatim: c.UnkID}
-	m := &unigram{vocabulary: v, unknown: absent, unknownScore: math.Inf(1)}
+	v := &Vocabulary{ids: make(map[string]int32, len(entries)), limit: int64(len(entries)), unknown: absent, verbatim: true}
+	m := &unigram{Vocabulary: v, unknownScore: math.Inf(1)}
 	for id, entry := range entries {
 		token, score, ok := parseEntry(entry)
 		if !ok {
@@ -55,11 +57,9 @@ func newUnigram(c *Config) (Model, error) {
 			return nil, fmt.Errorf("unk_id is %d, but the vocabulary has %d tokens", m.unknown, v.Len())
 		}
 	}
-	if c.ByteFallback {
-		m.fallback = newByteTokens(v)
-	}
+	m.fallback = newByteTokens(c, v)
 	m.trie = trie.New(v.ids)
-	return m, nil
+	return &Model{v, m.tokenize}, nil
 }
 
 func parseEntry(entry []any) (token string, score float64, ok bool) {
@@ -72,9 +72,7 @@ func parseEntry(entry []any) (token string, score float64, ok bool) {
 	return token, score, isToken && err == nil
 }
 
-func (m *unigram) Vocabulary() *Vocabulary { return m.vocabulary }
-
-func (m *unigram) Tokenize(tokens []Token, word []byte, s *Scratch) ([]Token, error) {
+func (m *unigram) tokenize(tokens []Token, word []byte, s *Scratch) ([]Token, error) {
 	best := m.search(word, s)
 	first := len(tokens)
 	for end := len(word); end > 0; {
@@ -134,7 +132,7 @@ func (p *path) improve(other path) {
 // appendUnknownReversed appends the tokens of a row of unknown characters, the last first. Each covers the whole row.
 func (m *unigram) appendUnknownReversed(tokens []Token, word []byte, start, end int) []Token {
 	row := word[start:end]
-	if id := m.vocabulary.lookup(row); id != absent {
+	if id := m.lookup(row); id != absent {
 		return append(tokens, Token{id, start, end})
 	}
 	if !m.fallback.covers(row) {

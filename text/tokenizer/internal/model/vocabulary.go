@@ -14,17 +14,18 @@ type Vocabulary struct {
 	dense     []string         // by id
 	sparse    map[int32]string // the ids beyond dense, so that one huge id costs no memory
 	limit     int64
-	sharesIDs bool   // some id may have two tokens
-	verbatim  *int32 // the id of a token that is spelled as the text that it covers
+	sharesIDs bool  // some id may have two tokens
+	unknown   int32 // the id of the unknown token, or absent
+	verbatim  bool  // that token is spelled as the text that it covers
 }
 
 // parseVocabulary reads an object of tokens and their ids.
-func parseVocabulary(raw json.RawMessage) (*Vocabulary, error) {
-	if raw == nil {
+func parseVocabulary(c *Config) (*Vocabulary, error) {
+	if c.Vocab == nil {
 		return nil, errMissing("vocab")
 	}
-	v := &Vocabulary{sparse: map[int32]string{}}
-	if err := json.Unmarshal(raw, &v.ids); err != nil {
+	v := &Vocabulary{sparse: map[int32]string{}, unknown: absent}
+	if err := json.Unmarshal(c.Vocab, &v.ids); err != nil {
 		return nil, fmt.Errorf(`field "vocab": %w`, err)
 	}
 	v.dense = make([]string, len(v.ids))
@@ -41,6 +42,9 @@ func parseVocabulary(raw json.RawMessage) (*Vocabulary, error) {
 		} else {
 			v.sparse[id] = token
 		}
+	}
+	if c.UnkToken != nil {
+		v.unknown = v.lookup([]byte(*c.UnkToken))
 	}
 	return v, nil
 }
@@ -73,7 +77,7 @@ func (v *Vocabulary) Token(id int32) (string, bool) {
 
 // Spelling returns the string of a token of word.
 func (v *Vocabulary) Spelling(t Token, word []byte) string {
-	if v.verbatim != nil && t.ID == *v.verbatim {
+	if v.verbatim && t.ID == v.unknown {
 		return string(word[t.Start:t.End])
 	}
 	spelling, _ := v.Token(t.ID)
@@ -89,9 +93,9 @@ func (v *Vocabulary) lookup(token []byte) int32 {
 }
 
 // appendUnknown appends a whole word as the unknown token.
-func appendUnknown(tokens []Token, word []byte, unknown int32) ([]Token, error) {
-	if unknown == absent {
+func (v *Vocabulary) appendUnknown(tokens []Token, word []byte) ([]Token, error) {
+	if v.unknown == absent {
 		return tokens, errNoUnknown(word)
 	}
-	return append(tokens, Token{unknown, 0, len(word)}), nil
+	return append(tokens, Token{v.unknown, 0, len(word)}), nil
 }

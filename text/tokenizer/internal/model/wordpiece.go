@@ -8,15 +8,14 @@ import (
 
 // wordPiece takes the longest token that fits, again and again. If none fits somewhere, the whole word is unknown.
 type wordPiece struct {
-	vocabulary *Vocabulary
-	trie       *trie.Trie
-	prefix     trie.Node // where the tokens that continue a word start
-	unknown    int32
-	maxChars   int
+	*Vocabulary
+	trie     *trie.Trie
+	prefix   trie.Node // where the tokens that continue a word start
+	maxChars int
 }
 
-func newWordPiece(c *Config) (Model, error) {
-	v, err := parseVocabulary(c.Vocab)
+func newWordPiece(c *Config) (*Model, error) {
+	v, err := parseVocabulary(c)
 	switch {
 	case err != nil:
 		return nil, err
@@ -28,21 +27,20 @@ func newWordPiece(c *Config) (Model, error) {
 		return nil, errMissing("max_input_chars_per_word")
 	}
 	t := trie.New(v.ids)
-	return &wordPiece{vocabulary: v, trie: t, prefix: t.Find(*c.Prefix), unknown: v.lookup([]byte(*c.UnkToken)), maxChars: *c.MaxWordChars}, nil
+	m := &wordPiece{Vocabulary: v, trie: t, prefix: t.Find(*c.Prefix), maxChars: *c.MaxWordChars}
+	return &Model{v, m.tokenize}, nil
 }
 
-func (m *wordPiece) Vocabulary() *Vocabulary { return m.vocabulary }
-
-func (m *wordPiece) Tokenize(tokens []Token, word []byte, _ *Scratch) ([]Token, error) {
+func (m *wordPiece) tokenize(tokens []Token, word []byte, _ *Scratch) ([]Token, error) {
 	if len(word) > m.maxChars && utf8.RuneCount(word) > m.maxChars {
-		return appendUnknown(tokens, word, m.unknown)
+		return m.appendUnknown(tokens, word)
 	}
 	before := len(tokens)
 	from := trie.Root
 	for start := 0; start < len(word); from = m.prefix {
 		id, length := m.trie.Longest(from, word[start:])
 		if length == 0 {
-			return appendUnknown(tokens[:before], word, m.unknown)
+			return m.appendUnknown(tokens[:before], word)
 		}
 		tokens = append(tokens, Token{id, start, start + length})
 		start += length

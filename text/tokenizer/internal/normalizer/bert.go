@@ -4,8 +4,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/tenon/tenon/text/tokenizer/internal/chars"
 	"github.com/tenon/tenon/text/tokenizer/internal/config"
 )
@@ -21,7 +19,7 @@ func bert(p *config.Part) (steps []step) {
 		steps = append(steps, eachRune(spaceIdeograph))
 	}
 	if stripAccents {
-		steps = append(steps, normalForm(norm.NFD), remove(chars.IsNonspacingMark))
+		steps = append(steps, normalForm("NFD"), remove(chars.IsNonspacingMark))
 	}
 	if lower {
 		steps = append(steps, eachRune(lowercase))

@@ -3,6 +3,7 @@ package normalizer
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -11,14 +12,12 @@ import (
 	"github.com/tenon/tenon/text/tokenizer/internal/chars"
 )
 
+var forms = map[string]norm.Form{"NFC": norm.NFC, "NFD": norm.NFD, "NFKC": norm.NFKC, "NFKD": norm.NFKD}
+
 // normalForm uses only the tables of package norm. Its own algorithm does not tell where a character came from,
 // and inserts a joiner after 30 marks.
-func normalForm(form norm.Form) step {
-	composes := form == norm.NFC || form == norm.NFKC
-	decomposition := norm.NFD
-	if form == norm.NFKC || form == norm.NFKD {
-		decomposition = norm.NFKD
-	}
+func normalForm(name string) step {
+	form, decomposition := forms[name], forms[strings.Replace(name, "C", "D", 1)]
 	return func(dst *aligned.Text, src aligned.Text) {
 		var edits []edit
 		copied := 0
@@ -29,7 +28,7 @@ func normalForm(form norm.Form) step {
 			}
 			edits = decompose(edits[:0], run, decomposition)
 			reorder(edits)
-			if composes {
+			if form != decomposition {
 				edits = compose(edits)
 			}
 			dst.Append(src.Slice(copied, start))

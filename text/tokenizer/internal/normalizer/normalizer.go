@@ -4,8 +4,6 @@ package normalizer
 import (
 	"encoding/json"
 
-	"golang.org/x/text/unicode/norm"
-
 	"github.com/tenon/tenon/text/tokenizer/internal/aligned"
 	"github.com/tenon/tenon/text/tokenizer/internal/chars"
 	"github.com/tenon/tenon/text/tokenizer/internal/config"
@@ -30,14 +28,8 @@ func steps(p *config.Part) []step {
 	switch p.Type {
 	case "BertNormalizer":
 		return bert(p)
-	case "NFC":
-		return []step{normalForm(norm.NFC)}
-	case "NFD":
-		return []step{normalForm(norm.NFD)}
-	case "NFKC":
-		return []step{normalForm(norm.NFKC)}
-	case "NFKD":
-		return []step{normalForm(norm.NFKD)}
+	case "NFC", "NFD", "NFKC", "NFKD":
+		return []step{normalForm(p.Type)}
 	case "Lowercase":
 		return []step{eachRune(lowercase)}
 	case "StripAccents":
@@ -54,7 +46,7 @@ func steps(p *config.Part) []step {
 	case "Nmt":
 		return []step{eachRune(nmt)}
 	case "ByteLevel":
-		return []step{eachRune(byteLevel)}
+		return []step{(*aligned.Text).AppendSpelled}
 	}
 	p.Fail(config.ErrUnknownType)
 	return nil

@@ -5,7 +5,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/tenon/tenon/text/tokenizer/internal/aligned"
-	"github.com/tenon/tenon/text/tokenizer/internal/chars"
 )
 
 // eachRune makes a step of a function that appends what one character becomes.
@@ -62,11 +61,4 @@ func nmt(dst []byte, r rune) []byte {
 		return dst
 	}
 	return utf8.AppendRune(dst, r)
-}
-
-func byteLevel(dst []byte, r rune) []byte {
-	for _, b := range []byte(string(r)) {
-		dst = utf8.AppendRune(dst, chars.FromByte(b))
-	}
-	return dst
 }

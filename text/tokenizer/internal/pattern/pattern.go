@@ -3,6 +3,7 @@ package pattern
 
 import (
 	"bytes"
+	"regexp"
 	"unicode/utf8"
 )
 
@@ -15,7 +16,7 @@ type Pattern func(matches []Range, text []byte) []Range
 // Literal matches a string. The empty string matches around every character.
 func Literal(s string) Pattern {
 	if s == "" {
-		return boundaries
+		return automaton(regexp.MustCompile(""))
 	}
 	literal := []byte(s)
 	return func(matches []Range, text []byte) []Range {
@@ -28,13 +29,6 @@ func Literal(s string) Pattern {
 			matches = append(matches, Range{end - len(literal), end})
 		}
 	}
-}
-
-func boundaries(matches []Range, text []byte) []Range {
-	for i := range string(text) {
-		matches = append(matches, Range{i, i})
-	}
-	return append(matches, Range{len(text), len(text)})
 }
 
 // Class matches each character for which in is true, one at a time.

@@ -7,8 +7,8 @@ import (
 	"github.com/tenon/tenon/text/tokenizer/internal/config"
 )
 
-// bert gives [CLS] A [SEP] B [SEP].
-func bert(p *config.Part) arrangement {
+// bert gives [CLS] A [SEP] B [SEP], or for RoBERTa <s> A </s> </s> B </s>, all of type 0.
+func bert(p *config.Part, roberta bool) arrangement {
 	cls, sep := special(p, "cls"), special(p, "sep")
 	return func(groups []Layout, specials bool) (out []Layout, err error) {
 		for i, group := range groups {
@@ -16,26 +16,15 @@ func bert(p *config.Part) arrangement {
 			case !specials:
 			case i == 0:
 				group = slices.Concat(cls, group, sep)
+			case roberta:
+				group = slices.Concat(sep, group, sep)
 			default:
 				group = slices.Concat(group, withType(sep, 1))
 			}
-			out = append(out, group)
-		}
-		return out, nil
-	}
-}
-
-// roberta gives <s> A </s> </s> B </s>, all of type 0.
-func roberta(p *config.Part) arrangement {
-	cls, sep := special(p, "cls"), special(p, "sep")
-	return func(groups []Layout, specials bool) (out []Layout, err error) {
-		opening := cls
-		for _, group := range groups {
-			if specials {
-				group = slices.Concat(opening, group, sep)
+			if roberta {
+				group = withType(group, 0)
 			}
-			out = append(out, withType(group, 0))
-			opening = sep
+			out = append(out, group)
 		}
 		return out, nil
 	}

@@ -3,6 +3,7 @@ package postprocessor
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/tenon/tenon/text/tokenizer/internal/aligned"
 	"github.com/tenon/tenon/text/tokenizer/internal/config"
@@ -44,9 +45,9 @@ func Parse(raw json.RawMessage) (*PostProcessor, error) {
 		case "TemplateProcessing":
 			arrangements = append(arrangements, template(p))
 		case "BertProcessing":
-			arrangements = append(arrangements, bert(p))
+			arrangements = append(arrangements, bert(p, false))
 		case "RobertaProcessing":
-			arrangements = append(arrangements, roberta(p))
+			arrangements = append(arrangements, bert(p, true))
 			pp.addTrim(p)
 		case "ByteLevel":
 			pp.addTrim(p)
@@ -69,17 +70,14 @@ func Parse(raw json.RawMessage) (*PostProcessor, error) {
 	return &pp, nil
 }
 
-func arrange(arrangements []arrangement, groups []Layout, specials bool) (layout Layout, err error) {
+func arrange(arrangements []arrangement, groups []Layout, specials bool) (_ Layout, err error) {
 	for _, a := range arrangements {
 		groups, err = a(groups, specials)
 		if err != nil {
 			return nil, err
 		}
 	}
-	for _, group := range groups {
-		layout = append(layout, group...)
-	}
-	return layout, nil
+	return slices.Concat(groups...), nil
 }
 
 // Layout returns the layout for one sequence or two.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/tenon/tenon/text/tokenizer/internal/aligned"
-	"github.com/tenon/tenon/text/tokenizer/internal/chars"
 	"github.com/tenon/tenon/text/tokenizer/internal/config"
 	"github.com/tenon/tenon/text/tokenizer/internal/pattern"
 )
@@ -35,7 +34,7 @@ func byteLevel(p *config.Part) (steps []step) {
 		p.Fail(err)
 		steps = append(steps, split(words, isolated))
 	}
-	return append(steps, rewrite(spellBytes))
+	return append(steps, rewrite((*aligned.Text).AppendSpelled))
 }
 
 func addPrefixSpace(dst *aligned.Text, word aligned.Text) {
@@ -43,12 +42,6 @@ func addPrefixSpace(dst *aligned.Text, word aligned.Text) {
 		dst.AppendRune(' ', word.Spans[0])
 	}
 	dst.Append(word)
-}
-
-func spellBytes(dst *aligned.Text, word aligned.Text) {
-	for i, b := range word.Bytes {
-		dst.AppendRune(chars.FromByte(b), word.Spans[i])
-	}
 }
 
 func metaspace(p *config.Part) []step {

@@ -31,20 +31,20 @@ type node struct {
 // New builds a trie of the keys, whose ids must not be negative.
 func New(ids map[string]int32) *Trie {
 	t := &Trie{nodes: []node{{}}, labels: []byte{0}}
-	t.fill(Root, slices.Sorted(maps.Keys(ids)), ids)
+	t.fill(ids)
 	for b := range t.first {
 		t.first[b] = t.search(Root, byte(b))
 	}
 	return t
 }
 
-func (t *Trie) fill(root Node, sorted []string, ids map[string]int32) {
+func (t *Trie) fill(ids map[string]int32) {
 	type subtree struct {
 		node  Node
 		depth int
 		keys  []string
 	}
-	for pending := []subtree{{root, 0, sorted}}; len(pending) > 0; {
+	for pending := []subtree{{Root, 0, slices.Sorted(maps.Keys(ids))}}; len(pending) > 0; {
 		s := pending[len(pending)-1]
 		pending = pending[:len(pending)-1]
 		n := node{children: Node(len(t.nodes)), id: -1}
