@@ -1,14 +1,17 @@
 package schema
 
-import "strings"
+import (
+	"strings"
+	"unicode/utf8"
+)
 
 // maxDigits, on either side of the point, keeps a number finite and a model from writing digits for ever.
 const maxDigits = 15
 
 // scalar is the part of a frame for strings and numbers.
 type scalar struct {
-	pending   uint8 // the bytes that a character or an escape still needs
-	low, high byte  // the range of the next of them
+	partial   [4]byte // the bytes so far of a character, or the digits of an escape
+	size      uint8
 	negative  bool
 	magnitude int64 // the digits so far, without their point
 }
@@ -23,33 +26,33 @@ func (f frame) inText(b byte, out []frame) []frame {
 		return f.beginCharacter(b, out)
 	case inEscape:
 		if b == 'u' {
-			f.scalar = scalar{pending: 4, high: 'f'}
 			return append(out, f.at(inHex))
 		}
 		if strings.IndexByte(`"\/bfnrt`, b) >= 0 {
 			return append(out, f.at(inString))
 		}
 	case inHex:
-		if lower := b | 0x20; strings.IndexByte("0123456789abcdefABCDEF", b) >= 0 && lower <= f.high {
-			f.high = 'f'
-			if f.pending == 4 && lower == 'd' {
-				f.high = '7' // what lies above is half of a surrogate pair
-			}
-			return append(out, f.taken())
+		isSurrogate := f.size == 1 && f.partial[0]|0x20 == 'd' && b > '7'
+		if strings.IndexByte("0123456789abcdefABCDEF", b) >= 0 && !isSurrogate {
+			f.partial[f.size] = b
+			f.size++
+			return append(out, f.taken(f.size == 4))
 		}
 	default:
-		if f.low <= b && b <= f.high {
-			f.low, f.high = 0x80, 0xBF
-			return append(out, f.taken())
+		f.partial[f.size] = b
+		f.size++
+		// To FullRune, bytes that begin no character are a full one too.
+		if character := f.partial[:f.size]; !utf8.FullRune(character) || utf8.Valid(character) {
+			return append(out, f.taken(utf8.Valid(character)))
 		}
 	}
 	return out
 }
 
-func (f frame) taken() frame {
-	f.pending--
-	if f.pending == 0 {
-		f.phase = inString
+// taken returns the frame after a byte of a character or of an escape, which may be its last.
+func (f frame) taken(last bool) frame {
+	if last {
+		f.phase, f.size = inString, 0
 	}
 	return f
 }
@@ -66,33 +69,8 @@ func (f frame) beginCharacter(b byte, out []frame) []frame {
 		return append(out, f.at(inEscape))
 	case b < 0x80:
 		return append(out, f)
-	case b < 0xC2 || b > 0xF4:
-		return out
 	}
-	f.scalar = continuation(b)
-	return append(out, f.at(inCharacter))
-}
-
-// continuation says what must follow the first byte of a character in UTF-8, which has no long forms or surrogates.
-func continuation(first byte) scalar {
-	s := scalar{pending: 1, low: 0x80, high: 0xBF}
-	if first >= 0xE0 {
-		s.pending = 2
-	}
-	if first >= 0xF0 {
-		s.pending = 3
-	}
-	switch first {
-	case 0xE0:
-		s.low = 0xA0
-	case 0xED:
-		s.high = 0x9F
-	case 0xF0:
-		s.low = 0x90
-	case 0xF4:
-		s.high = 0x8F
-	}
-	return s
+	return f.at(inCharacter).inText(b, out)
 }
 
 func (f frame) inNumber(b byte, out []frame) []frame {

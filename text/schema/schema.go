@@ -79,8 +79,8 @@ type compiler struct {
 
 // Parse compiles a schema.
 func Parse(data []byte) (*Schema, error) {
-	if err := checkSyntax(data); err != nil {
-		return nil, fmt.Errorf("JSON Schema: %w", err)
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); ok {
+		return nil, fmt.Errorf("JSON Schema: line %d: %w", 1+bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n")), syntax)
 	}
 	c := &compiler{source: data, references: map[string]*node{}}
 	c.anything = c.union(anyString, &node{kind: number}, &node{kind: literal, literals: []string{"false", "null", "true"}})
@@ -97,14 +97,6 @@ func Parse(data []byte) (*Schema, error) {
 		}
 	}
 	return &Schema{&node{kind: document, item: root}}, nil
-}
-
-func checkSyntax(data []byte) error {
-	err := json.Unmarshal(data, new(json.RawMessage))
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d: %w", 1+bytes.Count(data[:max(syntax.Offset-1, 0)], []byte("\n")), err)
-	}
-	return err
 }
 
 func (c *compiler) union(options ...*node) *node {
@@ -169,7 +161,7 @@ type keywords struct {
 // wanted names the types of keywords as JSON does.
 var wanted = map[reflect.Kind]string{reflect.Float64: "a number", reflect.Slice: "an array", reflect.String: "a string"}
 
-func (c *compiler) compile(data []byte) (*node, error) {
+func (c *compiler) compile(data json.RawMessage) (*node, error) {
 	c.nodes++
 	c.depth++
 	defer func() { c.depth-- }()
@@ -216,7 +208,7 @@ func (c *compiler) compile(data []byte) (*node, error) {
 		n, err = c.reference(k.Ref)
 	case k.AnyOf != nil:
 		refusal = only("anyOf")
-		n, err = c.anyOf(k.AnyOf)
+		n, err = unionOf(c, k.AnyOf, c.compile)
 	case len(k.AllOf) == 1:
 		refusal = only("allOf")
 		n, err = c.compile(k.AllOf[0])
@@ -228,7 +220,7 @@ func (c *compiler) compile(data []byte) (*node, error) {
 		n, err = enum([]json.RawMessage{k.Const}, types)
 	default:
 		refusal = only(constraints...)
-		n, err = c.ofTypes(types, &k)
+		n, err = unionOf(c, types, func(name string) (*node, error) { return c.ofType(name, &k) })
 	}
 	return n, errors.Join(refusal, err)
 }
@@ -255,10 +247,11 @@ func (k *keywords) types() (names []string, err error) {
 	return slices.Compact(names), nil
 }
 
-func (c *compiler) anyOf(schemas []json.RawMessage) (*node, error) {
+// unionOf returns the union of what compile makes of each item.
+func unionOf[T any](c *compiler, items []T, compile func(T) (*node, error)) (*node, error) {
 	u := c.union()
-	for _, data := range schemas {
-		option, err := c.compile(data)
+	for _, item := range items {
+		option, err := compile(item)
 		if err != nil {
 			return nil, err
 		}
@@ -267,17 +260,17 @@ func (c *compiler) anyOf(schemas []json.RawMessage) (*node, error) {
 	return u, nil
 }
 
-// bounds returns the whole numbers from least to most, within low and the greatest integer.
-func bounds(low int64, least, most *float64) (from, to int64, err error) {
-	from, to = low, maxInteger
+// bounded returns a node whose bounds are the whole numbers from least to most, within low and the greatest integer.
+func bounded(k kind, low int64, least, most *float64) (*node, error) {
+	n := &node{kind: k, least: low, most: maxInteger}
 	if least != nil {
-		from = int64(min(max(math.Ceil(*least), float64(low)), maxInteger+1))
+		n.least = int64(min(max(math.Ceil(*least), float64(low)), maxInteger+1))
 	}
 	if most != nil {
-		to = int64(max(min(math.Floor(*most), maxInteger), float64(low-1)))
+		n.most = int64(max(min(math.Floor(*most), maxInteger), float64(low-1)))
 	}
-	if from > to {
-		return 0, 0, errors.New("no value lies within the bounds")
+	if n.least > n.most {
+		return n, errors.New("no value lies within the bounds")
 	}
-	return from, to, nil
+	return n, nil
 }

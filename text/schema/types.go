@@ -2,6 +2,7 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,37 +11,23 @@ import (
 	"strings"
 )
 
-func (c *compiler) ofTypes(types []string, k *keywords) (*node, error) {
-	u := c.union()
-	for _, name := range types {
-		option, err := c.ofType(name, k)
-		if err != nil {
-			return nil, err
-		}
-		u.options = append(u.options, option)
-	}
-	return u, nil
-}
-
-func (c *compiler) ofType(name string, k *keywords) (n *node, err error) {
+func (c *compiler) ofType(name string, k *keywords) (*node, error) {
 	switch name {
 	case "null":
 		return &node{kind: literal, literals: []string{"null"}}, nil
 	case "boolean":
 		return &node{kind: literal, literals: []string{"false", "true"}}, nil
 	case "string":
-		n = &node{kind: text}
-		n.least, n.most, err = bounds(0, k.MinLength, k.MaxLength)
-		return n, err
+		return bounded(text, 0, k.MinLength, k.MaxLength)
 	case "integer":
-		n = &node{kind: integer}
-		n.least, n.most, err = k.multiples(1)
-		return n, err
+		return k.multiples(0)
 	case "number":
-		return k.number()
+		if cmp.Or(k.Minimum, k.Maximum, k.ExclusiveMinimum, k.ExclusiveMaximum) == nil {
+			return &node{kind: number}, nil
+		}
+		return k.multiples(boundedDecimals)
 	case "array":
-		n = &node{kind: array}
-		n.least, n.most, err = bounds(0, k.MinItems, k.MaxItems)
+		n, err := bounded(array, 0, k.MinItems, k.MaxItems)
 		if err == nil {
 			n.item, err = c.orAnything(k.Items)
 		}
@@ -51,20 +38,12 @@ func (c *compiler) ofType(name string, k *keywords) (n *node, err error) {
 	return nil, fmt.Errorf("the type is %.40q, want one of JSON's", name)
 }
 
-// number is counted in millionths if it has bounds.
-func (k *keywords) number() (n *node, err error) {
-	if k.Minimum == nil && k.Maximum == nil && k.ExclusiveMinimum == nil && k.ExclusiveMaximum == nil {
-		return &node{kind: number}, nil
-	}
-	n = &node{kind: integer, decimals: boundedDecimals}
-	n.least, n.most, err = k.multiples(math.Pow10(boundedDecimals))
-	return n, err
-}
-
+// A number that has bounds is counted in millionths.
 const boundedDecimals = 6
 
-// multiples returns the least and the greatest whole number that, over scale, is within the bounds.
-func (k *keywords) multiples(scale float64) (least, most int64, err error) {
+// multiples returns the numbers within the bounds that have at most so many decimals.
+func (k *keywords) multiples(decimals int) (*node, error) {
+	scale := math.Pow10(decimals)
 	// above compares a quotient, as a validator would, since the product may have been rounded across the bound.
 	above := func(bound *float64, sign float64, exclusive bool) float64 {
 		if bound == nil {
@@ -82,7 +61,9 @@ func (k *keywords) multiples(scale float64) (least, most int64, err error) {
 	}
 	low := max(above(k.Minimum, 1, false), above(k.ExclusiveMinimum, 1, true))
 	high := -max(above(k.Maximum, -1, false), above(k.ExclusiveMaximum, -1, true))
-	return bounds(-maxInteger, &low, &high)
+	n, err := bounded(integer, -maxInteger, &low, &high)
+	n.decimals = decimals
+	return n, err
 }
 
 func (c *compiler) orAnything(data json.RawMessage) (*node, error) {
