@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/ardanlabs/jinja"
+
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // Message is one turn of a conversation.
@@ -68,7 +70,7 @@ func (t *Template) Render(ctx context.Context, messages []Message, variables map
 		list[i].AsDict().Set("content", jinja.NewString(m.Content))
 	}
 	values["messages"] = jinja.NewList(list)
-	newMeter(ctx).define(values)
+	addMeter(ctx, values)
 	text, err = t.compiled.RenderValues(values)
 	if err != nil {
 		return "", fmt.Errorf("chat template: %w", err)
@@ -84,11 +86,7 @@ func withInts(value any) any {
 			return int64(v)
 		}
 	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = withInts(item)
-		}
-		return list
+		return lists.Map(v, withInts)
 	case map[string]any:
 		object := make(map[string]any, len(v))
 		for key, item := range v {

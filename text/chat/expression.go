@@ -40,10 +40,6 @@ type arguments struct {
 	names  []string // "" for one that is given by position
 }
 
-func newParser(source string) *parser {
-	return &parser{source: source, tokens: tokenPattern.FindAllString(source, -1)}
-}
-
 func (p *parser) fail(want string) {
 	panic(fmt.Sprintf("the tag %.60q has %.20q, want %s", p.source, p.peek(), want))
 }
@@ -286,20 +282,19 @@ func (p *parser) attribute(e expression) expression {
 func (p *parser) subscript(e expression) expression {
 	var bounds []expression
 	var form strings.Builder
+	operation := "[]"
 	for colons := 0; !p.accept("]"); colons++ {
 		if colons > 0 {
 			p.expect(":")
 			form.WriteString(":")
+			operation = "[:]"
 		}
 		if p.peek() != ":" && p.peek() != "]" {
 			fmt.Fprintf(&form, "__operand(%d)", len(bounds))
 			bounds = append(bounds, p.expression())
 		}
 	}
-	if strings.Contains(form.String(), ":") {
-		return p.metered("[:]", "["+form.String()+"]", e, positional(bounds...))
-	}
-	return p.metered("[]", "["+form.String()+"]", e, positional(bounds...))
+	return p.metered(operation, "["+form.String()+"]", e, positional(bounds...))
 }
 
 // arguments reads them if a bracket follows.

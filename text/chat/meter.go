@@ -40,9 +40,9 @@ type meter struct {
 	named         map[string]jinja.Value
 }
 
-func newMeter(ctx context.Context) *meter { return &meter{ctx: ctx, deadline: time.Now().Add(maxTime)} }
-
-func (m *meter) define(values map[string]jinja.Value) {
+// addMeter defines the functions that a template calls, for one rendering.
+func addMeter(ctx context.Context, values map[string]jinja.Value) {
+	m := &meter{ctx: ctx, deadline: time.Now().Add(maxTime)}
 	for name, f := range map[string]func(jinja.Value) (jinja.Value, error){
 		"__operand":   m.operand,
 		"__end":       m.end,

@@ -25,7 +25,7 @@ func (w *writer) tag(t tag) {
 	if t.kind == "#" {
 		return
 	}
-	p := newParser(t.body)
+	p := &parser{source: t.body, tokens: tokenPattern.FindAllString(t.body, -1)}
 	if t.kind == "{" {
 		w.output(p.printed(p.expression()).text)
 	} else {

@@ -14,6 +14,7 @@ package classify
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/text/internal/activation"
@@ -23,31 +24,23 @@ import (
 )
 
 // Classifier is an open model that labels whole texts. It is safe for concurrent use.
-type Classifier struct {
-	network
-	activate activation.Func
-}
+type Classifier struct{ network }
 
 // Open opens a model for sequence classification.
 func Open(path string, options ...Option) (*Classifier, error) {
 	c := new(Classifier)
-	err := c.open(path, options, false, func(f *folder.Folder) (err error) {
-		c.activate, err = activationOf(f, len(c.labels))
-		return err
-	})
-	if err != nil {
+	if err := c.open(path, options, false, classifierActivation); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func activationOf(f *folder.Folder, labels int) (activation.Func, error) {
+func classifierActivation(f *folder.Folder, labels int) (activation.Func, error) {
 	switch problem := f.Config.ProblemType; {
 	case problem == "regression":
 		return activation.Identity, nil
 	case problem != "" && problem != "single_label_classification" && problem != "multi_label_classification":
-		return nil, f.Errorf(f.Beside("config.json"),
-			"problem_type is %q, want single_label_classification, multi_label_classification or regression", problem)
+		return nil, fmt.Errorf("problem_type is %q, want single_label_classification, multi_label_classification or regression", problem)
 	case problem == "multi_label_classification", labels == 1:
 		return activation.Sigmoid, nil
 	}
@@ -78,7 +71,7 @@ func (c *Classifier) ClassifyPairs(ctx context.Context, pairs []Pair) ([]Result,
 }
 
 func (c *Classifier) read(_ int, text tokenizer.Encoding, logits []float32) (Result, error) {
-	if err := activate(c.activate, logits); err != nil {
+	if err := c.activate(logits); err != nil {
 		return Result{}, err
 	}
 	at := best(logits)

@@ -24,12 +24,13 @@ type Pair struct{ First, Second string }
 
 // network is a model that gives a logit for each label.
 type network struct {
-	encoder *encoder.Encoder
-	labels  []string
+	encoder    *encoder.Encoder
+	labels     []string
+	activation activation.Func
 }
 
-// open calls configure once the labels are known, and before the costly part.
-func (n *network) open(path string, options []Option, perToken bool, configure func(*folder.Folder) error) error {
+// open calls activationOf once the labels are known, and before the costly part.
+func (n *network) open(path string, options []Option, perToken bool, activationOf func(f *folder.Folder, labels int) (activation.Func, error)) error {
 	var s settings
 	for _, option := range options {
 		option(&s)
@@ -42,8 +43,9 @@ func (n *network) open(path string, options []Option, perToken bool, configure f
 	if err != nil {
 		return err
 	}
-	if err := configure(f); err != nil {
-		return err
+	n.activation, err = activationOf(f, len(n.labels))
+	if err != nil {
+		return f.Errorf(f.Beside("config.json"), "%w", err)
 	}
 	logits := encoder.Output{Name: "logits", PerToken: perToken, Width: len(n.labels)}
 	n.encoder, err = encoder.Open(f, s.Settings, encoder.Task{Outputs: []encoder.Output{logits}})
@@ -70,11 +72,11 @@ func (n *network) encodePairs(pairs []Pair) func(int) (tokenizer.Encoding, error
 }
 
 // activate makes scores of logits, in place.
-func activate(f activation.Func, logits []float32) error {
+func (n *network) activate(logits []float32) error {
 	if logits == nil {
 		return encoder.ErrEmpty
 	}
-	f(logits)
+	n.activation(logits)
 	return encoder.CheckFinite(logits)
 }
 

@@ -3,6 +3,7 @@ package classify
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/tenon/tenon/internal/lists"
@@ -13,31 +14,23 @@ import (
 )
 
 // Reranker is an open cross-encoder, which says how well a document answers a query. It is safe for concurrent use.
-type Reranker struct {
-	network
-	activate activation.Func
-}
+type Reranker struct{ network }
 
 // OpenReranker opens a model for sequence classification that has one label.
 // Its scores are the sigmoid of its logits, unless config.json names another activation.
 func OpenReranker(path string, options ...Option) (*Reranker, error) {
 	r := new(Reranker)
-	if err := r.open(path, options, false, r.configure); err != nil {
+	if err := r.open(path, options, false, rerankerActivation); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-func (r *Reranker) configure(f *folder.Folder) (err error) {
-	name := f.Beside("config.json")
-	if len(r.labels) != 1 {
-		return f.Errorf(name, "the model has %d labels, and a reranker has 1; it may be for another task", len(r.labels))
+func rerankerActivation(f *folder.Folder, labels int) (activation.Func, error) {
+	if labels != 1 {
+		return nil, fmt.Errorf("the model has %d labels, and a reranker has 1; it may be for another task", labels)
 	}
-	r.activate, err = activation.Named(cmp.Or(f.Config.CrossEncoder.Activation, f.Config.OldActivation, "torch.nn.Sigmoid"))
-	if err != nil {
-		return f.Errorf(name, "%w", err)
-	}
-	return nil
+	return activation.Named(cmp.Or(f.Config.CrossEncoder.Activation, f.Config.OldActivation, "torch.nn.Sigmoid"))
 }
 
 // Relevance is the score of a document or a pair. Higher is better.
@@ -61,7 +54,7 @@ func (r *Reranker) Score(ctx context.Context, pairs []Pair) ([]Relevance, error)
 }
 
 func (r *Reranker) read(i int, text tokenizer.Encoding, logits []float32) (Relevance, error) {
-	if err := activate(r.activate, logits); err != nil {
+	if err := r.activate(logits); err != nil {
 		return Relevance{}, err
 	}
 	return Relevance{i, logits[0], encoder.LengthOf(text)}, nil

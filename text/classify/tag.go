@@ -20,7 +20,8 @@ type Tagger struct{ network }
 // OpenTagger opens a model for token classification.
 func OpenTagger(path string, options ...Option) (*Tagger, error) {
 	t := new(Tagger)
-	if err := t.open(path, options, true, func(*folder.Folder) error { return nil }); err != nil {
+	softmax := func(*folder.Folder, int) (activation.Func, error) { return activation.Softmax, nil }
+	if err := t.open(path, options, true, softmax); err != nil {
 		return nil, err
 	}
 	return t, nil
@@ -59,11 +60,14 @@ func (t *Tagger) entities(text string, tokens tokenizer.Encoding, logits []float
 			continue
 		}
 		scores := logits[i*len(t.labels):][:len(t.labels)]
-		if err := activate(activation.Softmax, scores); err != nil {
+		if err := t.activate(scores); err != nil {
 			return nil, err
 		}
 		at := best(scores)
-		next, begins := kindOf(t.labels[at])
+		next, begins := strings.CutPrefix(t.labels[at], "B-")
+		if !begins {
+			next = strings.TrimPrefix(next, "I-")
+		}
 		if begins || next != kind || entities == nil {
 			entities = append(entities, Entity{Label: withoutPrefix(t.labels[at]), Start: span.Start})
 			kind = next
@@ -76,14 +80,6 @@ func (t *Tagger) entities(text string, tokens tokenizer.Encoding, logits []float
 		e.Score += (scores[at] - e.Score) / float32(count)
 	}
 	return slices.DeleteFunc(entities, func(e Entity) bool { return e.Label == outside }), nil
-}
-
-func kindOf(label string) (kind string, begins bool) {
-	kind, begins = strings.CutPrefix(label, "B-")
-	if begins {
-		return kind, true
-	}
-	return strings.TrimPrefix(label, "I-"), false
 }
 
 // withoutPrefix drops the E- and S- of other schemes too, as transformers does.

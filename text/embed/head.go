@@ -20,18 +20,17 @@ type head struct {
 	chosen  bool // the caller has said so
 
 	normalizes bool // as its last step
-	forced     bool // the caller wants that
 	width      int
 }
 
 func (h *head) read(f *folder.Folder, s settings) (err error) {
-	h.pooling.modes = []mode{mean}
+	h.pooling.modes = []string{"mean"}
 	h.assumed = f.Modules == nil && s.pooling == ""
 	h.chosen = s.pooling != ""
-	h.forced = s.normalize
 	if f.Modules != nil {
 		err = h.readModules(f)
 	}
+	h.normalizes = h.normalizes || s.normalize
 	if err == nil && h.chosen {
 		h.pooling.modes, err = modesNamed(s.pooling)
 	}
@@ -101,7 +100,6 @@ func (h *head) outputs() []encoder.Output {
 
 // attach fits the head to the output that the network has.
 func (h *head) attach(output encoder.Output) error {
-	h.normalizes = h.normalizes || h.forced
 	if !output.PerToken {
 		*h = head{inGraph: true, normalizes: h.normalizes, width: output.Width}
 		return nil

@@ -19,35 +19,27 @@ type layer struct {
 	apply   func([]float32) []float32 // which may change what it is given
 }
 
-// weights is a module's file. It keeps the first error.
-type weights struct {
-	folder *folder.Folder
-	name   string
-	file   []byte
-	err    error
-}
-
-func readWeights(f *folder.Folder, module string) *weights {
-	w := &weights{folder: f, name: path.Join(module, "model.safetensors")}
-	w.file, w.err = f.Bytes(w.name)
-	if errors.Is(w.err, fs.ErrNotExist) {
-		w.err = fmt.Errorf("%w; if the module has only a pytorch_model.bin, in Python SentenceTransformer(FOLDER).save(FOLDER) writes it", w.err)
-	}
-	return w
-}
-
-func (w *weights) floats(name string, dims ...int) []float32 {
-	if w.err != nil {
-		return nil
-	}
-	values, err := safetensors.Floats(w.file, name, dims...)
-	if err == nil && len(values) == 0 {
-		err = fmt.Errorf("tensor %q is empty", name)
+// readWeights returns a module's NAME.weight, which has the dims, and if it is biased NAME.bias, which has the first of them.
+func readWeights(f *folder.Folder, module, name string, biased bool, dims ...int) (weight, bias []float32, err error) {
+	file := path.Join(module, "model.safetensors")
+	data, err := f.Bytes(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w; if the module has only a pytorch_model.bin, in Python SentenceTransformer(FOLDER).save(FOLDER) writes it", err)
 	}
 	if err != nil {
-		w.err = w.folder.Errorf(w.name, "%w", err)
+		return nil, nil, err
 	}
-	return values
+	weight, err = safetensors.Floats(data, name+".weight", dims...)
+	if err == nil && len(weight) == 0 {
+		err = fmt.Errorf("tensor %q is empty", name+".weight")
+	}
+	if err == nil && biased {
+		bias, err = safetensors.Floats(data, name+".bias", dims[0])
+	}
+	if err != nil {
+		return nil, nil, f.Errorf(file, "%w", err)
+	}
+	return weight, bias, nil
 }
 
 func readDense(f *folder.Folder, module string) (layer, error) {
@@ -65,12 +57,7 @@ func readDense(f *folder.Folder, module string) (layer, error) {
 	if err != nil {
 		return layer{}, f.Errorf(name, "%w", err)
 	}
-	w := readWeights(f, module)
-	matrix := w.floats("linear.weight", c.Out, c.In)
-	var bias []float32
-	if c.Bias {
-		bias = w.floats("linear.bias", c.Out)
-	}
+	matrix, bias, err := readWeights(f, module, "linear", c.Bias, c.Out, c.In)
 	apply := func(x []float32) []float32 {
 		y := make([]float32, c.Out)
 		copy(y, bias)
@@ -80,7 +67,7 @@ func readDense(f *folder.Folder, module string) (layer, error) {
 		activate(y)
 		return y
 	}
-	return layer{module, c.In, c.Out, apply}, w.err
+	return layer{module, c.In, c.Out, apply}, err
 }
 
 func readLayerNorm(f *folder.Folder, module string) (layer, error) {
@@ -91,9 +78,7 @@ func readLayerNorm(f *folder.Folder, module string) (layer, error) {
 	if err := f.ReadStrictly(path.Join(module, "config.json"), &c); err != nil {
 		return layer{}, err
 	}
-	w := readWeights(f, module)
-	scale := w.floats("norm.weight", c.Width)
-	bias := w.floats("norm.bias", c.Width)
+	scale, bias, err := readWeights(f, module, "norm", true, c.Width)
 	apply := func(x []float32) []float32 {
 		var average float64
 		for _, v := range x {
@@ -108,7 +93,7 @@ func readLayerNorm(f *folder.Folder, module string) (layer, error) {
 		}
 		return x
 	}
-	return layer{module, c.Width, c.Width, apply}, w.err
+	return layer{module, c.Width, c.Width, apply}, err
 }
 
 // normalize scales a vector to length 1, and leaves zeros as they are.

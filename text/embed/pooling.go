@@ -10,31 +10,19 @@ import (
 	"github.com/tenon/tenon/text/internal/folder"
 )
 
-// mode is a way to pool. Where a folder has several, their vectors are joined in this order.
-type mode int
-
-const (
-	cls mode = iota
-	maximum
-	mean
-	meanBySqrt
-	weightedMean
-	lastToken
-)
-
+// modeNames are the ways to pool. Where a folder has several, their vectors are joined in this order.
 var modeNames = []string{"cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"}
 
-func modesNamed(name string) ([]mode, error) {
-	at := slices.Index(modeNames, strings.ToLower(name))
-	if at < 0 {
+func modesNamed(name string) ([]string, error) {
+	if !slices.Contains(modeNames, strings.ToLower(name)) {
 		return nil, fmt.Errorf("the pooling is %q, want one of %s", name, strings.Join(modeNames, ", "))
 	}
-	return []mode{mode(at)}, nil
+	return []string{strings.ToLower(name)}, nil
 }
 
 // pooling makes one vector of those of a text's tokens.
 type pooling struct {
-	modes       []mode
+	modes       []string
 	width       int // of a token's vector
 	skipsPrompt bool
 }
@@ -60,7 +48,7 @@ func (p *pooling) read(f *folder.Folder, module string) (err error) {
 	*p = pooling{width: c.Width, skipsPrompt: !c.IncludePrompt}
 	for m, on := range []bool{c.CLS, c.Max, c.Mean, c.MeanBySqrt, c.WeightedMean, c.LastToken} {
 		if on {
-			p.modes = append(p.modes, mode(m))
+			p.modes = append(p.modes, modeNames[m])
 		}
 	}
 	if c.Mode != "" {
@@ -84,19 +72,19 @@ func (p *pooling) apply(states []float32, skipped int) []float32 {
 	for i, m := range p.modes {
 		part := vector[i*p.width:][:p.width]
 		switch {
-		case m == cls && len(tokens) > 0:
+		case m == "cls" && len(tokens) > 0:
 			copy(part, tokens[0])
 		case len(pooled) == 0:
-		case m == maximum:
+		case m == "max":
 			largest(part, pooled)
-		case m == mean:
+		case m == "mean":
 			weightedSum(part, pooled, func(int) float64 { return 1 / count })
-		case m == meanBySqrt:
+		case m == "mean_sqrt_len_tokens":
 			weightedSum(part, pooled, func(int) float64 { return 1 / math.Sqrt(count) })
-		case m == weightedMean: // by position, from 1
+		case m == "weightedmean": // by position, from 1
 			total := count * float64(skipped+1+len(tokens)) / 2
 			weightedSum(part, pooled, func(t int) float64 { return float64(skipped+1+t) / total })
-		case m == lastToken:
+		case m == "lasttoken":
 			copy(part, pooled[len(pooled)-1])
 		}
 	}

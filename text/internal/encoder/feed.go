@@ -72,10 +72,8 @@ func (f *feeder) accept(p tenon.Port) error {
 
 // sizeOf is 0 for a dim that is open.
 func sizeOf(d tensor.Dim) int {
-	if size, fixed := d.Int(); fixed {
-		return size
-	}
-	return 0
+	size, _ := d.Int()
+	return size
 }
 
 // inputs pads the texts on the right, which moves no token's position.

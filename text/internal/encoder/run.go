@@ -1,6 +1,7 @@
 package encoder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,8 +59,8 @@ func Map[T any](
 		texts := make([]tokenizer.Encoding, min(window, count-start))
 		err := e.parallel(ctx, len(texts), func(i int) (err error) {
 			texts[i], err = encode(start + i)
-			if err == nil {
-				err = e.checkLength(texts[i])
+			if text := texts[i]; e.refuseLong && text.Truncated() {
+				err = fmt.Errorf("%w: it has %d tokens, and the model reads %d", ErrTooLong, len(text.IDs)+text.Dropped, e.MaxTokens())
 			}
 			return ofText(start+i, err)
 		})
@@ -82,13 +83,6 @@ func ofText(index int, err error) error {
 		return nil
 	}
 	return &TextError{index, err}
-}
-
-func (e *Encoder) checkLength(text tokenizer.Encoding) error {
-	if e.refuseLong && text.Truncated() {
-		return fmt.Errorf("%w: it has %d tokens, and the model reads %d", ErrTooLong, len(text.IDs)+text.Dropped, e.MaxTokens())
-	}
-	return nil
 }
 
 func (e *Encoder) runAll(ctx context.Context, texts []tokenizer.Encoding, read func(i int, output []float32) error) error {
@@ -129,12 +123,7 @@ func (e *Encoder) parallel(ctx context.Context, count int, job func(i int) error
 	}
 	work()
 	others.Wait()
-	for _, err := range faults {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(faults...)
 }
 
 // run returns each text's output, without that of its padding. The first text is the longest.

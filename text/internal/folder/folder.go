@@ -38,7 +38,7 @@ func Open(fsys fs.FS, name, variant string) (*Folder, error) {
 	if err == nil {
 		f.Modules, err = layout.ParseModules(data)
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if Optional(err) != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	f.model, err = layout.FindModel(name, f, layout.Root(f.Modules), variant)
