@@ -63,7 +63,7 @@ func (c *client) checkRedirect(r *http.Request, earlier []*http.Request) error {
 // get returns a response that is a success. It fails, as do reads of its body, once nothing arrives for a while.
 func (c *client) get(ctx context.Context, address string, header http.Header) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	body := &watchedBody{cancel: cancel, stall: c.stall}
+	body := &watchedBody{ReadCloser: http.NoBody, cancel: cancel, stall: c.stall}
 	body.timer = time.AfterFunc(c.stall, func() { cancel(fmt.Errorf("nothing arrived for %v", c.stall)) })
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
@@ -130,9 +130,6 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 func (b *watchedBody) Close() error {
 	defer b.cancel(nil)
 	b.timer.Stop()
-	if b.ReadCloser == nil {
-		return nil
-	}
 	return b.ReadCloser.Close()
 }
 

@@ -12,7 +12,7 @@ import (
 var errCorrupt = errors.New("the download is corrupt")
 
 // download makes a blob. Until that is whole and checked, it has another name, under which a later call resumes it.
-func (s *snapshot) download(ctx context.Context, name string, e entry, blob string) error {
+func (g *getter) download(ctx context.Context, name string, e entry, blob string) error {
 	if err := os.MkdirAll(filepath.Dir(blob), 0o777); err != nil {
 		return err
 	}
@@ -20,7 +20,7 @@ func (s *snapshot) download(ctx context.Context, name string, e entry, blob stri
 	if err != nil {
 		return err
 	}
-	t := &transfer{snapshot: s, name: name, entry: e, file: file}
+	t := &transfer{getter: g, name: name, entry: e, file: file}
 	err = errors.Join(t.run(ctx), file.Close())
 	if errors.Is(err, errCorrupt) {
 		return errors.Join(err, os.Remove(file.Name()))
@@ -33,7 +33,7 @@ func (s *snapshot) download(ctx context.Context, name string, e entry, blob stri
 
 // transfer is the download of one file.
 type transfer struct {
-	*snapshot
+	*getter
 	name  string
 	entry entry
 	file  *os.File

@@ -46,7 +46,7 @@ func Get(ctx context.Context, name string, options ...Option) (folder string, er
 	if err == nil {
 		folder, err = g.get(ctx)
 	}
-	if _, named := errors.AsType[*layout.NoModelError](err); err != nil && !named {
+	if _, named := errors.AsType[layout.NoModelError](err); err != nil && !named {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return folder, err
@@ -58,7 +58,9 @@ type getter struct {
 	name, revision string
 	cache          repoCache
 	client         *client
-	unreachable    error // why the Hub is not asked, or nil
+	unreachable    error  // why the Hub is not asked, or nil
+	commit         string // that the revision stands for
+	tree           tree   // its files
 }
 
 func newGetter(reference string, options []Option) (*getter, error) {
@@ -89,80 +91,71 @@ func newGetter(reference string, options []Option) (*getter, error) {
 }
 
 func (g *getter) get(ctx context.Context) (string, error) {
-	commit, err := g.resolve(ctx)
-	if err != nil {
-		return "", err
-	}
-	files, err := g.list(ctx, commit)
-	if err != nil {
-		return "", err
-	}
-	s := &snapshot{getter: g, commit: commit, tree: files}
-	if err := s.fill(ctx); err != nil {
-		return "", err
-	}
-	// The ref moves last, so that an update that is broken off leaves the old commit in use.
-	if commit != g.revision && g.unreachable == nil {
-		if err := g.cache.writeRef(g.revision, commit); err != nil {
+	for _, step := range []func(context.Context) error{g.resolve, g.list, g.fill} {
+		if err := step(ctx); err != nil {
 			return "", err
 		}
 	}
-	return g.cache.snapshot(commit, "."), nil
+	// The ref moves last, so that an update that is broken off leaves the old commit in use.
+	if g.commit != g.revision && g.unreachable == nil {
+		if err := g.cache.writeRef(g.revision, g.commit); err != nil {
+			return "", err
+		}
+	}
+	return g.cache.snapshot(g.commit, "."), nil
 }
 
-// resolve returns the commit that the revision stands for.
-func (g *getter) resolve(ctx context.Context) (string, error) {
+// resolve finds the commit.
+func (g *getter) resolve(ctx context.Context) error {
 	if commitPattern.MatchString(g.revision) {
-		return g.revision, nil
+		g.commit = g.revision
+		return nil
+	}
+	ask := func() (err error) {
+		g.commit, err = g.client.commit(ctx, g.revision)
+		return err
 	}
 	cached := g.cache.readRef(g.revision)
-	if g.unreachable == nil {
-		var commit string
-		ask := func() (err error) {
-			commit, err = g.client.commit(ctx, g.revision)
+	switch {
+	case cached == "" && g.offline:
+		return g.notCached("revision " + g.revision)
+	case cached == "":
+		return g.retry(ctx, ask)
+	case !g.offline:
+		err := ask()
+		if !isTransient(ctx, err) {
 			return err
-		}
-		var err error
-		if cached == "" {
-			err = g.retry(ctx, ask)
-		} else {
-			err = ask()
-		}
-		if !isTransient(ctx, err) || cached == "" {
-			return commit, err
 		}
 		g.unreachable = err
 	}
-	if cached == "" {
-		return "", g.notCached("revision " + g.revision)
-	}
-	return cached, nil
+	g.commit = cached
+	return nil
 }
 
-// list returns the files of a commit. With no Hub and no stored list, they are those that the cache has.
-func (g *getter) list(ctx context.Context, commit string) (tree, error) {
-	files := g.cache.readTree(commit)
-	if files != nil {
-		return files, nil
+// list finds the commit's files. With no Hub and no stored list, they are those that the cache has.
+func (g *getter) list(ctx context.Context) error {
+	g.tree = g.cache.readTree(g.commit)
+	if g.tree != nil {
+		return nil
 	}
 	if g.unreachable == nil {
 		err := g.retry(ctx, func() (err error) {
-			files, err = g.client.tree(ctx, commit)
+			g.tree, err = g.client.tree(ctx, g.commit)
 			return err
 		})
+		if err == nil && g.tree.hasHashes() {
+			_ = g.cache.writeTree(g.commit, g.tree) // a cache that is read-only may still hold the model
+		}
 		if !isTransient(ctx, err) {
-			if err == nil && files.hasHashes() {
-				_ = g.cache.writeTree(commit, files) // a cache that is read-only may still hold the model
-			}
-			return files, err
+			return err
 		}
 		g.unreachable = err
 	}
-	files = g.cache.present(commit)
-	if len(files) == 0 {
-		return nil, g.notCached("commit " + commit)
+	g.tree = g.cache.present(g.commit)
+	if len(g.tree) == 0 {
+		return g.notCached("commit " + g.commit)
 	}
-	return files, nil
+	return nil
 }
 
 func (g *getter) notCached(what string) error {

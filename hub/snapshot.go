@@ -13,29 +13,22 @@ import (
 	"github.com/tenon/tenon/hub/layout"
 )
 
-// snapshot is the folder of one commit.
-type snapshot struct {
-	*getter
-	commit string
-	tree   tree
-}
-
 // fill gets the files that are needed, some of which say which others are.
-func (s *snapshot) fill(ctx context.Context) error {
-	names := s.files
+func (g *getter) fill(ctx context.Context) error {
+	names := g.files
 	if names == nil {
 		var err error
-		names, err = s.modelFiles(ctx)
+		names, err = g.modelFiles(ctx)
 		if err != nil {
 			return err
 		}
 	}
 	for _, name := range names {
-		if err := s.need(ctx, name); err != nil {
+		if err := g.need(ctx, name); err != nil {
 			return err
 		}
 		if path.Ext(name) == ".onnx" {
-			if err := s.needData(ctx, name); err != nil {
+			if err := g.needData(ctx, name); err != nil {
 				return err
 			}
 		}
@@ -43,30 +36,30 @@ func (s *snapshot) fill(ctx context.Context) error {
 	return nil
 }
 
-func (s *snapshot) modelFiles(ctx context.Context) ([]string, error) {
-	modules, err := s.modules(ctx)
+func (g *getter) modelFiles(ctx context.Context) ([]string, error) {
+	modules, err := g.modules(ctx)
 	if err != nil {
 		return nil, err
 	}
-	model, err := layout.ModelFile(s.name, slices.Collect(maps.Keys(s.tree)), layout.Root(modules), s.variant)
-	if err != nil && s.unreachable != nil && s.cache.readTree(s.commit) == nil {
-		return nil, s.notCached("the ONNX file") // the Hub may well have it
+	model, err := layout.ModelFile(g.name, slices.Collect(maps.Keys(g.tree)), layout.Root(modules), g.variant)
+	if err != nil && g.unreachable != nil && g.cache.readTree(g.commit) == nil {
+		return nil, g.notCached("the ONNX file") // the Hub may well have it
 	}
 	if err != nil {
 		return nil, err
 	}
-	names := slices.DeleteFunc(layout.Companions(modules), func(name string) bool { return !s.tree.has(name) })
+	names := slices.DeleteFunc(layout.Companions(modules), func(name string) bool { return !g.tree.has(name) })
 	return append(names, model), nil
 }
 
-func (s *snapshot) modules(ctx context.Context) ([]layout.Module, error) {
-	if !s.tree.has(layout.ModulesFile) {
+func (g *getter) modules(ctx context.Context) ([]layout.Module, error) {
+	if !g.tree.has(layout.ModulesFile) {
 		return nil, nil
 	}
-	if err := s.need(ctx, layout.ModulesFile); err != nil {
+	if err := g.need(ctx, layout.ModulesFile); err != nil {
 		return nil, err
 	}
-	data, err := os.ReadFile(s.cache.snapshot(s.commit, layout.ModulesFile))
+	data, err := os.ReadFile(g.cache.snapshot(g.commit, layout.ModulesFile))
 	if err != nil {
 		return nil, err
 	}
@@ -74,8 +67,8 @@ func (s *snapshot) modules(ctx context.Context) ([]layout.Module, error) {
 }
 
 // needData gets a model's external data. Exporters name that freely, so only the model can say which files it is.
-func (s *snapshot) needData(ctx context.Context, model string) error {
-	file, err := os.Open(s.cache.snapshot(s.commit, model))
+func (g *getter) needData(ctx context.Context, model string) error {
+	file, err := os.Open(g.cache.snapshot(g.commit, model))
 	if err != nil {
 		return err
 	}
@@ -93,7 +86,7 @@ func (s *snapshot) needData(ctx context.Context, model string) error {
 		if !layout.IsLocal(name) {
 			return fmt.Errorf("%s has data at %q, want a path inside its folder", model, location)
 		}
-		if err := s.need(ctx, path.Join(path.Dir(model), name)); err != nil {
+		if err := g.need(ctx, path.Join(path.Dir(model), name)); err != nil {
 			return err
 		}
 	}
@@ -101,40 +94,40 @@ func (s *snapshot) needData(ctx context.Context, model string) error {
 }
 
 // need puts a file in the snapshot, unless it is there.
-func (s *snapshot) need(ctx context.Context, name string) error {
+func (g *getter) need(ctx context.Context, name string) error {
 	if !layout.IsLocal(name) {
 		return fmt.Errorf("a file is named %q, want a path inside the repository", name)
 	}
-	e, listed := s.tree[name]
-	link := s.cache.snapshot(s.commit, name)
+	e, listed := g.tree[name]
+	link := g.cache.snapshot(g.commit, name)
 	switch {
 	case listed && hasSize(link, e.Size):
 		return nil
-	case s.unreachable != nil:
-		return s.notCached(name)
+	case g.unreachable != nil:
+		return g.notCached(name)
 	case !listed:
-		return fmt.Errorf("%s is %w in commit %s", name, ErrNotFound, s.commit)
+		return fmt.Errorf("%s is %w in commit %s", name, ErrNotFound, g.commit)
 	case !e.hasHash():
 		return fmt.Errorf("the hash of %s is %.70q, want one in hexadecimal; if the model is gated, set HF_TOKEN to a token that may read it", name, e.blobName())
 	}
-	if err := s.fetch(ctx, name, e); err != nil {
+	if err := g.fetch(ctx, name, e); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
 }
 
-func (s *snapshot) fetch(ctx context.Context, name string, e entry) error {
-	lock, err := s.cache.lock(ctx, e)
+func (g *getter) fetch(ctx context.Context, name string, e entry) error {
+	lock, err := g.cache.lock(ctx, e)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	link, blob := s.cache.snapshot(s.commit, name), s.cache.blob(e)
+	link, blob := g.cache.snapshot(g.commit, name), g.cache.blob(e)
 	if hasSize(link, e.Size) { // another process held the lock
 		return nil
 	}
 	if !hasSize(blob, e.Size) {
-		if err := s.download(ctx, name, e, blob); err != nil {
+		if err := g.download(ctx, name, e, blob); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@
 package layout
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -80,27 +81,7 @@ func Companions(modules []Module) []string {
 }
 
 // NoModelError says that a folder lacks the ONNX file that was asked for.
-type NoModelError struct {
-	Folder  string   // as the user named it
-	Variant string   // that was asked for
-	Others  []string // the ONNX files that it has
-	Weights string   // a file of PyTorch's weights that it has, or ""
-}
-
-func (e *NoModelError) Error() string {
-	missing := fmt.Sprintf("%s has no %s", e.Folder, fileOf(e.Variant))
-	if len(e.Others) > 0 {
-		var variants []string
-		for _, name := range e.Others {
-			variants = append(variants, strings.TrimPrefix(strings.TrimSuffix(path.Base(name), ".onnx"), "model_"))
-		}
-		return fmt.Sprintf("%s; its variants are %s", missing, strings.Join(variants, ", "))
-	}
-	if e.Weights != "" {
-		return fmt.Sprintf("%s, only %s; export it with: optimum-cli export onnx --model %s NEW_FOLDER", missing, e.Weights, e.Folder)
-	}
-	return missing + ", in onnx/ or at its top"
-}
+type NoModelError struct{ error }
 
 func fileOf(variant string) string {
 	if variant == "" {
@@ -126,17 +107,29 @@ func ModelFile(label string, names []string, root, variant string) (string, erro
 			}
 		}
 	}
-	missing := &NoModelError{Folder: label, Variant: variant}
+	return "", NoModelError{fmt.Errorf("%s has no %s%s", label, fileOf(variant), hint(label, names, folders))}
+}
+
+// hint says what the folders have in the place of a missing model.
+func hint(label string, names, folders []string) string {
+	var variants []string
+	var weights string // a file of PyTorch's
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		switch {
 		case !slices.Contains(folders, path.Dir(name)):
 		case path.Ext(name) == ".onnx":
-			missing.Others = append(missing.Others, name)
-		case missing.Weights == "" && (path.Ext(name) == ".safetensors" || path.Base(name) == "pytorch_model.bin"):
-			missing.Weights = name
+			variants = append(variants, strings.TrimPrefix(strings.TrimSuffix(path.Base(name), ".onnx"), "model_"))
+		case path.Ext(name) == ".safetensors" || path.Base(name) == "pytorch_model.bin":
+			weights = cmp.Or(weights, name)
 		}
 	}
-	return "", missing
+	switch {
+	case variants != nil:
+		return "; its variants are " + strings.Join(variants, ", ")
+	case weights != "":
+		return fmt.Sprintf(", only %s; export it with: optimum-cli export onnx --model %s NEW_FOLDER", weights, label)
+	}
+	return ", in onnx/ or at its top"
 }
 
 // FindModel is [ModelFile] for a folder that is at hand.
