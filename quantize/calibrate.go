@@ -8,22 +8,15 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/tensor"
 )
 
 // calibrate runs the samples, and finds a coding for each value that may need one, and the mean of each static layer's input.
 func (q *quantizer) calibrate(ctx context.Context, formats []format) error {
 	uses := usesOf(q.graph)
-	histograms, means := map[string]*histogram{}, map[*layer]*channelMeans{}
-	watch := func(v *graph.Value) { histograms[v.Name] = new(histogram) }
+	histograms := map[string]*histogram{}
 	for v := range planCodes(uses, formats).ranges {
-		watch(v)
-	}
-	for i, l := range q.layers {
-		if formats[i] == asStatic {
-			means[l] = new(channelMeans)
-		}
+		histograms[v.Name] = new(histogram)
 	}
 	model, err := tenon.OpenGraph(q.graph, q.Open...)
 	if err != nil {
@@ -40,8 +33,8 @@ func (q *quantizer) calibrate(ctx context.Context, formats []format) error {
 			h.add(values[name].(*tensor.Tensor))
 		}
 		for i, l := range q.layers {
-			if means[l] != nil {
-				means[l].add(values[uses[i].node.In[0].Name].(*tensor.Tensor), l.kind)
+			if formats[i] == asStatic {
+				l.input.add(values[uses[i].node.In[0].Name].(*tensor.Tensor), l.kind)
 			}
 		}
 	}
@@ -50,11 +43,7 @@ func (q *quantizer) calibrate(ctx context.Context, formats []format) error {
 		q.codings[name] = h.coding()
 	}
 	for i, l := range q.layers {
-		if means[l] == nil {
-			continue
-		}
-		l.inputMean = means[l].result()
-		if n := uses[i].node; l.kind == convolution {
+		if n := uses[i].node; formats[i] == asStatic && l.kind == convolution {
 			l.weight.makeRoom(biasOf(n), q.codings[n.In[0].Name])
 		}
 	}
@@ -92,9 +81,4 @@ func (m *channelMeans) add(t *tensor.Tensor, k kind) {
 	m.count += len(numbers) / len(m.sums)
 }
 
-func (m *channelMeans) result() []float64 {
-	for i := range m.sums {
-		m.sums[i] /= float64(max(m.count, 1))
-	}
-	return m.sums
-}
+func (m *channelMeans) mean(channel int) float64 { return m.sums[channel] / float64(max(m.count, 1)) }

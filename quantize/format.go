@@ -21,19 +21,12 @@ const minWeights = 1024
 
 func (f format) changes() bool { return f != asFloat32 }
 
-func (f format) dtype() tensor.DType {
-	switch f {
-	case asFloat32:
-		return tensor.Float32
-	case asFloat16:
-		return tensor.Float16
-	case asBFloat16:
-		return tensor.BFloat16
-	case asBlocks4:
-		return tensor.Int4
-	}
-	return tensor.Int8
+var dtypes = [...]tensor.DType{
+	asFloat32: tensor.Float32, asFloat16: tensor.Float16, asBFloat16: tensor.BFloat16,
+	asDynamic: tensor.Int8, asStatic: tensor.Int8, asRows: tensor.Int8, asBlocks8: tensor.Int8, asBlocks4: tensor.Int4,
 }
+
+func (f format) dtype() tensor.DType { return dtypes[f] }
 
 // formatFor returns the narrowest format that suits the layer.
 func (l *layer) formatFor(o Options) format {

@@ -33,7 +33,7 @@ type layer struct {
 	weight    *weight
 	inBody    bool
 	depthwise bool
-	inputMean []float64 // by channel, once it is calibrated
+	input     channelMeans // once it is calibrated
 }
 
 // use is where a graph, or a body within it, reads a weight.

@@ -12,15 +12,14 @@ import (
 	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
+	"github.com/tenon/tenon/rewrite/standard"
 	"github.com/tenon/tenon/tensor"
 )
 
 // prepare leaves g and its bodies with plain layers whose weights are constants, and with no BatchNorm after a Conv.
 // It fuses nothing else, so that other runtimes still find the exporter's patterns.
 func (q *quantizer) prepare(ctx context.Context, g *graph.Graph) error {
-	for _, n := range g.Nodes() {
-		unfuse(g, n)
-	}
+	unfuse(g)
 	fixed := map[*graph.Value]bool{}
 	isFixed := func(v *graph.Value) bool { return v == nil || v.Const != nil || fixed[v] }
 	for _, n := range g.Nodes() {
@@ -60,38 +59,14 @@ func parameters(n *graph.Node) []*graph.Value {
 	return lists.Pick(n.In, inputs)
 }
 
-// unfuse decomposes an FC, or a Conv with a residual or an activation.
-func unfuse(g *graph.Graph, n *graph.Node) {
-	b := &graph.Builder{Graph: g, Name: n.Name}
-	var y *graph.Value
-	var activation operator.Activation
-	var terms []*graph.Value
-	switch op := n.Op.(type) {
-	case operator.FC:
-		x := n.In[operator.LayerInput]
-		if op.Flatten {
-			x = b.Apply(operator.Flatten{Axis: 1}, x)
+// unfuse decomposes each FC, and each Conv with a residual or an activation.
+func unfuse(g *graph.Graph) {
+	rewriter := rewrite.New(standard.Rules(), nil)
+	for _, n := range g.Nodes() {
+		switch n.Op.(type) {
+		case operator.FC, operator.Conv:
+			_, _ = rewriter.Decompose(g, n) // one that fails stays as it is
 		}
-		y = b.Apply(operator.MatMul{TransposeB: op.TransposeW}, x, n.In[operator.LayerWeight])
-		activation, terms = op.Activation, n.In[operator.LayerBias:]
-	case operator.Conv:
-		activation, terms = op.Activation, []*graph.Value{n.Input(operator.LayerResidual)}
-		if activation.Operator() == nil && terms[0] == nil {
-			return
-		}
-		op.Activation = operator.Activation{}
-		y = b.Apply(op, n.In[operator.LayerInput], n.In[operator.LayerWeight], n.Input(operator.LayerBias))
-	default:
-		return
-	}
-	for _, term := range terms {
-		if term != nil {
-			y = b.Apply(operator.Add{}, y, term)
-		}
-	}
-	y = b.Activate(y, activation)
-	if b.Err() == nil {
-		g.Replace(n.Out[0], y)
 	}
 }
 
@@ -153,11 +128,8 @@ func foldBatchNorm(g *graph.Graph, n *graph.Node) {
 
 // biasOf returns a copy of a Conv's bias, or zeros if it has none that is a constant.
 func biasOf(conv *graph.Node) []float32 {
-	bias := make([]float32, conv.In[operator.LayerWeight].Dims()[0])
 	if v := conv.Input(operator.LayerBias); v != nil && v.Const != nil {
-		for i, x := range v.Const.Floats() {
-			bias[i] = float32(x)
-		}
+		return lists.Convert[float32](v.Const.Floats())
 	}
-	return bias
+	return make([]float32, conv.In[operator.LayerWeight].Dims()[0])
 }

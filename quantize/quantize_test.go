@@ -66,6 +66,14 @@ func residual(t *testing.T) network {
 	})
 }
 
+// fusedConv has a residual and an activation inside its Conv.
+func fusedConv(t *testing.T) network {
+	return build(t, testkit.Random(1, 2, 16, 6, 6), func(b *graph.Builder, x *graph.Value) *graph.Value {
+		op := operator.Conv{Window: operator.Window{Pads: []int{1, 1, 1, 1}}, Activation: operator.Relu{}.Activation()}
+		return b.Apply(op, x, b.Weight("w", graph.He(9*16), 16, 16, 3, 3), b.Weight("b", graph.He(50), 16), x)
+	})
+}
+
 // tied looks tokens up in a table, and multiplies with its transpose.
 func tied(t *testing.T) network {
 	return build(t, tensor.Of([]int64{0, 7, 1023, -1}, 2, 2), func(b *graph.Builder, x *graph.Value) *graph.Value {
@@ -137,6 +145,7 @@ func TestSavedModelsRunOnNativeKernels(t *testing.T) {
 			"QuantizeLinear IntegerLayer ByteMaxPool IntegerLayer IntegerLayer IntegerLayer", 0.015},
 		{"dynamic leaves a depthwise layer", residual, options{To: tensor.Int8}, "int8 float32 int8 int8", "", 0.02},
 		{"convolutions have no int4", residual, options{To: tensor.Int4}, "int8 float32 int8 int8", "", 0.02},
+		{"a fused convolution keeps its residual and activation", fusedConv, options{To: tensor.Int8}, "int8", "", 0.02},
 		{"convolutions in float16", residual, options{To: tensor.Float16}, "float16 float16 float16 float16", "", 0.0005},
 		{"a table has 8 bits", tied, options{To: tensor.Int4}, "int8 int4", "Gather Cast Gather Mul BlockLayer", 0.09},
 		{"a table in float16", tied, options{To: tensor.Float16}, "float16 float16", "Gather Cast FC", 0.0005},

@@ -122,7 +122,7 @@ func (e *editor) static(n *graph.Node, l *layer, codes *graph.Value, encoded *en
 	scales := e.named(w.name+".scale", encoded.scales)
 	conv, convolves := n.Op.(operator.Conv)
 	if !convolves {
-		lost := w.meanErrors(encoded, product, func(_, i int) float64 { return l.inputMean[i] })
+		lost := w.meanErrors(encoded, product, func(_, i int) float64 { return l.input.mean(i) })
 		return e.Apply(operator.Add{}, e.Apply(operator.MatMul{}, x, dequantized(1, codes, scales)), e.Constant(tensor.Vector(lost...)))
 	}
 	if bias := n.Input(operator.LayerBias); bias != nil && bias.Const == nil {
@@ -130,7 +130,7 @@ func (e *editor) static(n *graph.Node, l *layer, codes *graph.Value, encoded *en
 	}
 	inputs, outputs := codes.Dims()[1], w.outputs/max(conv.Group, 1) // of a group
 	taps := w.depth / inputs
-	lost := w.meanErrors(encoded, convolution, func(output, i int) float64 { return l.inputMean[output/outputs*inputs+i/taps] })
+	lost := w.meanErrors(encoded, convolution, func(output, i int) float64 { return l.input.mean(output/outputs*inputs + i/taps) })
 	biasCodes, biasScales := make([]int32, w.outputs), make([]float32, w.outputs)
 	inputScale, weightScales := e.codings[e.plan.ranges[n.In[0]]].scale, encoded.scales.Floats()
 	for i, bias := range biasOf(n) {
