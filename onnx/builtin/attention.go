@@ -13,17 +13,17 @@ import (
 
 func attentionImporters() []onnx.Importer {
 	return []onnx.Importer{
-		{Domain: "", Name: "Attention", Import: importAttention},
-		{Domain: "", Name: "RotaryEmbedding", Import: importRotary},
-		{Domain: "", Name: "LinearAttention", Import: importLinearAttention},
-		{Domain: "", Name: "CausalConvWithState", Import: importCausalConv},
-		{Domain: domainPreview, Name: "FlexAttention", Import: importFlexAttention},
-		{Domain: domainMicrosoft, Name: "Attention", Import: importProjectedAttention},
-		{Domain: domainMicrosoft, Name: "MultiHeadAttention", Import: importMultiHeadAttention},
+		needing("", "Attention", 3, importAttention),
+		needing("", "RotaryEmbedding", 3, importRotary),
+		needing("", "LinearAttention", 3, importLinearAttention),
+		needing("", "CausalConvWithState", 2, importCausalConv),
+		needing(domainPreview, "FlexAttention", 3, importFlexAttention),
+		needing(domainMicrosoft, "Attention", 2, importProjectedAttention),
+		needing(domainMicrosoft, "MultiHeadAttention", 1, importMultiHeadAttention),
 		{Domain: domainMicrosoft, Name: "GroupQueryAttention", Import: importGroupQueryAttention},
-		{Domain: domainMicrosoft, Name: "RotaryEmbedding", Import: importMicrosoftRotary},
-		{Domain: domainMicrosoft, Name: "LinearAttention", Import: importMicrosoftLinearAttention},
-		{Domain: domainMicrosoft, Name: "CausalConvWithState", Import: importMicrosoftCausalConv},
+		needing(domainMicrosoft, "RotaryEmbedding", 4, importMicrosoftRotary),
+		needing(domainMicrosoft, "LinearAttention", 3, importMicrosoftLinearAttention),
+		needing(domainMicrosoft, "CausalConvWithState", 2, importMicrosoftCausalConv),
 	}
 }
 
@@ -35,8 +35,6 @@ func importAttention(n *onnx.Node) {
 	stage, precision := n.Int("qk_matmul_output_mode", 0), n.DType("softmax_precision", tensor.Float32)
 	if stage < 0 || stage > 3 {
 		n.Failf("attribute %q is %d, want 0 to 3", "qk_matmul_output_mode", stage)
-	}
-	if !n.Need(3) {
 		return
 	}
 	if op.Heads > 0 {
@@ -48,14 +46,13 @@ func importAttention(n *onnx.Node) {
 	in := []*graph.Value{scaleQueries(n, &op), n.In[1], v, attentionMask(n, &op), n.Input(4), n.Input(5)}
 	// Kernels compute in float32 at least, so only more than that needs asking for.
 	if precision == tensor.Float64 || v.DType != q.DType {
-		if q.DType == tensor.Float64 || v.DType == tensor.Float64 {
-			precision = tensor.Float64
-		} else if precision != tensor.Float64 {
-			precision = tensor.Float32
+		wide := tensor.Float32
+		if slices.Contains([]tensor.DType{precision, q.DType, v.DType}, tensor.Float64) {
+			wide = tensor.Float64
 		}
 		for i, operand := range in {
 			if operand != nil {
-				in[i] = n.Cast(operand, precision)
+				in[i] = n.Cast(operand, wide)
 			}
 		}
 	}
@@ -135,9 +132,6 @@ func windowSize(n *onnx.Node, name string) int {
 }
 
 func importFlexAttention(n *onnx.Node) {
-	if !n.Need(3) {
-		return
-	}
 	shareRank(n, 4, 0, 1, 2)
 	var op operator.Attention
 	q, k, v := scaleQueries(n, &op), n.In[1], n.In[2]
@@ -167,14 +161,11 @@ func importFlexAttention(n *onnx.Node) {
 }
 
 func importRotary(n *onnx.Node) {
-	var op operator.RotaryEmbedding
-	n.Decode(&op)
-	if n.Need(3) {
-		if n.In[0].Rank() == 4 {
-			op.Heads = 0
-		}
-		n.Return(rotate(n, op, n.In[0], n.In[1], n.In[2], n.Input(3)))
+	op := decoded(n, operator.RotaryEmbedding{})
+	if n.In[0].Rank() == 4 {
+		op.Heads = 0
 	}
+	n.Return(rotate(n, op, n.In[0], n.In[1], n.In[2], n.Input(3)))
 }
 
 // rotate applies op with the rows of cos and sin at the positions, or with cos and sin themselves if there are none.
@@ -186,11 +177,7 @@ func rotate(n *onnx.Node, op operator.RotaryEmbedding, x, cos, sin, positions *g
 }
 
 func importLinearAttention(n *onnx.Node) {
-	var op operator.LinearAttention
-	n.Decode(&op)
-	if n.Need(3) {
-		applyLinearAttention(n, op, n.In[0], n.In[1])
-	}
+	applyLinearAttention(n, decoded(n, operator.LinearAttention{}), n.In[0], n.In[1])
 }
 
 // applyLinearAttention returns the node's results, with q and k in the place of its first inputs.
@@ -218,11 +205,7 @@ func applyLinearAttention(n *onnx.Node, op operator.LinearAttention, q, k *graph
 	n.Return(n.Cast(out[0], n.In[0].DType), n.Cast(out[1], stateType))
 }
 
-func importCausalConv(n *onnx.Node) {
-	if n.Need(2) {
-		n.Return(convolveCausally(n, n.In[0], n.Input(3), 1))
-	}
-}
+func importCausalConv(n *onnx.Node) { n.Return(convolveCausally(n, n.In[0], n.Input(3), 1)) }
 
 // convolveCausally applies the node's weights to x after the past, which may be nil. Both have their channels first.
 func convolveCausally(n *onnx.Node, x, past *graph.Value, dilation int) (y, present *graph.Value) {

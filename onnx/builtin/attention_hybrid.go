@@ -9,20 +9,18 @@ import (
 	"github.com/tenon/tenon/rewrite/attend"
 )
 
-// refuseStateWindow fails if a recurrent layer is to return the states after several tokens, and not only after its last.
-func refuseStateWindow(n *onnx.Node) {
-	if n.Int("state_window", 0) != 0 {
-		n.Failf("its attribute %q is not supported, other than as 0", "state_window")
+// onlyAs fails if an attribute has another value than its default, as state_window has
+// when a recurrent layer is to return the states after several tokens, and not only after its last.
+func onlyAs(n *onnx.Node, name string, value int) {
+	if n.Int(name, value) != value {
+		n.Failf("its attribute %q is not supported, other than as %d", name, value)
 	}
 }
 
 // importMicrosoftLinearAttention differs from ONNX's in that several heads of values may share a head of queries, and one of keys.
 func importMicrosoftLinearAttention(n *onnx.Node) {
-	refuseStateWindow(n)
+	onlyAs(n, "state_window", 0)
 	op := operator.LinearAttention{Heads: headCount(n, "q_num_heads"), KVHeads: headCount(n, "kv_num_heads"), Scale: n.Float("scale", 0)}
-	if !n.Need(3) {
-		return
-	}
 	q, k := n.In[0], n.In[1]
 	if size := lastDim(q) / op.Heads; size > 0 {
 		k = repeatHeads(n, k, size, op.KVHeads)
@@ -53,18 +51,14 @@ func repeatHeads(n *onnx.Node, v *graph.Value, size, wanted int) *graph.Value {
 }
 
 func importMicrosoftCausalConv(n *onnx.Node) {
-	refuseStateWindow(n)
-	if n.Int("ndim", 1) != 1 {
-		n.Failf("its attribute %q is not supported, other than as 1", "ndim")
-	}
+	onlyAs(n, "state_window", 0)
+	onlyAs(n, "ndim", 1)
 	dilation := n.Int("dilation", 1)
 	if dilation < 1 || dilation > math.MaxInt16 {
 		n.Failf("attribute %q is %d, want 1 to %d", "dilation", dilation, math.MaxInt16)
-	}
-	channelsLast := n.Bool("channels_last", false)
-	if !n.Need(2) {
 		return
 	}
+	channelsLast := n.Bool("channels_last", false)
 	turn := func(v *graph.Value) *graph.Value {
 		if v == nil || !channelsLast {
 			return v

@@ -107,9 +107,7 @@ func pick(n *onnx.Node, v *graph.Value, axis, index int) *graph.Value {
 }
 
 func importProjectedAttention(n *onnx.Node) {
-	if n.Need(2) {
-		attendProjected(n, n.Apply(operator.FC{}, ofRank(n, n.In[0], 3), n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5), n.Input(6))
-	}
+	attendProjected(n, n.Apply(operator.FC{}, ofRank(n, n.In[0], 3), n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5), n.Input(6))
 }
 
 // attendProjected returns the attention of queries, keys and values that lie side by side. The other values may be nil.
@@ -172,9 +170,6 @@ func (a *paddedAttention) rotateFrom(x, first *graph.Value, size int) *graph.Val
 
 func importMultiHeadAttention(n *onnx.Node) {
 	a := readPaddedAttention(n)
-	if !n.Need(1) {
-		return
-	}
 	q, k, v := n.In[0], n.Input(1), n.Input(2)
 	unpack := func(packed *graph.Value, index int) *graph.Value {
 		return a.Reshape(pick(n, packed, 3, index), 0, 0, -1)
@@ -222,10 +217,9 @@ func importMultiHeadAttention(n *onnx.Node) {
 }
 
 func importMicrosoftRotary(n *onnx.Node) {
-	var op operator.RotaryEmbedding
-	n.Decode(&op)
+	op := decoded(n, operator.RotaryEmbedding{})
 	n.Ignore("scale", "is_packed_batching")
-	if !n.Need(4) || !(formula{Node: n}).ranked(n.In[1]) {
+	if !(formula{Node: n}).ranked(n.In[1]) {
 		return
 	}
 	b, x, positions, cos := attend.Builder{Builder: n.Builder}, n.In[0], n.In[1], n.In[2]

@@ -1,6 +1,7 @@
 package attend
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/tenon/tenon/graph"
@@ -85,11 +86,8 @@ func (b Builder) Mask(seen *graph.Value, dtype tensor.DType, filler float64) *gr
 
 // Sum adds two values, either of which may be absent.
 func (b Builder) Sum(x, y *graph.Value) *graph.Value {
-	switch {
-	case x == nil:
-		return y
-	case y == nil:
-		return x
+	if x == nil || y == nil {
+		return cmp.Or(x, y)
 	}
 	return b.Apply(operator.Add{}, x, y)
 }

@@ -20,6 +20,7 @@ func attentionRules() []rewrite.Rule {
 		rewrite.On("attention with a narrow mask", rewrite.Fuse, narrowMask),
 		rewrite.On("heads joined again", rewrite.Fuse, cancelMoves),
 		rewrite.On("FC between transposes", rewrite.Fuse, fcBetweenTransposes),
+		rewrite.On("write to a cache", rewrite.Decompose, decomposeWriteCache),
 		rewrite.On("decompose attention", rewrite.Decompose, decomposeAttention),
 		rewrite.On("decompose attention with sinks", rewrite.Decompose, func(e *rewrite.Editor, n *graph.Node, op operator.SinkAttention) {
 			decomposeAttention(e, n, operator.Attention(op))

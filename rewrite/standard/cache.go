@@ -17,10 +17,6 @@ var (
 	fromSequenceFirst = operator.Transpose{Perm: []int{1, 2, 0, 3}}
 )
 
-func cacheRules() []rewrite.Rule {
-	return []rewrite.Rule{rewrite.On("write to a cache", rewrite.Decompose, decomposeWriteCache)}
-}
-
 // AppendInPlace finds each [operator.Attention] and [operator.WriteCache] whose past
 // is inputs of g and whose present is the outputs that feed them, and makes it append.
 // feeds has an input's index by its output's. The axis of the sequence is returned for each output that
@@ -120,10 +116,7 @@ func (a *appender) attendInPlace(n *graph.Node, op operator.Attention) {
 		return a.Apply(fromSequenceFirst, attend.Builder{Builder: a.Builder}.Slice(cache, 0, 0, 0))
 	}
 	op.Appends = true
-	in := []*graph.Value{n.In[0], none(keys), none(values), n.Input(operator.AttentionMask), keys, values}
-	if sinks := n.Input(operator.AttentionSinks); sinks != nil {
-		in = append(in, sinks)
-	}
+	in := []*graph.Value{n.In[0], none(keys), none(values), n.Input(operator.AttentionMask), keys, values, n.Input(operator.AttentionSinks)}
 	if y := a.Apply(attentionLike(n, op), in...); a.Err() == nil {
 		a.Graph.Replace(n.Out[0], y)
 	}

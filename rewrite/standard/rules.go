@@ -11,7 +11,6 @@ import (
 func Rules() []rewrite.Rule {
 	return slices.Concat(
 		controlRules(),
-		cacheRules(),
 		expertRules(),
 		arithmeticRules(),
 		idleRules(),
