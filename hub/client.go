@@ -20,90 +20,67 @@ const (
 	maxRedirects = 10
 )
 
-// client asks the Hub about one model.
-type client struct {
-	endpoint  *url.URL
-	token     string
-	name      string
-	transport http.RoundTripper
-	stall     time.Duration
-}
-
-func newClient(s settings, name string) (*client, error) {
-	endpoint, err := url.Parse(strings.TrimRight(s.endpoint, "/"))
-	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		return nil, fmt.Errorf("the endpoint is %q, want a URL that starts with https:// or http://", s.endpoint)
-	}
-	return &client{
-		endpoint:  endpoint,
-		token:     strings.TrimSpace(s.token),
-		name:      name,
-		transport: cmp.Or(s.transport, http.DefaultTransport),
-		stall:     s.stall,
-	}, nil
-}
-
 // RoundTrip adds the token to each request for the endpoint itself. As a header of the first request, it
 // would follow a redirect to a subdomain or to another port.
-func (c *client) RoundTrip(r *http.Request) (*http.Response, error) {
-	if c.token != "" && r.URL.Scheme == c.endpoint.Scheme && strings.EqualFold(r.URL.Host, c.endpoint.Host) {
+func (g *getter) RoundTrip(r *http.Request) (*http.Response, error) {
+	if g.token != "" && r.URL.Scheme == g.hub.Scheme && strings.EqualFold(r.URL.Host, g.hub.Host) {
 		r = r.Clone(r.Context())
-		r.Header.Set("Authorization", "Bearer "+c.token)
+		r.Header.Set("Authorization", "Bearer "+g.token)
 	}
-	return c.transport.RoundTrip(r)
+	return cmp.Or(g.transport, http.DefaultTransport).RoundTrip(r)
 }
 
-func (c *client) checkRedirect(r *http.Request, earlier []*http.Request) error {
-	if c.endpoint.Scheme == "https" && r.URL.Scheme != "https" || len(earlier) >= maxRedirects {
+func (g *getter) checkRedirect(r *http.Request, earlier []*http.Request) error {
+	if g.hub.Scheme == "https" && r.URL.Scheme != "https" || len(earlier) >= maxRedirects {
 		return http.ErrUseLastResponse
 	}
 	return nil
 }
 
 // get returns a response that is a success. It fails, as do reads of its body, once nothing arrives for a while.
-func (c *client) get(ctx context.Context, address string, header http.Header) (*http.Response, error) {
+func (g *getter) get(ctx context.Context, address string, header http.Header) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	body := &watchedBody{ReadCloser: http.NoBody, cancel: cancel, stall: c.stall}
-	body.timer = time.AfterFunc(c.stall, func() { cancel(fmt.Errorf("nothing arrived for %v", c.stall)) })
+	body := &watchedBody{ReadCloser: http.NoBody, cancel: cancel, stall: g.stall}
+	body.timer = time.AfterFunc(g.stall, func() { cancel(fmt.Errorf("nothing arrived for %v", g.stall)) })
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, errors.Join(err, body.Close())
 	}
 	request.Header = header
 	request.Header.Set("User-Agent", "tenon")
-	web := http.Client{Transport: c, CheckRedirect: c.checkRedirect}
+	web := http.Client{Transport: g, CheckRedirect: g.checkRedirect}
 	response, err := web.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
 		_ = body.Close()
 		// The URL is left out, since one that the Hub redirects to holds a signature.
-		return nil, transient{fmt.Errorf("%s does not answer: %w", c.endpoint.Host, failure.Err)}
+		return nil, transient{fmt.Errorf("%s does not answer: %w", g.hub.Host, failure.Err)}
 	}
 	body.ReadCloser = response.Body
 	response.Body = body
 	if response.StatusCode/100 != 2 {
 		_ = body.Close()
-		return nil, c.errorOf(response)
+		return nil, g.errorOf(response)
 	}
 	return response, nil
 }
 
-func (c *client) errorOf(response *http.Response) error {
+func (g *getter) errorOf(response *http.Response) error {
 	status := response.StatusCode
 	switch code := response.Header.Get("X-Error-Code"); {
 	case code == "GatedRepo":
-		return fmt.Errorf("%w: the model is gated; accept its terms at %s/%s, and set HF_TOKEN", ErrDenied, c.endpoint.Redacted(), c.name)
+		return fmt.Errorf("%w: the model is gated; accept its terms at %s/%s, and set HF_TOKEN", ErrDenied, g.hub.Redacted(), g.name)
 	case code == "RevisionNotFound":
 		return fmt.Errorf("the revision is %w", ErrNotFound)
-	case code == "RepoNotFound", status == http.StatusUnauthorized && c.token == "":
+	case code == "RepoNotFound", status == http.StatusUnauthorized && g.token == "":
 		return fmt.Errorf("the model is %w; if it is private, set HF_TOKEN to a token that may read it", ErrNotFound)
 	case status == http.StatusNotFound:
-		return fmt.Errorf("%w at %s", ErrNotFound, c.endpoint.Host)
+		return fmt.Errorf("%w at %s", ErrNotFound, g.hub.Host)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden:
 		return fmt.Errorf("%w (%s); check the model's name and HF_TOKEN", ErrDenied, response.Status)
 	case status/100 == 3:
-		return fmt.Errorf("%s redirects without end, or from https to http", c.endpoint.Host)
+		return fmt.Errorf("%s redirects without end, or from https to http", g.hub.Host)
 	}
-	err := fmt.Errorf("%s answers %s", c.endpoint.Host, response.Status)
+	err := fmt.Errorf("%s answers %s", g.hub.Host, response.Status)
 	if status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
 		return transient{err}
 	}
@@ -136,14 +113,14 @@ func (b *watchedBody) Close() error {
 var nextPage = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next"?`)
 
 // getJSON decodes a page, and returns the address of the next or "".
-func (c *client) getJSON(ctx context.Context, address string, into any) (next string, err error) {
-	response, err := c.get(ctx, address, http.Header{})
+func (g *getter) getJSON(ctx context.Context, address string, into any) (next string, err error) {
+	response, err := g.get(ctx, address, http.Header{})
 	if err != nil {
 		return "", err
 	}
 	defer response.Body.Close()
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxPageBytes)).Decode(into); err != nil {
-		return "", fmt.Errorf("reading the answer of %s: %w", c.endpoint.Host, err)
+		return "", fmt.Errorf("reading the answer of %s: %w", g.hub.Host, err)
 	}
 	link := nextPage.FindStringSubmatch(response.Header.Get("Link"))
 	if link == nil {
@@ -156,17 +133,17 @@ func (c *client) getJSON(ctx context.Context, address string, into any) (next st
 	return target.String(), nil
 }
 
-// commit returns the one that a branch or tag stands for.
-func (c *client) commit(ctx context.Context, revision string) (string, error) {
+// askCommit returns the commit that the branch or tag stands for.
+func (g *getter) askCommit(ctx context.Context) (string, error) {
 	var info struct {
 		SHA string `json:"sha"`
 	}
-	address := fmt.Sprintf("%s/api/models/%s/revision/%s", c.endpoint, c.name, url.PathEscape(revision))
-	if _, err := c.getJSON(ctx, address, &info); err != nil {
+	address := fmt.Sprintf("%s/api/models/%s/revision/%s", g.hub, g.name, url.PathEscape(g.revision))
+	if _, err := g.getJSON(ctx, address, &info); err != nil {
 		return "", err
 	}
 	if !commitPattern.MatchString(info.SHA) {
-		return "", fmt.Errorf("%s gives the commit %.50q, want 40 hexadecimal digits", c.endpoint.Host, info.SHA)
+		return "", fmt.Errorf("%s gives the commit %.50q, want 40 hexadecimal digits", g.hub.Host, info.SHA)
 	}
 	return info.SHA, nil
 }
@@ -181,12 +158,12 @@ type listed struct {
 	}
 }
 
-func (c *client) tree(ctx context.Context, commit string) (tree, error) {
+func (g *getter) askTree(ctx context.Context) (tree, error) {
 	files := tree{}
-	address := fmt.Sprintf("%s/api/models/%s/tree/%s?recursive=true", c.endpoint, c.name, commit)
+	address := fmt.Sprintf("%s/api/models/%s/tree/%s?recursive=true", g.hub, g.name, g.commit)
 	for range maxPages {
 		var page []listed
-		next, err := c.getJSON(ctx, address, &page)
+		next, err := g.getJSON(ctx, address, &page)
 		if err != nil {
 			return nil, err
 		}
@@ -204,13 +181,13 @@ func (c *client) tree(ctx context.Context, commit string) (tree, error) {
 }
 
 // open returns a file's contents from an offset on, or from their start if the server knows no ranges.
-func (c *client) open(ctx context.Context, commit, name string, offset int64) (body io.ReadCloser, start int64, err error) {
+func (g *getter) open(ctx context.Context, name string, offset int64) (body io.ReadCloser, start int64, err error) {
 	header := http.Header{"Accept-Encoding": {"identity"}}
 	if offset > 0 {
 		header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
 	escaped := (&url.URL{Path: name}).EscapedPath()
-	response, err := c.get(ctx, fmt.Sprintf("%s/%s/resolve/%s/%s", c.endpoint, c.name, commit, escaped), header)
+	response, err := g.get(ctx, fmt.Sprintf("%s/%s/resolve/%s/%s", g.hub, g.name, g.commit, escaped), header)
 	if err != nil {
 		return nil, 0, err
 	}

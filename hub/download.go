@@ -80,7 +80,7 @@ func (t *transfer) complete(ctx context.Context) error {
 
 // receive asks for the rest of the file, and takes no more than its listed size.
 func (t *transfer) receive(ctx context.Context) error {
-	body, start, err := t.client.open(ctx, t.commit, t.name, t.done)
+	body, start, err := t.open(ctx, t.name, t.done)
 	if err != nil {
 		return err
 	}

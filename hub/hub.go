@@ -15,6 +15,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -44,7 +45,7 @@ var (
 func Get(ctx context.Context, name string, options ...Option) (folder string, err error) {
 	g, err := newGetter(name, options)
 	if err == nil {
-		folder, err = g.get(ctx)
+		folder, err = g.run(ctx)
 	}
 	if _, named := errors.AsType[layout.NoModelError](err); err != nil && !named {
 		err = fmt.Errorf("%s: %w", name, err)
@@ -57,10 +58,10 @@ type getter struct {
 	settings
 	name, revision string
 	cache          repoCache
-	client         *client
-	unreachable    error  // why the Hub is not asked, or nil
-	commit         string // that the revision stands for
-	tree           tree   // its files
+	hub            *url.URL // the endpoint
+	unreachable    error    // why the Hub is not asked, or nil
+	commit         string   // that the revision stands for
+	tree           tree     // its files
 }
 
 func newGetter(reference string, options []Option) (*getter, error) {
@@ -86,11 +87,15 @@ func newGetter(reference string, options []Option) (*getter, error) {
 	if g.offline {
 		g.unreachable = errors.New("offline mode is on")
 	}
-	g.client, err = newClient(g.settings, name)
-	return g, err
+	g.token = strings.TrimSpace(g.token)
+	g.hub, err = url.Parse(strings.TrimRight(g.endpoint, "/"))
+	if err != nil || g.hub.Host == "" || g.hub.Scheme != "http" && g.hub.Scheme != "https" {
+		return nil, fmt.Errorf("the endpoint is %q, want a URL that starts with https:// or http://", g.endpoint)
+	}
+	return g, nil
 }
 
-func (g *getter) get(ctx context.Context) (string, error) {
+func (g *getter) run(ctx context.Context) (string, error) {
 	for _, step := range []func(context.Context) error{g.resolve, g.list, g.fill} {
 		if err := step(ctx); err != nil {
 			return "", err
@@ -112,7 +117,7 @@ func (g *getter) resolve(ctx context.Context) error {
 		return nil
 	}
 	ask := func() (err error) {
-		g.commit, err = g.client.commit(ctx, g.revision)
+		g.commit, err = g.askCommit(ctx)
 		return err
 	}
 	cached := g.cache.readRef(g.revision)
@@ -140,7 +145,7 @@ func (g *getter) list(ctx context.Context) error {
 	}
 	if g.unreachable == nil {
 		err := g.retry(ctx, func() (err error) {
-			g.tree, err = g.client.tree(ctx, g.commit)
+			g.tree, err = g.askTree(ctx)
 			return err
 		})
 		if err == nil && g.tree.hasHashes() {
