@@ -15,7 +15,8 @@ import (
 type paddedAttention struct {
 	attend.Builder
 	op     operator.Attention
-	filler float64 // the mask of a padded key
+	filler float64      // the mask of a padded key
+	used   *graph.Value // a vector of one element: see share
 }
 
 func readPaddedAttention(n *onnx.Node) paddedAttention {
@@ -132,17 +133,16 @@ func attendProjected(n *onnx.Node, projected, padding, past, bias, pastLength *g
 		pastKey, pastValue = pick(n, past, 0, 0), pick(n, past, 0, 1)
 		first = a.Length(pastKey)
 	}
-	var buffer sharedBuffer
 	if shares {
-		buffer = a.sharedBuffer(pastLength)
-		first = buffer.used
+		a.share(pastLength)
+		first = a.used
 	}
 	if size := n.Int("rotary_embedding_dim", 0); n.Bool("do_rotary", false) {
 		q, k = a.rotateFrom(q, first, size), a.rotateFrom(k, first, size)
 	}
 	if shares {
-		pastKey, presentKey = buffer.write(pastKey, k)
-		pastValue, presentValue = buffer.write(pastValue, v)
+		pastKey, presentKey = a.write(pastKey, k)
+		pastValue, presentValue = a.write(pastValue, v)
 	}
 	out := n.Add(a.op, a.inputs(q, k, v, padding, bias, pastKey, pastValue)...).Out
 	if n.Wants(1) {
@@ -197,11 +197,11 @@ func importMultiHeadAttention(n *onnx.Node) {
 	switch {
 	case pastKey == nil || pastValue == nil:
 	case pastLength != nil:
-		buffer := a.sharedBuffer(pastLength)
-		pastKey, presentKey = buffer.write(pastKey, k)
-		pastValue, presentValue = buffer.write(pastValue, v)
+		a.share(pastLength)
+		pastKey, presentKey = a.write(pastKey, k)
+		pastValue, presentValue = a.write(pastValue, v)
 		if beams != nil {
-			pastKey, pastValue = buffer.followBeams(pastKey, beams, q), buffer.followBeams(pastValue, beams, q)
+			pastKey, pastValue = a.followBeams(pastKey, beams, q), a.followBeams(pastValue, beams, q)
 		}
 	case beams != nil:
 		n.Failf("past_sequence_length is missing, want it with cache_indirection")

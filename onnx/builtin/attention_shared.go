@@ -6,37 +6,30 @@ import (
 	"github.com/tenon/tenon/tensor"
 )
 
-// sharedBuffer is a past that has room for the present, and of which only the first rows are in use.
-type sharedBuffer struct {
-	*paddedAttention
-	used *graph.Value // a vector of one element
-}
-
-func (a *paddedAttention) sharedBuffer(used *graph.Value) sharedBuffer {
-	return sharedBuffer{a, a.Reshape(a.Cast(used, tensor.Int64), 1)}
-}
+// share says that the past has room for the present, and that only its first rows are in use.
+func (a *paddedAttention) share(used *graph.Value) { a.used = a.Reshape(a.Cast(used, tensor.Int64), 1) }
 
 // write returns the rows that are in use, and the buffer with the fresh ones after them.
-func (s sharedBuffer) write(buffer, fresh *graph.Value) (past, present *graph.Value) {
-	starts := s.Apply(operator.Expand{}, s.used, s.Dim(buffer, 0))
-	present = s.Apply(operator.WriteCache{Heads: s.op.KVHeads}, buffer, fresh, starts, s.IntVector(0))
+func (a *paddedAttention) write(buffer, fresh *graph.Value) (past, present *graph.Value) {
+	starts := a.Apply(operator.Expand{}, a.used, a.Dim(buffer, 0))
+	present = a.Apply(operator.WriteCache{Heads: a.op.KVHeads}, buffer, fresh, starts, a.IntVector(0))
 	// Reading the present makes the write check the length, even if the node does not return it.
-	return s.Apply(operator.Slice{}, present, s.IntVector(0), s.used, s.IntVector(2)), present
+	return a.Apply(operator.Slice{}, present, a.IntVector(0), a.used, a.IntVector(2)), present
 }
 
 // followBeams takes each row of the past from the beam that wrote it, which sources lists as [batch, beams, capacity].
 // Beams part only once they decode, so a step of several tokens reads its own rows.
-func (s sharedBuffer) followBeams(past, sources, q *graph.Value) *graph.Value {
-	beams := s.Dim(sources, 1)
-	sources = s.Apply(operator.Slice{}, s.Cast(sources, tensor.Int64), s.IntVector(0), s.used, s.IntVector(2))
-	decodes := s.Apply(operator.Equal{}, s.Length(q), s.IntVector(1))
-	sources = s.Apply(operator.Where{}, decodes, sources, s.Unsqueeze(s.Count(beams), 1))
+func (a *paddedAttention) followBeams(past, sources, q *graph.Value) *graph.Value {
+	beams := a.Dim(sources, 1)
+	sources = a.Apply(operator.Slice{}, a.Cast(sources, tensor.Int64), a.IntVector(0), a.used, a.IntVector(2))
+	decodes := a.Apply(operator.Equal{}, a.Length(q), a.IntVector(1))
+	sources = a.Apply(operator.Where{}, decodes, sources, a.Unsqueeze(a.Count(beams), 1))
 	// A negative index would count from the end, so it is replaced with one that the gather refuses.
-	sources = s.Apply(operator.Where{}, s.Apply(operator.Less{}, sources, s.IntVector(0)), beams, sources)
+	sources = a.Apply(operator.Where{}, a.Apply(operator.Less{}, sources, a.IntVector(0)), beams, sources)
 
-	dims := s.Apply(operator.Shape{}, past)
-	byBeam := s.Apply(operator.Concat{}, s.Dim(sources, 0), beams, s.Slice(dims, 0, 1, 4))
+	dims := a.Apply(operator.Shape{}, past)
+	byBeam := a.Apply(operator.Concat{}, a.Dim(sources, 0), beams, a.Slice(dims, 0, 1, 4))
 	reshape := operator.Reshape{AllowZero: true}
-	indices := s.Apply(operator.Expand{}, s.Unsqueeze(sources, 2, 4), byBeam)
-	return s.Apply(reshape, s.Apply(operator.GatherElements{Axis: 1}, s.Apply(reshape, past, byBeam), indices), dims)
+	indices := a.Apply(operator.Expand{}, a.Unsqueeze(sources, 2, 4), byBeam)
+	return a.Apply(reshape, a.Apply(operator.GatherElements{Axis: 1}, a.Apply(reshape, past, byBeam), indices), dims)
 }

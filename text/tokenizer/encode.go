@@ -87,18 +87,14 @@ func (t *Tokenizer) encode(texts []string, untrusted spans, o Options) (Encoding
 	}
 	if t.postProcessor.Trims() {
 		for i, text := range texts {
-			t.trim(text, sequences[i])
+			for j, token := range sequences[i] {
+				sequences[i][j].span = t.postProcessor.Trim(text, token.span, token.spaces, j == 0)
+			}
 		}
 	}
 	e := assemble(layout, sequences)
 	e.Dropped = dropped
 	return e, nil
-}
-
-func (t *Tokenizer) trim(text string, tokens []token) {
-	for i, token := range tokens {
-		tokens[i].span = t.postProcessor.Trim(text, token.span, token.spaces, i == 0)
-	}
 }
 
 func assemble(layout postprocessor.Layout, sequences [2][]token) Encoding {
