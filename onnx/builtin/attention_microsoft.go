@@ -15,7 +15,8 @@ import (
 type paddedAttention struct {
 	attend.Builder
 	op     operator.Attention
-	filler float64 // the mask of a padded key
+	filler float64      // the mask of a padded key
+	used   *graph.Value // a vector of one element: see share
 }
 
 func readPaddedAttention(n *onnx.Node) paddedAttention {
@@ -107,9 +108,7 @@ func pick(n *onnx.Node, v *graph.Value, axis, index int) *graph.Value {
 }
 
 func importProjectedAttention(n *onnx.Node) {
-	if n.Need(2) {
-		attendProjected(n, n.Apply(operator.FC{}, ofRank(n, n.In[0], 3), n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5), n.Input(6))
-	}
+	attendProjected(n, n.Apply(operator.FC{}, ofRank(n, n.In[0], 3), n.In[1], n.Input(2)), n.Input(3), n.Input(4), n.Input(5), n.Input(6))
 }
 
 // attendProjected returns the attention of queries, keys and values that lie side by side. The other values may be nil.
@@ -134,17 +133,16 @@ func attendProjected(n *onnx.Node, projected, padding, past, bias, pastLength *g
 		pastKey, pastValue = pick(n, past, 0, 0), pick(n, past, 0, 1)
 		first = a.Length(pastKey)
 	}
-	var buffer sharedBuffer
 	if shares {
-		buffer = a.sharedBuffer(pastLength)
-		first = buffer.used
+		a.share(pastLength)
+		first = a.used
 	}
 	if size := n.Int("rotary_embedding_dim", 0); n.Bool("do_rotary", false) {
 		q, k = a.rotateFrom(q, first, size), a.rotateFrom(k, first, size)
 	}
 	if shares {
-		pastKey, presentKey = buffer.write(pastKey, k)
-		pastValue, presentValue = buffer.write(pastValue, v)
+		pastKey, presentKey = a.write(pastKey, k)
+		pastValue, presentValue = a.write(pastValue, v)
 	}
 	out := n.Add(a.op, a.inputs(q, k, v, padding, bias, pastKey, pastValue)...).Out
 	if n.Wants(1) {
@@ -172,9 +170,6 @@ func (a *paddedAttention) rotateFrom(x, first *graph.Value, size int) *graph.Val
 
 func importMultiHeadAttention(n *onnx.Node) {
 	a := readPaddedAttention(n)
-	if !n.Need(1) {
-		return
-	}
 	q, k, v := n.In[0], n.Input(1), n.Input(2)
 	unpack := func(packed *graph.Value, index int) *graph.Value {
 		return a.Reshape(pick(n, packed, 3, index), 0, 0, -1)
@@ -202,11 +197,11 @@ func importMultiHeadAttention(n *onnx.Node) {
 	switch {
 	case pastKey == nil || pastValue == nil:
 	case pastLength != nil:
-		buffer := a.sharedBuffer(pastLength)
-		pastKey, presentKey = buffer.write(pastKey, k)
-		pastValue, presentValue = buffer.write(pastValue, v)
+		a.share(pastLength)
+		pastKey, presentKey = a.write(pastKey, k)
+		pastValue, presentValue = a.write(pastValue, v)
 		if beams != nil {
-			pastKey, pastValue = buffer.followBeams(pastKey, beams, q), buffer.followBeams(pastValue, beams, q)
+			pastKey, pastValue = a.followBeams(pastKey, beams, q), a.followBeams(pastValue, beams, q)
 		}
 	case beams != nil:
 		n.Failf("past_sequence_length is missing, want it with cache_indirection")
@@ -222,10 +217,9 @@ func importMultiHeadAttention(n *onnx.Node) {
 }
 
 func importMicrosoftRotary(n *onnx.Node) {
-	var op operator.RotaryEmbedding
-	n.Decode(&op)
+	op := decoded(n, operator.RotaryEmbedding{})
 	n.Ignore("scale", "is_packed_batching")
-	if !n.Need(4) || !(formula{Node: n}).ranked(n.In[1]) {
+	if !(formula{Node: n}).ranked(n.In[1]) {
 		return
 	}
 	b, x, positions, cos := attend.Builder{Builder: n.Builder}, n.In[0], n.In[1], n.In[2]
