@@ -120,6 +120,28 @@ func TestOnlyWhatIsNeededIsFetched(t *testing.T) {
 	}
 }
 
+func TestADecodersNetworksAreFetched(t *testing.T) {
+	for _, test := range []struct{ config, variant, want string }{
+		{`{"model": {"decoder": {"filename": "text.onnx"}, "embedding": {"filename": "words.onnx"}}}`, "", "genai_config.json text.onnx words.data words.onnx"},
+		{`{"model": {"decoder": {"filename": "../text.onnx"}}}`, "", "genai_config.json onnx/decoder_model_merged.onnx onnx/embed_tokens.onnx"},
+		{`{}`, "q4", "genai_config.json onnx/decoder_model_merged_q4.onnx onnx/embed_tokens_q4.onnx"},
+	} {
+		files := hubtest.Files{"genai_config.json": []byte(test.config), "words.onnx": modelWith("words.data"), "words.data": []byte("four")}
+		for _, name := range strings.Fields("text vision onnx/decoder_model_merged onnx/decoder_model_merged_q4 onnx/embed_tokens onnx/embed_tokens_q4") {
+			files[name+".onnx"] = modelWith()
+		}
+		hubtest.Start(t).Publish("acme/decoder", "main", files)
+		folder := mustGet(t, "acme/decoder", Variant(test.variant))
+		got := slices.DeleteFunc(slices.Sorted(maps.Keys(files)), func(name string) bool {
+			_, err := os.Stat(filepath.Join(folder, name))
+			return err != nil
+		})
+		if strings.Join(got, " ") != test.want {
+			t.Errorf("%s: got %v, want %s", test.config, got, test.want)
+		}
+	}
+}
+
 func TestRevisions(t *testing.T) {
 	server, first := publish(t)
 	mustGet(t, "acme/tiny")

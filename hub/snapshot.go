@@ -37,33 +37,54 @@ func (g *getter) fill(ctx context.Context) error {
 }
 
 func (g *getter) modelFiles(ctx context.Context) ([]string, error) {
-	modules, err := g.modules(ctx)
+	var modules []layout.Module
+	data, err := g.read(ctx, layout.ModulesFile)
+	if data != nil {
+		modules, err = layout.ParseModules(data)
+	}
 	if err != nil {
 		return nil, err
 	}
-	model, err := layout.ModelFile(g.name, slices.Collect(maps.Keys(g.tree)), layout.Root(modules), g.variant)
-	if err != nil && g.unreachable != nil && g.cache.readTree(g.commit) == nil {
-		return nil, g.notCached("the ONNX file") // the Hub may well have it
-	}
+	networks, err := g.networks(ctx, layout.Root(modules))
 	if err != nil {
 		return nil, err
 	}
 	names := slices.DeleteFunc(layout.Companions(modules), func(name string) bool { return !g.tree.has(name) })
-	return append(names, model), nil
+	return append(names, networks...), nil
 }
 
-func (g *getter) modules(ctx context.Context) ([]layout.Module, error) {
-	if !g.tree.has(layout.ModulesFile) {
-		return nil, nil
-	}
-	if err := g.need(ctx, layout.ModulesFile); err != nil {
-		return nil, err
-	}
-	data, err := os.ReadFile(g.cache.snapshot(g.commit, layout.ModulesFile))
+// networks returns the model's ONNX file, and that of the model that embeds its tokens, if it has one.
+func (g *getter) networks(ctx context.Context, root string) ([]string, error) {
+	data, err := g.read(ctx, path.Join(root, layout.GenAIFile))
 	if err != nil {
 		return nil, err
 	}
-	return layout.ParseModules(data)
+	model, embedder := layout.GenAIModels(data, root)
+	if !g.tree.has(model) || g.variant != "" {
+		model, err = layout.ModelFile(g.name, slices.Collect(maps.Keys(g.tree)), root, g.variant)
+	}
+	if err != nil && g.unreachable != nil && g.cache.readTree(g.commit) == nil {
+		return nil, g.notCached("the ONNX file") // the Hub may well have it
+	}
+	embedders := []string{embedder}
+	for _, name := range layout.EmbedderFiles(g.variant) {
+		embedders = append(embedders, path.Join(path.Dir(model), name))
+	}
+	if at := slices.IndexFunc(embedders, g.tree.has); at >= 0 {
+		return []string{model, embedders[at]}, err
+	}
+	return []string{model}, err
+}
+
+// read returns a file's contents, or nil if the commit lacks it.
+func (g *getter) read(ctx context.Context, name string) ([]byte, error) {
+	if !g.tree.has(name) {
+		return nil, nil
+	}
+	if err := g.need(ctx, name); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(g.cache.snapshot(g.commit, name))
 }
 
 // needData gets a model's external data. Exporters name that freely, so only the model can say which files it is.

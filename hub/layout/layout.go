@@ -147,19 +147,33 @@ func FindModel(label string, fsys fs.FS, root, variant string) (string, error) {
 	return ModelFile(label, names, root, variant)
 }
 
-// genAIModel returns the file that a [GenAIFile] names, or "" if the folder has none such.
+// genAIModel returns the network that a folder's [GenAIFile] names, or "" if it has none such.
 func genAIModel(fsys fs.FS, root string) string {
-	var config struct {
-		Model struct{ Decoder struct{ Filename string } }
-	}
 	data, _ := fs.ReadFile(fsys, path.Join(root, GenAIFile)) // opening the model reports what is wrong with it
-	_ = json.Unmarshal(data, &config)
-	name := path.Join(root, config.Model.Decoder.Filename)
-	if !IsLocal(name) {
-		return ""
-	}
+	name, _ := GenAIModels(data, root)
 	if info, err := fs.Stat(fsys, name); err != nil || info.IsDir() {
 		return ""
 	}
 	return name
+}
+
+// GenAIModels returns the files that a [GenAIFile] in root names: its network, and the model that embeds tokens.
+// Either is "" unless it is named, and lies inside the folder.
+func GenAIModels(data []byte, root string) (network, embedder string) {
+	var config struct {
+		Model struct{ Decoder, Embedding struct{ Filename string } }
+	}
+	_ = json.Unmarshal(data, &config) // opening the model reports what is wrong with it
+	local := func(name string) string {
+		if name == "" || !IsLocal(path.Join(root, name)) {
+			return ""
+		}
+		return path.Join(root, name)
+	}
+	return local(config.Model.Decoder.Filename), local(config.Model.Embedding.Filename)
+}
+
+// EmbedderFiles returns the usual names, beside a network, of the model that embeds its tokens, in order of preference.
+func EmbedderFiles(variant string) []string {
+	return []string{"embed_tokens_" + variant + ".onnx", "embed_tokens.onnx", "embedding.onnx"}
 }

@@ -46,7 +46,7 @@ func (c embedderConfig) file(f *folder.Folder, variant string) (string, error) {
 		}
 		return f.Beside(c.Filename), nil
 	}
-	for _, name := range []string{"embed_tokens_" + variant + ".onnx", "embed_tokens.onnx", "embedding.onnx"} {
+	for _, name := range layout.EmbedderFiles(variant) {
 		if _, err := fs.Stat(f, f.BesideModel(name)); err == nil {
 			return f.BesideModel(name), nil
 		}

@@ -52,7 +52,7 @@ func (f frame) inText(b byte, out []frame) []frame {
 // taken returns the frame after a byte of a character or of an escape, which may be its last.
 func (f frame) taken(last bool) frame {
 	if last {
-		f.phase, f.size = inString, 0
+		f.phase, f.scalar = inString, scalar{}
 	}
 	return f
 }
