@@ -13,10 +13,8 @@ import (
 	"github.com/tenon/tenon/text/classify"
 )
 
-type classifyFlags struct{ textModelFlags }
-
 func classifyCommand(extensions []tenon.Extension) *cobra.Command {
-	var flags classifyFlags
+	var flags textModelFlags
 	cmd := &cobra.Command{
 		Use:   "classify MODEL [INPUT...]",
 		Short: "Give texts, or pairs of them, labels and scores",
@@ -24,13 +22,13 @@ func classifyCommand(extensions []tenon.Extension) *cobra.Command {
 		Example: `  tenon classify hf:Xenova/distilbert-base-uncased-finetuned-sst-2-english "What a film!"
   tenon classify sst2 reviews.csv --columns body --keep id --output labels.csv`,
 		Args: needs("model"),
-		RunE: flags.run,
+		RunE: flags.classify,
 	}
 	flags.register(cmd, extensions)
 	return cmd
 }
 
-func (f *classifyFlags) run(cmd *cobra.Command, args []string) error {
+func (f *textModelFlags) classify(cmd *cobra.Command, args []string) error {
 	if err := f.settle(cmd, args); err != nil {
 		return err
 	}
@@ -44,7 +42,7 @@ func (f *classifyFlags) run(cmd *cobra.Command, args []string) error {
 		results, err := classifyMixed(ctx, classifier, batch)
 		return recordsOf(results, func(i int, r classify.Result) records.Record { return classes{r, labels, batch[i].Parts} }), err
 	}
-	return f.stream(cmd, textJob{folder: f.folder, columns: append([]string{"label"}, labels...), check: textOrPair, process: process})
+	return f.stream(cmd, textJob{folder: f.folder, columns: append([]string{"label"}, labels...), parts: textOrPair, process: process})
 }
 
 // classifyMixed makes a call for each stretch of single texts or of pairs.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/digits"
+	"github.com/tenon/tenon/internal/batch"
 	"github.com/tenon/tenon/internal/npy"
 	"github.com/tenon/tenon/internal/pool/clock"
 	"github.com/tenon/tenon/tensor"
@@ -44,10 +45,6 @@ func demo(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	pixels, err := tensor.Data[float32](samples)
-	if err != nil {
-		return err
-	}
 	start := clock.Now()
 	model, err := tenon.OpenBytes(digits.Model)
 	if err != nil {
@@ -57,20 +54,18 @@ func demo(ctx context.Context, w io.Writer) error {
 	opening := clock.Since(start)
 
 	var cards [][]string
-	for image := range slices.Chunk(pixels, digitSide*digitSide) {
+	for i := range samples.Dims()[0] {
+		image := batch.Rows(samples, i, i+1)
 		start := clock.Now()
-		out, err := model.Run(ctx, tenon.Values{"image": tensor.Of(image, 1, 1, digitSide, digitSide)})
+		out, err := model.Run(ctx, tenon.Values{"image": image})
 		if err != nil {
 			return err
 		}
 		took := clock.Since(start)
-		p, err := tensor.Data[float32](out["probabilities"])
-		if err != nil {
-			return err
-		}
+		p := out["probabilities"].(*tensor.Tensor).Floats()
 		best := slices.Max(p)
 		answer := fmt.Sprintf("  reads %d (%.0f%%)", slices.Index(p, best), 100*best)
-		cards = append(cards, append(picture(image), answer, "  in "+duration(took)))
+		cards = append(cards, append(picture(image.Floats()), answer, "  in "+duration(took)))
 	}
 
 	fmt.Fprintf(w, "Opened a convolutional network of %d KB in %s.\n", len(digits.Model)/1000, duration(opening))
@@ -84,8 +79,8 @@ func demo(ctx context.Context, w io.Writer) error {
 }
 
 // picture draws an image with two pixels to a character.
-func picture(image []float32) (lines []string) {
-	ink := func(x float32) int { return min(max(int(x+0.5), 0), 1) }
+func picture(image []float64) (lines []string) {
+	ink := func(x float64) int { return min(max(int(x+0.5), 0), 1) }
 	for rows := range slices.Chunk(image, 2*digitSide) {
 		line := make([]rune, digitSide)
 		for x := range line {

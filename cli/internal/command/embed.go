@@ -46,11 +46,7 @@ func embedCommand(extensions []tenon.Extension) *cobra.Command {
 }
 
 func registerPooling(cmd *cobra.Command, pooling *string, normalize *bool) {
-	modes := map[string]string{}
-	for _, mode := range poolings {
-		modes[mode] = mode
-	}
-	choice(cmd, "pooling", "the `MODE` by which tokens become one vector (default: the folder's)", func(mode string) { *pooling = mode }, modes)
+	choice(cmd, "pooling", "the `MODE` by which tokens become one vector (default: the folder's)", func(mode string) { *pooling = mode }, byName(poolings...))
 	cmd.Flags().BoolVar(normalize, "normalize", false, "scale vectors to length 1, even if the folder does not")
 }
 
@@ -81,7 +77,7 @@ func (f *embedFlags) run(cmd *cobra.Command, args []string) error {
 		results, err := embedder.Run(ctx, firstParts(batch), f.request)
 		return recordsOf(results, func(i int, r embed.Result) records.Record { return embedding{r, batch[i].Parts[0]} }), err
 	}
-	return f.stream(cmd, textJob{folder: f.folder, columns: columns, check: oneText, process: process})
+	return f.stream(cmd, textJob{folder: f.folder, columns: columns, parts: oneText, process: process})
 }
 
 type embedding struct {

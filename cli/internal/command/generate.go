@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/records"
+	"github.com/tenon/tenon/cli/internal/texts"
 	"github.com/tenon/tenon/hub"
 	"github.com/tenon/tenon/text/chat"
 	"github.com/tenon/tenon/text/generate"
@@ -96,14 +97,11 @@ func (f *generateFlags) run(cmd *cobra.Command, args []string) (err error) {
 	case converses:
 		return f.converse(cmd)
 	case f.out.format == "text" && f.out.path == "" && len(f.sources) == 1 && f.sources[0].isText:
-		prompt, err := f.encodeText(cmd.Context(), f.sources[0].arg)
-		if err == nil {
-			_, err = f.print(cmd, prompt)
-		}
+		_, err := f.print(cmd, texts.Text{Parts: []string{f.sources[0].arg}})
 		return err
 	}
 	columns := []string{"text", "finish_reason", "prompt_tokens", "completion_tokens"}
-	return f.stream(cmd, textJob{folder: folder, columns: columns, check: oneText, generates: true, process: f.process})
+	return f.stream(cmd, textJob{folder: folder, columns: columns, parts: oneText, generates: true, process: oneByOne(f.answer)})
 }
 
 func (f *generateFlags) opening() []chat.Message {
@@ -113,36 +111,31 @@ func (f *generateFlags) opening() []chat.Message {
 	return []chat.Message{{Role: "system", Content: f.system}}
 }
 
-func (f *generateFlags) encodeText(ctx context.Context, text string) ([]int64, error) {
-	if !f.chat {
-		return f.generator.Encode(text)
+func (f *generateFlags) encode(ctx context.Context, t texts.Text) ([]int64, error) {
+	switch {
+	case t.Messages != nil:
+		return f.generator.EncodeChat(ctx, t.Messages, f.templateValues)
+	case f.chat:
+		return f.generator.EncodeChat(ctx, append(f.opening(), chat.Message{Role: "user", Content: t.Parts[0]}), f.templateValues)
 	}
-	return f.generator.EncodeChat(ctx, append(f.opening(), chat.Message{Role: "user", Content: text}), f.templateValues)
+	return f.generator.Encode(t.Parts[0])
 }
 
-func (f *generateFlags) process(ctx context.Context, batch []textInput) ([]records.Record, error) {
-	results := make([]records.Record, len(batch))
-	for i, input := range batch {
-		r := generated{logProbs: f.settings.LogProbs}
-		var err error
-		if input.Messages != nil {
-			r.prompt, err = f.generator.EncodeChat(ctx, input.Messages, f.templateValues)
-		} else {
-			r.prompt, err = f.encodeText(ctx, input.Parts[0])
-		}
-		if err == nil {
-			r.Result, err = f.generator.Generate(ctx, r.prompt, f.settings)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", input.Place, err)
-		}
-		results[i] = r
+func (f *generateFlags) answer(ctx context.Context, input textInput) (records.Record, error) {
+	prompt, err := f.encode(ctx, input.Text)
+	if err != nil {
+		return nil, err
 	}
-	return results, nil
+	result, err := f.generator.Generate(ctx, prompt, f.settings)
+	return generated{result, prompt, f.settings.LogProbs}, err
 }
 
 // print writes an answer as it comes, and returns it.
-func (f *generateFlags) print(cmd *cobra.Command, prompt []int64) (string, error) {
+func (f *generateFlags) print(cmd *cobra.Command, t texts.Text) (string, error) {
+	prompt, err := f.encode(cmd.Context(), t)
+	if err != nil {
+		return "", err
+	}
 	var answer strings.Builder
 	out := cmd.OutOrStdout()
 	for token, err := range f.generator.Stream(cmd.Context(), prompt, f.settings) {

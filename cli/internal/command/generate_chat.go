@@ -23,7 +23,7 @@ func (f *generateFlags) converse(cmd *cobra.Command) error {
 	}
 	var lines io.Reader = interruptible{cmd.Context(), cmd.InOrStdin()}
 	format := texts.Lines
-	if !isTyped(cmd.InOrStdin()) { // a file may have a byte-order mark, or hold conversations in JSON
+	if !isTerminal(cmd.InOrStdin()) { // a file may have a byte-order mark, or hold conversations in JSON
 		lines, format = f.in.decode(lines), texts.Unknown
 	}
 	messages := f.opening()
@@ -36,11 +36,7 @@ func (f *generateFlags) converse(cmd *cobra.Command) error {
 			continue
 		}
 		messages = append(messages, chat.Message{Role: "user", Content: line.Parts[0]})
-		prompt, err := f.generator.EncodeChat(cmd.Context(), messages, f.templateValues)
-		if err != nil {
-			return err
-		}
-		answer, err := f.print(cmd, prompt)
+		answer, err := f.print(cmd, texts.Text{Messages: messages})
 		if err != nil {
 			return err
 		}

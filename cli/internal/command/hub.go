@@ -24,17 +24,13 @@ func folderOf(cmd *cobra.Command, model string, options ...hub.Option) (string, 
 	}
 	var current string
 	bar := progressBar(cmd.ErrOrStderr())
-	if bar != nil {
-		defer bar(1, 1)
-	}
+	defer bar(1, 1)
 	progress := func(file string, done, total int64) {
 		if file != current && total >= 1<<20 {
 			fmt.Fprintf(cmd.ErrOrStderr(), "tenon: downloading %s of %s, %.1f MB\n", file, name, float64(total)/1e6)
 		}
 		current = file
-		if bar != nil {
-			bar(int(100*done/total), 100)
-		}
+		bar(int(100*done/max(total, 1)), 100)
 	}
 	return hub.Get(cmd.Context(), name, append(options, hub.Progress(progress))...)
 }

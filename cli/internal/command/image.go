@@ -87,6 +87,15 @@ func choice[T any](cmd *cobra.Command, name, usage string, set func(T), values m
 	complete(cmd, name, words...)
 }
 
+// byName gives [choice] values whose words are the way that they print.
+func byName[T any](values ...T) map[string]T {
+	named := map[string]T{}
+	for _, value := range values {
+		named[fmt.Sprint(value)] = value
+	}
+	return named
+}
+
 func (f *imageFlags) read(file []byte, want operator.Info, notes io.Writer) (*tensor.Tensor, error) {
 	if want.DType == tensor.Uint8 && want.Ranked() && want.Rank() == 1 {
 		return tensor.Vector(file...), nil // the model decodes it

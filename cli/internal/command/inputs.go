@@ -171,40 +171,48 @@ func (f *inputFlags) hold(model *tenon.Model, values tenon.Values) error {
 	return nil
 }
 
-// openTable also says why the model may mix rows, or else gives nil.
-func (f *inputFlags) openTable(path string, text io.Reader, ports []tenon.Port) (rows *table.Inputs, mixes, err error) {
-	options := f.text.table
-	options.Notes = func(note string) { fmt.Fprintf(f.notes, "tenon: %s: %s\n", path, note) }
-	rows, err = table.Open(f.text.decode(text), ports, options)
-	if err != nil {
-		return nil, nil, inFile(path, err)
-	}
-	if f.model == "" {
-		return rows, nil, nil
-	}
-	facts, err := tabular.Analyze(f.model, rows.Layouts(), f.opening...)
-	rows.Expect(facts.Categories)
-	return rows, facts.Mixes, err
-}
-
-// readTable reads all of a table as one batch.
-func (f *inputFlags) readTable(path string, ports []tenon.Port) (tenon.Values, error) {
+// withTable opens a table for as long as use takes, and tells progress how much of a file has been read.
+// The argument mixes says why the model may mix rows, or is nil.
+func (f *inputFlags) withTable(path string, ports []tenon.Port, progress func(done, total int), use func(rows *table.Inputs, mixes error) error) error {
 	text := f.stdin
 	if path != "-" {
 		file, err := os.Open(path)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer file.Close()
 		text = file
+		if info, err := file.Stat(); err == nil {
+			text = &progressReader{Reader: file, total: int(info.Size()), report: progress}
+			defer progress(1, 1)
+		}
 	}
-	rows, _, err := f.openTable(path, text, ports)
+	options := f.text.table
+	options.Notes = func(note string) { fmt.Fprintf(f.notes, "tenon: %s: %s\n", path, note) }
+	rows, err := table.Open(f.text.decode(text), ports, options)
 	if err != nil {
-		return nil, err
+		return inFile(path, err)
 	}
-	f.settled = slices.AppendSeq(f.settled, maps.Keys(rows.Layouts()))
-	all, err := rows.Next(math.MaxInt)
-	return all.Values(0), inFile(path, err)
+	if f.model == "" {
+		return use(rows, nil)
+	}
+	facts, err := tabular.Analyze(f.model, rows.Layouts(), f.opening...)
+	if err != nil {
+		return err
+	}
+	rows.Expect(facts.Categories)
+	return use(rows, facts.Mixes)
+}
+
+// readTable reads all of a table as one batch.
+func (f *inputFlags) readTable(path string, ports []tenon.Port) (values tenon.Values, err error) {
+	err = f.withTable(path, ports, noProgress, func(rows *table.Inputs, _ error) error {
+		f.settled = slices.AppendSeq(f.settled, maps.Keys(rows.Layouts()))
+		all, err := rows.Next(math.MaxInt)
+		values = all.Values(0)
+		return inFile(path, err)
+	})
+	return values, err
 }
 
 // readArchive takes the arrays that are named as inputs, or else those that numpy.savez numbered, or else the only one.

@@ -32,7 +32,7 @@ func (f *openFlags) register(cmd *cobra.Command, extensions []tenon.Extension) {
 	cmd.Flags().IntVar(&f.threads, "threads", 0, "the most threads that a run may use (default all)")
 	registerPrecision(cmd, &f.precision)
 	choice(cmd, "store-weights", "round float32 weights to this `DTYPE` at load (default: as the file has them)", func(dtype tensor.DType) { f.weights = dtype },
-		dtypesByName(tensor.Float32, tensor.Float16, tensor.BFloat16))
+		byName(tensor.Float32, tensor.Float16, tensor.BFloat16))
 	completeBackends(cmd, extensions)
 }
 

@@ -6,24 +6,36 @@ import (
 	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 )
 
-func isTerminal(w io.Writer) bool {
-	if watched, ok := w.(*watchedWriter); ok {
-		w = watched.Writer
+// isTerminal reports whether one of a command's streams is a terminal.
+func isTerminal(stream any) bool {
+	if watched, ok := stream.(*watchedWriter); ok {
+		stream = watched.Writer
 	}
-	file, ok := w.(*os.File)
+	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-// progressBar returns a function that draws a bar and wipes it at the end, or nil unless w is a terminal.
+// progressBar returns a function that draws a bar and wipes it at the end, if w is a terminal.
 func progressBar(w io.Writer) func(done, total int) {
 	if !isTerminal(w) {
-		return nil
+		return noProgress
 	}
 	return drawBar(w)
 }
+
+// resultsBar is the bar for results that go to a path. Those that are printed to the terminal show progress themselves.
+func resultsBar(cmd *cobra.Command, path string) func(done, total int) {
+	if path == "" && isTerminal(cmd.OutOrStdout()) {
+		return noProgress
+	}
+	return progressBar(cmd.ErrOrStderr())
+}
+
+func noProgress(_, _ int) {}
 
 func drawBar(w io.Writer) func(done, total int) {
 	const width = 40

@@ -51,7 +51,7 @@ which suits transformers.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	choice(cmd, "to", "the weights' `DTYPE`: float16, bfloat16, int8 or int4", func(dtype tensor.DType) { f.options.To = dtype }, dtypesByName(quantize.DTypes()...))
+	choice(cmd, "to", "the weights' `DTYPE`: float16, bfloat16, int8 or int4", func(dtype tensor.DType) { f.options.To = dtype }, byName(quantize.DTypes()...))
 	flags.StringVarP(&f.output, "output", "o", "", "write the model to this `FILE`")
 	flags.BoolVar(&f.options.Calibrate, "calibrate", false, "fix the ranges of int8 layers' inputs from the INPUTs (static quantisation)")
 	flags.Float64Var(&f.options.MaxError, "max-error", 0, "keep the most sensitive layers wider until each output's relative error on the INPUTs is at most `E`")
@@ -63,14 +63,6 @@ which suits transformers.`,
 	f.inputs.text.register(cmd)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("to"), cmd.MarkFlagRequired("output")))
 	return cmd
-}
-
-func dtypesByName(dtypes ...tensor.DType) map[string]tensor.DType {
-	named := map[string]tensor.DType{}
-	for _, dtype := range dtypes {
-		named[dtype.String()] = dtype
-	}
-	return named
 }
 
 // check refuses, before any long work, flags that do not fit together and an output that has no place.

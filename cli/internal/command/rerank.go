@@ -54,10 +54,10 @@ func (f *rerankFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer reranker.Close()
-	job := textJob{folder: f.folder, columns: []string{"index", "score"}, check: queryAndDocument}
+	job := textJob{folder: f.folder, columns: []string{"index", "score"}, parts: queryAndDocument}
 	pair := pairsOf
 	if cmd.Flags().Changed("query") {
-		job.check = oneText
+		job.parts = oneText
 		pair = f.pairsWithQuery
 	}
 	job.process = func(ctx context.Context, batch []textInput) ([]records.Record, error) {
@@ -68,19 +68,9 @@ func (f *rerankFlags) run(cmd *cobra.Command, args []string) error {
 		}), err
 	}
 	if f.top > 0 {
-		job.reorder = func(w records.Writer) (records.Writer, func() error) {
-			b := &bestScores{to: w, most: f.top}
-			return b, b.finish
-		}
+		job.reorder = f.best
 	}
 	return f.stream(cmd, job)
-}
-
-func queryAndDocument(parts int) error {
-	if parts != 2 {
-		return fmt.Errorf("want a query and a document, got %d text(s); give --query, pairs in JSON, or --columns QUERY,DOCUMENT", parts)
-	}
-	return nil
 }
 
 func (f *rerankFlags) pairsWithQuery(batch []textInput) []classify.Pair {
@@ -102,33 +92,24 @@ func (r relevance) Rows() [][]string {
 
 func (r relevance) String() string { return fmt.Sprintf("%8.4f  %s", r.Score, excerpt(r.parts...)) }
 
-// bestScores holds back the best records until all have been seen.
-type bestScores struct {
-	to   records.Writer
-	most int
-	best []keptRelevance // the best first
-}
-
-type keptRelevance struct {
-	relevance
-	kept []json.RawMessage
-}
-
-func (b *bestScores) Write(record records.Record, kept []json.RawMessage) error {
-	r := record.(relevance)
-	at := sort.Search(len(b.best), func(i int) bool { return b.best[i].Score < r.Score })
-	b.best = slices.Insert(b.best, at, keptRelevance{r, kept})
-	b.best = b.best[:min(len(b.best), b.most)]
-	return nil
-}
-
-func (b *bestScores) Flush() error { return nil }
-
-func (b *bestScores) finish() error {
-	for _, r := range b.best {
-		if err := b.to.Write(r.relevance, r.kept); err != nil {
-			return err
-		}
+// best holds back the records until all have been seen, and gives those of --top, the best first.
+func (f *rerankFlags) best(source records.Source) records.Source {
+	type entry struct {
+		relevance
+		kept []json.RawMessage
 	}
-	return nil
+	return func(write records.Writer) error {
+		var best []entry
+		err := source(func(record records.Record, kept []json.RawMessage) error {
+			r := record.(relevance)
+			at := sort.Search(len(best), func(i int) bool { return best[i].Score < r.Score })
+			best = slices.Insert(best, at, entry{r, kept})
+			best = best[:min(len(best), f.top)]
+			return nil
+		})
+		for i := 0; i < len(best) && err == nil; i++ {
+			err = write(best[i].relevance, best[i].kept)
+		}
+		return err
+	}
 }

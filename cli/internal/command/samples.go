@@ -44,9 +44,6 @@ func isFolder(path string) bool {
 
 // filesIn lists a folder's files that are not hidden. It gives none for anything else.
 func filesIn(folder string) (files []string) {
-	if !isFolder(folder) {
-		return nil
-	}
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		if path := filepath.Join(folder, entry.Name()); !strings.HasPrefix(entry.Name(), ".") && !isFolder(path) {

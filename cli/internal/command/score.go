@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,34 +28,14 @@ type scorer struct {
 }
 
 // withScorer opens a table for as long as use takes.
-func (f *runFlags) withScorer(cmd *cobra.Command, model *tenon.Model, path string, use func(*scorer) error) (err error) {
-	text := f.inputs.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
+func (f *runFlags) withScorer(cmd *cobra.Command, model *tenon.Model, path string, use func(*scorer) error) error {
+	return f.inputs.withTable(path, model.Inputs(), resultsBar(cmd, f.output), func(rows *table.Inputs, mixes error) error {
+		s := &scorer{model: model, path: path, rows: rows, step: cmp.Or(rows.Fixed, f.batch)}
+		if mixes != nil && rows.Fixed != 1 {
+			s.step, s.mixes = 1, mixes
 		}
-		defer file.Close()
-		text = file
-		// Rows that are printed to the terminal show progress themselves.
-		bar := progressBar(cmd.ErrOrStderr())
-		if info, err := file.Stat(); err == nil && bar != nil && (f.output != "" || !isTerminal(cmd.OutOrStdout())) {
-			text = &progressReader{Reader: file, total: int(info.Size()), report: bar}
-			defer bar(1, 1)
-		}
-	}
-	s := &scorer{model: model, path: path}
-	s.rows, s.mixes, err = f.inputs.openTable(path, text, model.Inputs())
-	if err != nil {
-		return err
-	}
-	s.step = cmp.Or(s.rows.Fixed, f.batch)
-	if s.rows.Fixed == 1 {
-		s.mixes = nil
-	} else if s.mixes != nil {
-		s.step = 1
-	}
-	return use(s)
+		return use(s)
+	})
 }
 
 func (s *scorer) noteMixing(w io.Writer) {

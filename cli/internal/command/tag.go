@@ -14,10 +14,8 @@ import (
 	"github.com/tenon/tenon/text/classify"
 )
 
-type tagFlags struct{ textModelFlags }
-
 func tagCommand(extensions []tenon.Extension) *cobra.Command {
-	var flags tagFlags
+	var flags textModelFlags
 	cmd := &cobra.Command{
 		Use:   "tag MODEL [INPUT...]",
 		Short: "Find the entities in texts, such as names and places",
@@ -25,13 +23,13 @@ func tagCommand(extensions []tenon.Extension) *cobra.Command {
 		Example: `  tenon tag hf:dslim/bert-base-NER "Ada Lovelace met Charles Babbage in London."
   tenon tag bert-base-NER news.jsonl --keep id --output entities.csv`,
 		Args: needs("model"),
-		RunE: flags.run,
+		RunE: flags.tag,
 	}
 	flags.register(cmd, extensions)
 	return cmd
 }
 
-func (f *tagFlags) run(cmd *cobra.Command, args []string) error {
+func (f *textModelFlags) tag(cmd *cobra.Command, args []string) error {
 	if err := f.settle(cmd, args); err != nil {
 		return err
 	}
@@ -45,7 +43,7 @@ func (f *tagFlags) run(cmd *cobra.Command, args []string) error {
 		return recordsOf(results, func(i int, t classify.Tagged) records.Record { return entities{t, batch[i].index, batch[i].Parts[0]} }), err
 	}
 	columns := []string{"index", "label", "entity", "start", "end", "score"}
-	return f.stream(cmd, textJob{folder: f.folder, columns: columns, check: oneText, process: process})
+	return f.stream(cmd, textJob{folder: f.folder, columns: columns, parts: oneText, process: process})
 }
 
 type entities struct {

@@ -1,9 +1,11 @@
 package command
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -46,38 +48,49 @@ func (f *textsFlags) settle(cmd *cobra.Command, inputs []string) (err error) {
 type textJob struct {
 	folder  string   // the model's, which is not to be written over
 	columns []string // the names of the cells in a record's rows
-	// check refuses a text of the wrong number of parts.
-	check func(parts int) error
+	parts   arity
 	// generates says that an input may be a conversation, and takes so long that each result is written by itself.
 	generates bool
 	// process returns a record for each text.
 	process func(ctx context.Context, batch []textInput) ([]records.Record, error)
-	// reorder, unless it is nil, stands between the records and their writer. The function that it returns ends that.
-	reorder func(records.Writer) (records.Writer, func() error)
+	// reorder, unless it is nil, stands between the records and their writer.
+	reorder func(records.Source) records.Source
 }
+
+// arity bounds the parts of a text. The complaint is a format for a count that is out of bounds.
+type arity struct {
+	least, most int
+	complaint   string
+}
+
+var (
+	oneText          = arity{1, 1, "got %d texts together, want one"}
+	textOrPair       = arity{1, 2, "got %d texts together, want one or a pair"}
+	queryAndDocument = arity{2, 2, "want a query and a document, got %d text(s); give --query, pairs in JSON, or --columns QUERY,DOCUMENT"}
+)
 
 func (job textJob) accept(t texts.Text) error {
-	switch {
-	case t.Messages == nil:
-		return job.check(len(t.Parts))
-	case !job.generates:
+	switch count := len(t.Parts); {
+	case t.Messages != nil && !job.generates:
 		return errors.New("got a conversation, want a string")
+	case t.Messages == nil && (count < job.parts.least || count > job.parts.most):
+		return fmt.Errorf(job.parts.complaint, count)
 	}
 	return nil
 }
 
-func oneText(parts int) error {
-	if parts != 1 {
-		return fmt.Errorf("got %d texts together, want one", parts)
+// oneByOne makes a job's process of a function that takes a single text.
+func oneByOne(record func(context.Context, textInput) (records.Record, error)) func(context.Context, []textInput) ([]records.Record, error) {
+	return func(ctx context.Context, batch []textInput) (results []records.Record, err error) {
+		for _, input := range batch {
+			result, err := record(ctx, input)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", input.Place, err)
+			}
+			results = append(results, result)
+		}
+		return results, nil
 	}
-	return nil
-}
-
-func textOrPair(parts int) error {
-	if parts != 1 && parts != 2 {
-		return fmt.Errorf("got %d texts together, want one or a pair", parts)
-	}
-	return nil
 }
 
 // stream writes the results as the texts are read, so that there may be any number of them.
@@ -92,16 +105,18 @@ func (f *textsFlags) stream(cmd *cobra.Command, job textJob) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "tenon:", text)
 	}
 	var counts textCounts
-	err := f.out.write(cmd, f.in.table.Keep, job.columns, func(w records.Writer) error {
-		finish := func() error { return nil }
-		if job.reorder != nil {
-			w, finish = job.reorder(w)
+	err := writeTo(cmd, f.out.path, func(w io.Writer) error {
+		buffer := bufio.NewWriter(w)
+		source := func(write records.Writer) error {
+			return f.eachBatch(cmd, job, note, func(batch []textInput) error { return job.run(cmd.Context(), batch, write, buffer, &counts) })
 		}
-		err := f.eachBatch(cmd, job, note, func(batch []textInput) error { return job.run(cmd.Context(), batch, w, &counts) })
-		if err != nil {
+		if job.reorder != nil {
+			source = job.reorder(source)
+		}
+		if err := f.out.write(buffer, f.in.table.Keep, job.columns, source); err != nil {
 			return err
 		}
-		return finish()
+		return buffer.Flush()
 	})
 	if err == nil {
 		counts.report(note)
@@ -120,7 +135,7 @@ func modelFiles(folder string) (files []string) {
 	return files
 }
 
-func (job textJob) run(ctx context.Context, batch []textInput, w records.Writer, counts *textCounts) error {
+func (job textJob) run(ctx context.Context, batch []textInput, write records.Writer, buffer *bufio.Writer, counts *textCounts) error {
 	results, err := job.process(ctx, batch)
 	if fault, ok := errors.AsType[*embed.TextError](err); ok {
 		return fmt.Errorf("%s: %w", batch[fault.Index].Place, fault.Err)
@@ -130,11 +145,11 @@ func (job textJob) run(ctx context.Context, batch []textInput, w records.Writer,
 	}
 	for i, result := range results {
 		counts.add(batch[i], result)
-		if err := w.Write(result, batch[i].Kept); err != nil {
+		if err := write(result, batch[i].Kept); err != nil {
 			return err
 		}
 	}
-	return w.Flush()
+	return buffer.Flush()
 }
 
 // eachBatch gives use the texts that have been read, and does not wait for more: a program
@@ -152,8 +167,12 @@ func (f *textsFlags) eachBatch(cmd *cobra.Command, job textJob, note func(string
 		for range queue { // until the reader has ended
 		}
 	}()
-	show := f.progress(cmd)
-	defer show(-1)
+	var total int64
+	for _, s := range f.sources {
+		total += s.size
+	}
+	bar := resultsBar(cmd, f.out.path)
+	defer bar(1, 1)
 	for first := range queue {
 		batch := []textInput{first}
 		for waiting := len(queue); waiting > 0 && !job.generates; waiting-- {
@@ -162,7 +181,9 @@ func (f *textsFlags) eachBatch(cmd *cobra.Command, job textJob, note func(string
 		if err := use(batch); err != nil {
 			return err
 		}
-		show(batch[len(batch)-1].read)
+		if total > 0 {
+			bar(int(min(99, 100*batch[len(batch)-1].read/total)), 100)
+		}
 	}
 	return readErr
 }
@@ -194,24 +215,4 @@ func (f *textsFlags) feed(ctx context.Context, cmd *cobra.Command, queue chan<- 
 		before += s.size
 	}
 	return nil
-}
-
-// progress returns a function that shows how many of the sources' bytes are done, and with -1 wipes that.
-func (f *textsFlags) progress(cmd *cobra.Command) func(read int64) {
-	var total int64
-	for _, s := range f.sources {
-		total += s.size
-	}
-	bar := progressBar(cmd.ErrOrStderr())
-	// Results that are printed to the terminal show progress themselves.
-	if bar == nil || total == 0 || f.out.path == "" && isTerminal(cmd.OutOrStdout()) {
-		return func(int64) {}
-	}
-	return func(read int64) {
-		if read < 0 {
-			bar(1, 1)
-		} else {
-			bar(int(min(99, 100*read/total)), 100)
-		}
-	}
 }

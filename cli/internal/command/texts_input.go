@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/tenon/tenon/cli/internal/texts"
 )
@@ -55,7 +54,7 @@ func (f *textInputFlags) register(cmd *cobra.Command) {
 // sources checks the arguments, so that a mistake is found before a model is fetched or opened.
 func (f *textInputFlags) sources(cmd *cobra.Command, args []string) ([]textSource, error) {
 	if len(args) == 0 {
-		if f.literal || isTyped(cmd.InOrStdin()) {
+		if f.literal || isTerminal(cmd.InOrStdin()) {
 			return nil, usagef("no text given; give texts, files, or - for standard input")
 		}
 		args = []string{"-"}
@@ -74,19 +73,12 @@ func (f *textInputFlags) sources(cmd *cobra.Command, args []string) ([]textSourc
 		}
 	}
 	for _, s := range sources {
-		if f.namesColumns() && (s.format == texts.Unknown || s.format == texts.Lines) {
+		if len(f.table.Columns)+len(f.table.Keep) > 0 && (s.format == texts.Unknown || s.format == texts.Lines) {
 			return nil, usagef("--columns and --keep are for a table or JSON, but %.60q is read as plain text; --input-format says otherwise", s.arg)
 		}
 	}
 	return sources, nil
 }
-
-func isTyped(stdin io.Reader) bool {
-	file, ok := stdin.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-func (f *textInputFlags) namesColumns() bool { return len(f.table.Columns)+len(f.table.Keep) > 0 }
 
 func (f *textInputFlags) sourceOf(arg string) (textSource, error) {
 	text := textSource{arg: arg, isText: true, size: int64(len(arg))}
@@ -131,7 +123,7 @@ func (f *textInputFlags) read(ctx context.Context, stdin io.Reader, s textSource
 	if options.Separator == 0 && strings.EqualFold(filepath.Ext(s.arg), ".tsv") {
 		options.Separator = '\t' // prose is full of the other marks
 	}
-	counted := &progressReader{Reader: interruptible{ctx, reader}, report: func(int, int) {}}
+	counted := &progressReader{Reader: interruptible{ctx, reader}, report: noProgress}
 	for t, err := range texts.Read(f.decode(counted), s.format, options) {
 		if err != nil {
 			return inFile(name, err)

@@ -1,9 +1,9 @@
 package command
 
 import (
+	"bufio"
 	"cmp"
-	"errors"
-	"io"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,41 +52,21 @@ func (f *textOutputFlags) settle(cmd *cobra.Command, keeps bool) error {
 	return nil
 }
 
-// write gives fill a writer for records that have these columns.
-func (f *textOutputFlags) write(cmd *cobra.Command, kept, columns []string, fill func(records.Writer) error) error {
-	return writeTo(cmd, f.path, func(w io.Writer) error {
-		var writer records.Writer
-		switch f.format {
-		case "npy":
-			return f.writeMatrix(w, len(columns), fill)
-		case "json":
-			writer = records.NewJSON(w, kept)
-		case "csv":
-			writer = records.NewCSV(w, slices.Concat(kept, columns))
-		default:
-			writer = records.NewText(w)
+// write writes records that have these columns.
+func (f *textOutputFlags) write(w *bufio.Writer, kept, columns []string, source records.Source) error {
+	switch f.format {
+	case "json":
+		return records.WriteJSON(w, kept, source)
+	case "csv":
+		return records.WriteCSV(w, slices.Concat(kept, columns), source)
+	case "npy":
+		var folder string
+		if info, err := os.Stat(f.path); f.path != "" && (err != nil || info.Mode().IsRegular()) {
+			folder = filepath.Dir(f.path) // the system's temporary folder may be memory
 		}
-		if err := fill(writer); err != nil {
-			return err
-		}
-		return writer.Flush()
-	})
-}
-
-func (f *textOutputFlags) writeMatrix(w io.Writer, width int, fill func(records.Writer) error) (err error) {
-	var folder string
-	if info, err := os.Stat(f.path); f.path != "" && (err != nil || info.Mode().IsRegular()) {
-		folder = filepath.Dir(f.path) // the system's temporary folder may be memory
+		return records.WriteMatrix(w, folder, len(columns), source)
 	}
-	matrix, err := records.NewMatrix(folder, width)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, matrix.Close()) }()
-	if err := fill(matrix); err != nil {
-		return err
-	}
-	return matrix.Finish(w)
+	return records.WriteText(w, source)
 }
 
 func formatFloat(x float32) string { return strconv.FormatFloat(float64(x), 'g', -1, 32) }
@@ -96,13 +76,8 @@ func excerpt(parts ...string) string {
 	const most = 60
 	var shown []string
 	for _, part := range parts {
-		count := 0
-		for at := range part {
-			if count == most {
-				part = part[:at] + "…"
-				break
-			}
-			count++
+		if start := fmt.Sprintf("%.*s", most, part); start != part {
+			part = start + "…"
 		}
 		shown = append(shown, strconv.QuoteToGraphic(part))
 	}

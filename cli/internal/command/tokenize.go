@@ -51,19 +51,12 @@ func (f *tokenizeFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	process := func(_ context.Context, batch []textInput) ([]records.Record, error) {
-		results := make([]records.Record, len(batch))
-		for i, input := range batch {
-			e, err := f.encode(t, input.Parts)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", input.Place, err)
-			}
-			results[i] = tokenized{e, t, input.index}
-		}
-		return results, nil
-	}
+	process := oneByOne(func(_ context.Context, input textInput) (records.Record, error) {
+		e, err := f.encode(t, input.Parts)
+		return tokenized{e, t, input.index}, err
+	})
 	columns := []string{"index", "token_id", "token", "type_id", "start", "end"}
-	return f.stream(cmd, textJob{folder: path, columns: columns, check: textOrPair, process: process})
+	return f.stream(cmd, textJob{folder: path, columns: columns, parts: textOrPair, process: process})
 }
 
 func (f *tokenizeFlags) encode(t *tokenizer.Tokenizer, parts []string) (tokenizer.Encoding, error) {

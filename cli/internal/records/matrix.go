@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -16,48 +17,32 @@ type Vector interface {
 	Floats() []float32
 }
 
-// Matrix is a [Writer] of .npy, for records that are a [Vector]. Its header counts the rows, so they wait in a file.
-type Matrix struct {
-	spool       *os.File
-	rows, width int
-}
-
-// NewMatrix returns a matrix whose rows wait in a folder, or with "" in the system's temporary one.
-func NewMatrix(folder string, width int) (*Matrix, error) {
+// WriteMatrix writes .npy, of records that are a [Vector]. Its header counts the rows,
+// so they wait in a file in a folder, or with "" in the system's temporary one.
+func WriteMatrix(w io.Writer, folder string, width int, source Source) (err error) {
 	spool, err := os.CreateTemp(folder, ".tenon-rows-*")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	_ = os.Remove(spool.Name()) // where an open file can be removed, not even a kill then leaves it behind
-	return &Matrix{spool: spool, width: width}, nil
-}
+	// Where an open file can be removed, not even a kill then leaves it behind.
+	if os.Remove(spool.Name()) != nil {
+		defer func() { err = errors.Join(err, os.Remove(spool.Name())) }()
+	}
+	defer func() { err = errors.Join(err, spool.Close()) }()
 
-func (m *Matrix) Write(r Record, _ []json.RawMessage) error {
-	m.rows++
-	return binary.Write(m.spool, binary.LittleEndian, r.(Vector).Floats())
-}
-
-// Flush does nothing, since the header is not yet known.
-func (m *Matrix) Flush() error { return nil }
-
-// Finish writes the whole file.
-func (m *Matrix) Finish(w io.Writer) error {
-	header, err := npy.Float32Header(m.rows, m.width)
+	rows := 0
+	err = source(func(r Record, _ []json.RawMessage) error {
+		rows++
+		return binary.Write(spool, binary.LittleEndian, r.(Vector).Floats())
+	})
 	if err != nil {
 		return err
 	}
-	if _, err := w.Write(header); err != nil {
+	header, err := npy.Float32Header(rows, width)
+	if err != nil {
 		return err
 	}
-	_, err = io.Copy(w, io.NewSectionReader(m.spool, 0, 4*int64(m.rows)*int64(m.width)))
+	elements := io.NewSectionReader(spool, 0, 4*int64(rows)*int64(width))
+	_, err = io.Copy(w, io.MultiReader(bytes.NewReader(header), elements))
 	return err
-}
-
-// Close removes the rows' file.
-func (m *Matrix) Close() error {
-	closeErr := m.spool.Close()
-	if err := os.Remove(m.spool.Name()); !errors.Is(err, os.ErrNotExist) {
-		return errors.Join(closeErr, err)
-	}
-	return closeErr
 }

@@ -58,21 +58,18 @@ func newEncoder(w io.Writer) *json.Encoder {
 	return encoder
 }
 
-// Writer takes records, each with the values that were kept from its input.
-type Writer interface {
-	Write(r Record, kept []json.RawMessage) error
-	// Flush passes on what has been written so far, if the format allows that.
-	Flush() error
-}
+// Writer takes a record, with the values that were kept from its input.
+type Writer func(r Record, kept []json.RawMessage) error
 
-type textWriter struct{ *bufio.Writer }
+// Source gives a writer all the records, in order, and stops at an error.
+type Source func(Writer) error
 
-// NewText returns a writer for people.
-func NewText(w io.Writer) Writer { return textWriter{bufio.NewWriter(w)} }
-
-func (w textWriter) Write(r Record, kept []json.RawMessage) error {
-	_, err := fmt.Fprintln(w.Writer, strings.Join(append(cellsOf(kept), r.String()), "\t"))
-	return err
+// WriteText writes records for people.
+func WriteText(w io.Writer, source Source) error {
+	return source(func(r Record, kept []json.RawMessage) error {
+		_, err := fmt.Fprintln(w, strings.Join(append(cellsOf(kept), r.String()), "\t"))
+		return err
+	})
 }
 
 // cellsOf takes the quotes off strings.
@@ -86,53 +83,33 @@ func cellsOf(values []json.RawMessage) []string {
 	return cells
 }
 
-type jsonWriter struct {
-	*bufio.Writer
-	keptNames []string
-}
-
-// NewJSON returns a writer of JSON Lines.
-func NewJSON(w io.Writer, keptNames []string) Writer {
-	return jsonWriter{bufio.NewWriter(w), keptNames}
-}
-
-func (w jsonWriter) Write(r Record, kept []json.RawMessage) error {
-	var line Object
-	for i, value := range kept {
-		line = append(line, Field{w.keptNames[i], value})
-	}
-	for _, field := range r.Fields() {
-		if slices.Contains(w.keptNames, field.Name) {
-			return fmt.Errorf("--keep names %q, which is a field of the result too", field.Name)
+// WriteJSON writes JSON Lines.
+func WriteJSON(w io.Writer, keptNames []string, source Source) error {
+	return source(func(r Record, kept []json.RawMessage) error {
+		var line Object
+		for i, value := range kept {
+			line = append(line, Field{keptNames[i], value})
 		}
-		line = append(line, field)
-	}
-	return newEncoder(w.Writer).Encode(line)
-}
-
-type csvWriter struct{ rows *csv.Writer }
-
-// NewCSV returns a writer of a table, whose header has the kept names and then those of the records' cells.
-func NewCSV(w io.Writer, header []string) Writer {
-	writer := csvWriter{csv.NewWriter(w)}
-	_ = writer.writeRow(header) // an error comes again from Flush
-	return writer
-}
-
-func (w csvWriter) Write(r Record, kept []json.RawMessage) error {
-	for _, row := range r.Rows() {
-		if err := w.writeRow(append(cellsOf(kept), row...)); err != nil {
-			return err
+		for _, field := range r.Fields() {
+			if slices.Contains(keptNames, field.Name) {
+				return fmt.Errorf("--keep names %q, which is a field of the result too", field.Name)
+			}
+			line = append(line, field)
 		}
-	}
-	return nil
+		return newEncoder(w).Encode(line)
+	})
 }
 
-func (w csvWriter) writeRow(cells []string) error {
-	return w.rows.Write(lists.Map(cells, table.Text))
-}
-
-func (w csvWriter) Flush() error {
-	w.rows.Flush()
-	return w.rows.Error()
+// WriteCSV writes a table, whose header has the kept names and then those of the records' cells.
+func WriteCSV(w *bufio.Writer, header []string, source Source) error {
+	rows := csv.NewWriter(w)                      // it takes w for its own buffer, so the caller's Flush is enough
+	_ = rows.Write(lists.Map(header, table.Text)) // an error comes again from that
+	return source(func(r Record, kept []json.RawMessage) error {
+		for _, row := range r.Rows() {
+			if err := rows.Write(lists.Map(append(cellsOf(kept), row...), table.Text)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
