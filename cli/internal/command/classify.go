@@ -22,27 +22,21 @@ func classifyCommand(extensions []tenon.Extension) *cobra.Command {
 		Example: `  tenon classify hf:Xenova/distilbert-base-uncased-finetuned-sst-2-english "What a film!"
   tenon classify sst2 reviews.csv --columns body --keep id --output labels.csv`,
 		Args: needs("model"),
-		RunE: flags.classify,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runClassifier(cmd, args, &flags, classify.Open, classifyJob)
+		},
 	}
 	flags.register(cmd, extensions)
 	return cmd
 }
 
-func (f *textModelFlags) classify(cmd *cobra.Command, args []string) error {
-	if err := f.settle(cmd, args); err != nil {
-		return err
-	}
-	classifier, err := classify.Open(f.folder, f.classifyOptions()...)
-	if err != nil {
-		return err
-	}
-	defer classifier.Close()
+func classifyJob(classifier *classify.Classifier) textJob {
 	labels := classifier.Labels()
 	process := func(ctx context.Context, batch []textInput) ([]records.Record, error) {
 		results, err := classifyMixed(ctx, classifier, batch)
 		return recordsOf(results, func(i int, r classify.Result) records.Record { return classes{r, labels, batch[i].Parts} }), err
 	}
-	return f.stream(cmd, textJob{folder: f.folder, columns: append([]string{"label"}, labels...), parts: textOrPair, process: process})
+	return textJob{columns: append([]string{"label"}, labels...), parts: textOrPair, process: process}
 }
 
 // classifyMixed makes a call for each stretch of single texts or of pairs.

@@ -54,7 +54,12 @@ func (f *embedFlags) run(cmd *cobra.Command, args []string) error {
 	if err := f.settle(cmd, args); err != nil {
 		return err
 	}
-	options := append(f.embedOptions(), embed.Pooling(f.pooling))
+	options := []embed.Option{
+		embed.Variant(f.variant), embed.MaxTokens(f.maxLength), embed.Concurrency(f.concurrency()), embed.ModelOptions(f.options...), embed.Pooling(f.pooling),
+	}
+	if !f.truncate {
+		options = append(options, embed.RefuseLong())
+	}
 	if f.normalize {
 		options = append(options, embed.Normalize())
 	}
@@ -77,7 +82,7 @@ func (f *embedFlags) run(cmd *cobra.Command, args []string) error {
 		results, err := embedder.Run(ctx, firstParts(batch), f.request)
 		return recordsOf(results, func(i int, r embed.Result) records.Record { return embedding{r, batch[i].Parts[0]} }), err
 	}
-	return f.stream(cmd, textJob{folder: f.folder, columns: columns, parts: oneText, process: process})
+	return f.stream(cmd, f.folder, textJob{columns: columns, parts: oneText, process: process})
 }
 
 type embedding struct {

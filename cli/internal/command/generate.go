@@ -101,7 +101,7 @@ func (f *generateFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	columns := []string{"text", "finish_reason", "prompt_tokens", "completion_tokens"}
-	return f.stream(cmd, textJob{folder: folder, columns: columns, parts: oneText, generates: true, process: oneByOne(f.answer)})
+	return f.stream(cmd, folder, textJob{columns: columns, parts: oneText, generates: true, process: oneByOne(f.answer)})
 }
 
 func (f *generateFlags) opening() []chat.Message {

@@ -46,17 +46,15 @@ func (f *rerankFlags) run(cmd *cobra.Command, args []string) error {
 	if f.top < 0 {
 		return usagef("--top is %d, want 1 or more", f.top)
 	}
-	if err := f.settle(cmd, args); err != nil {
-		return err
-	}
-	reranker, err := classify.OpenReranker(f.folder, f.classifyOptions()...)
-	if err != nil {
-		return err
-	}
-	defer reranker.Close()
-	job := textJob{folder: f.folder, columns: []string{"index", "score"}, parts: queryAndDocument}
+	return runClassifier(cmd, args, &f.textModelFlags, classify.OpenReranker, func(reranker *classify.Reranker) textJob {
+		return f.job(reranker, cmd.Flags().Changed("query"))
+	})
+}
+
+func (f *rerankFlags) job(reranker *classify.Reranker, hasQuery bool) textJob {
+	job := textJob{columns: []string{"index", "score"}, parts: queryAndDocument}
 	pair := pairsOf
-	if cmd.Flags().Changed("query") {
+	if hasQuery {
 		job.parts = oneText
 		pair = f.pairsWithQuery
 	}
@@ -70,7 +68,7 @@ func (f *rerankFlags) run(cmd *cobra.Command, args []string) error {
 	if f.top > 0 {
 		job.reorder = f.best
 	}
-	return f.stream(cmd, job)
+	return job
 }
 
 func (f *rerankFlags) pairsWithQuery(batch []textInput) []classify.Pair {

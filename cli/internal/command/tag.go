@@ -23,27 +23,21 @@ func tagCommand(extensions []tenon.Extension) *cobra.Command {
 		Example: `  tenon tag hf:dslim/bert-base-NER "Ada Lovelace met Charles Babbage in London."
   tenon tag bert-base-NER news.jsonl --keep id --output entities.csv`,
 		Args: needs("model"),
-		RunE: flags.tag,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return runClassifier(cmd, args, &flags, classify.OpenTagger, tagJob)
+		},
 	}
 	flags.register(cmd, extensions)
 	return cmd
 }
 
-func (f *textModelFlags) tag(cmd *cobra.Command, args []string) error {
-	if err := f.settle(cmd, args); err != nil {
-		return err
-	}
-	tagger, err := classify.OpenTagger(f.folder, f.classifyOptions()...)
-	if err != nil {
-		return err
-	}
-	defer tagger.Close()
+func tagJob(tagger *classify.Tagger) textJob {
 	process := func(ctx context.Context, batch []textInput) ([]records.Record, error) {
 		results, err := tagger.Tag(ctx, firstParts(batch))
 		return recordsOf(results, func(i int, t classify.Tagged) records.Record { return entities{t, batch[i].index, batch[i].Parts[0]} }), err
 	}
 	columns := []string{"index", "label", "entity", "start", "end", "score"}
-	return f.stream(cmd, textJob{folder: f.folder, columns: columns, parts: oneText, process: process})
+	return textJob{columns: columns, parts: oneText, process: process}
 }
 
 type entities struct {

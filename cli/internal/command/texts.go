@@ -46,7 +46,6 @@ func (f *textsFlags) settle(cmd *cobra.Command, inputs []string) (err error) {
 
 // textJob is what a command does with its texts.
 type textJob struct {
-	folder  string   // the model's, which is not to be written over
 	columns []string // the names of the cells in a record's rows
 	parts   arity
 	// generates says that an input may be a conversation, and takes so long that each result is written by itself.
@@ -93,9 +92,9 @@ func oneByOne(record func(context.Context, textInput) (records.Record, error)) f
 	}
 }
 
-// stream writes the results as the texts are read, so that there may be any number of them.
-func (f *textsFlags) stream(cmd *cobra.Command, job textJob) error {
-	if err := sourcesOf(cmd, nil, modelFiles(job.folder)...).spare("output", f.out.path); err != nil {
+// stream writes the results as the texts are read, so that there may be any number of them. It writes over no file of the model's folder.
+func (f *textsFlags) stream(cmd *cobra.Command, folder string, job textJob) error {
+	if err := sourcesOf(cmd, nil, modelFiles(folder)...).spare("output", f.out.path); err != nil {
 		return err
 	}
 	var noting sync.Mutex

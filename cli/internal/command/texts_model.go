@@ -1,6 +1,8 @@
 package command
 
 import (
+	"io"
+
 	"github.com/spf13/cobra"
 
 	"github.com/tenon/tenon"
@@ -59,24 +61,23 @@ func (f *textModelFlags) settle(cmd *cobra.Command, args []string) (err error) {
 // concurrency is 1 under --threads, since runs side by side would use more threads than that.
 func (f *textModelFlags) concurrency() int { return min(f.open.threads, 1) }
 
-func (f *textModelFlags) embedOptions() []embed.Option {
-	options := []embed.Option{
-		embed.Variant(f.variant), embed.MaxTokens(f.maxLength), embed.Concurrency(f.concurrency()), embed.ModelOptions(f.options...),
+// runClassifier opens one of package classify's models, and does the job that is made for it.
+func runClassifier[M io.Closer](cmd *cobra.Command, args []string, f *textModelFlags, open func(string, ...classify.Option) (M, error), job func(M) textJob) error {
+	if err := f.settle(cmd, args); err != nil {
+		return err
 	}
-	if !f.truncate {
-		options = append(options, embed.RefuseLong())
-	}
-	return options
-}
-
-func (f *textModelFlags) classifyOptions() []classify.Option {
 	options := []classify.Option{
 		classify.Variant(f.variant), classify.MaxTokens(f.maxLength), classify.Concurrency(f.concurrency()), classify.ModelOptions(f.options...),
 	}
 	if !f.truncate {
 		options = append(options, classify.RefuseLong())
 	}
-	return options
+	model, err := open(f.folder, options...)
+	if err != nil {
+		return err
+	}
+	defer model.Close()
+	return f.stream(cmd, f.folder, job(model))
 }
 
 // withLength adds the fields that every model's result has.

@@ -56,7 +56,7 @@ func (f *tokenizeFlags) run(cmd *cobra.Command, args []string) error {
 		return tokenized{e, t, input.index}, err
 	})
 	columns := []string{"index", "token_id", "token", "type_id", "start", "end"}
-	return f.stream(cmd, textJob{folder: path, columns: columns, parts: textOrPair, process: process})
+	return f.stream(cmd, path, textJob{columns: columns, parts: textOrPair, process: process})
 }
 
 func (f *tokenizeFlags) encode(t *tokenizer.Tokenizer, parts []string) (tokenizer.Encoding, error) {
