@@ -17,6 +17,7 @@ import (
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/onnx"
+	"github.com/tenon/tenon/tensor"
 )
 
 type inspectFlags struct {
@@ -127,35 +128,33 @@ func describe(w io.Writer, graph *onnx.Outline, metadata onnx.Metadata) {
 	section(w, "producer", fmt.Sprintf("%s, IR version %d", cmp.Or(strings.TrimSpace(metadata.Producer+" "+metadata.ProducerVersion), "unnamed"), metadata.IRVersion))
 	section(w, "opsets", strings.Join(opsets, ", "))
 	section(w, "metadata", properties...)
-	section(w, "inputs", portLines(graph.Inputs)...)
-	section(w, "outputs", portLines(graph.Outputs)...)
+	section(w, "inputs", lists.Map(graph.Inputs, portLine)...)
+	section(w, "outputs", lists.Map(graph.Outputs, portLine)...)
 
-	counts := outline.Count(graph)
+	nodes, elements := map[string]int{}, map[tensor.DType]int{}
+	outline.Count(graph, nodes, elements)
 	var weights, operators []string
-	for _, dtype := range slices.Sorted(maps.Keys(counts.Elements)) {
-		n := float64(counts.Elements[dtype])
+	for _, dtype := range slices.Sorted(maps.Keys(elements)) {
+		n := float64(elements[dtype])
 		weights = append(weights, fmt.Sprintf("%s %v (%s)", metric(n, ""), dtype, metric(n*float64(dtype.Bits())/8, "B")))
 	}
 	section(w, "parameters", cmp.Or(strings.Join(weights, ", "), "none in tensors"))
-	names := slices.Sorted(maps.Keys(counts.Operators))
-	slices.SortStableFunc(names, func(a, b string) int { return counts.Operators[b] - counts.Operators[a] })
+	names := slices.Sorted(maps.Keys(nodes))
+	slices.SortStableFunc(names, func(a, b string) int { return nodes[b] - nodes[a] })
 	for line := range slices.Chunk(names, 6) {
 		for i, name := range line {
-			line[i] = fmt.Sprint(name, " ", counts.Operators[name])
+			line[i] = fmt.Sprint(name, " ", nodes[name])
 		}
 		operators = append(operators, strings.Join(line, ", "))
 	}
 	section(w, "operators", operators...)
 }
 
-func portLines(ports []tenon.Port) (lines []string) {
-	for _, port := range ports {
-		lines = append(lines, port.Name)
-		if port.Type.Present() {
-			lines[len(lines)-1] += ": " + port.Type.String()
-		}
+func portLine(port tenon.Port) string {
+	if !port.Type.Present() {
+		return port.Name
 	}
-	return lines
+	return port.Name + ": " + port.Type.String()
 }
 
 func section(w io.Writer, title string, lines ...string) {

@@ -128,6 +128,7 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) (err error) {
 		}
 	}
 	hangups := make(chan os.Signal, 1)
+	defer close(hangups)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 	server, err := serve.New(f.config, models...)
@@ -139,10 +140,14 @@ func (f *serveFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancel(cmd.Context())
-	defer stop()
-	go reloadOn(ctx, hangups, server)
-	return server.Serve(ctx, listener)
+	go func() {
+		for range hangups {
+			if cmd.Context().Err() == nil {
+				_ = server.Reload() // it logs its faults
+			}
+		}
+	}()
+	return server.Serve(cmd.Context(), listener)
 }
 
 // checkedAddress resolves the address once, so that what is checked is what is listened on.
@@ -200,17 +205,6 @@ func (f *serveFlags) modelOptions(ctx context.Context) ([]tenon.Option, error) {
 	}
 	options, err := f.options()
 	return append(options, tenon.Limit(f.limits), tenon.Feedback(feedback), tenon.OpenContext(ctx)), err
-}
-
-func reloadOn(ctx context.Context, signals <-chan os.Signal, server *serve.Server) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-signals:
-			_ = server.Reload() // it logs its faults
-		}
-	}
 }
 
 // modelOf returns a copy of m with the path that an argument gives, and its name and version if it has a label.

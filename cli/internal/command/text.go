@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tenon/tenon/cli/internal/table"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // textFlags say how files of text are read.
@@ -85,9 +86,5 @@ func (f *textFlags) readLabels(path string) ([]string, error) {
 		return nil, err
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(file))
-	labels := strings.Split(strings.TrimRight(text, " \t\n"), "\n")
-	for i, label := range labels {
-		labels[i] = strings.TrimSpace(label)
-	}
-	return labels, nil
+	return lists.Map(strings.Split(strings.TrimRight(text, " \t\n"), "\n"), strings.TrimSpace), nil
 }

@@ -20,28 +20,16 @@ func Read(path string) (o *onnx.Outline, metadata onnx.Metadata, err error) {
 // Operator returns a node's operator, with its domain unless that is the default.
 func Operator(n onnx.OutlineNode) string { return strings.TrimPrefix(n.Domain+"."+n.Operator, ".") }
 
-// Counts is what a graph and its bodies hold.
-type Counts struct {
-	Operators map[string]int
-	Elements  map[tensor.DType]int // of weights
-}
-
-// Count counts nodes and weights.
-func Count(o *onnx.Outline) Counts {
-	c := Counts{map[string]int{}, map[tensor.DType]int{}}
-	c.add(o)
-	return c
-}
-
-func (c Counts) add(o *onnx.Outline) {
+// Count adds up the nodes of a graph and its bodies by operator, and the elements of their weights by dtype.
+func Count(o *onnx.Outline, operators map[string]int, elements map[tensor.DType]int) {
 	for _, w := range o.Weights {
 		n, _ := w.Type.Shape.Size().Int()
-		c.Elements[w.Type.DType] += max(n, 0)
+		elements[w.Type.DType] += max(n, 0)
 	}
 	for _, n := range o.Nodes {
-		c.Operators[Operator(n)]++
+		operators[Operator(n)]++
 		for _, body := range n.Bodies {
-			c.add(body)
+			Count(body, operators, elements)
 		}
 	}
 }
@@ -60,20 +48,17 @@ func reads(n onnx.OutlineNode) []string {
 	return names
 }
 
-func producers(o *onnx.Outline) map[string]int {
-	at := map[string]int{}
-	for i, n := range o.Nodes {
-		for _, name := range n.Outputs {
-			at[name] = i
-		}
-	}
-	delete(at, "")
-	return at
-}
-
 // Sorted returns the nodes so that each follows those that it reads, which a file need not do.
 func Sorted(o *onnx.Outline) (sorted []onnx.OutlineNode) {
-	producer, seen := producers(o), make([]bool, len(o.Nodes))
+	producer := map[string]int{}
+	for i, n := range o.Nodes {
+		for _, name := range n.Outputs {
+			producer[name] = i
+		}
+	}
+	delete(producer, "")
+
+	seen := make([]bool, len(o.Nodes))
 	var visit func(i int)
 	visit = func(i int) {
 		if seen[i] {

@@ -50,18 +50,15 @@ func isAlike(a, b tensor.Value) bool {
 func (s Stack) Values() tenon.Values {
 	out := tenon.Values{}
 	for name, p := range s {
-		out[name] = p.joined()
+		switch sequence, isSequence := p.first.(tensor.Sequence); {
+		case p.rows == nil:
+			out[name] = p.first
+		case isSequence:
+			out[name] = tensor.Sequence{DType: sequence.DType, Items: p.rows}
+		default:
+			parts := lists.Map(p.rows, func(row tensor.Value) *tensor.Tensor { return row.(*tensor.Tensor) })
+			out[name] = batch.Join(parts, slices.Concat([]int{len(parts)}, parts[0].Dims()))
+		}
 	}
 	return out
-}
-
-func (p *pile) joined() tensor.Value {
-	if p.rows == nil {
-		return p.first
-	}
-	if sequence, ok := p.first.(tensor.Sequence); ok {
-		return tensor.Sequence{DType: sequence.DType, Items: p.rows}
-	}
-	parts := lists.Map(p.rows, func(row tensor.Value) *tensor.Tensor { return row.(*tensor.Tensor) })
-	return batch.Join(parts, slices.Concat([]int{len(parts)}, parts[0].Dims()))
 }

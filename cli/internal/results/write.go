@@ -11,6 +11,7 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/cli/internal/jsonvalue"
 	"github.com/tenon/tenon/cli/internal/outline"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -115,13 +116,10 @@ func rankingJSON(ranking [][]Class) (rows []string) {
 
 // WriteCSV writes a row for each place on the outputs' first axis, or one row if they do not share it.
 func WriteCSV(w io.Writer, ports []tenon.Port, out tenon.Values, r Ranker) error {
-	count := -1
-	for _, port := range ports {
-		if n := RowsIn(out[port.Name]); count < 0 || n == count {
-			count = n
-		} else {
-			count = 0
-		}
+	count := 0
+	counts := lists.Map(ports, func(port tenon.Port) int { return RowsIn(out[port.Name]) })
+	if len(slices.Compact(counts)) == 1 {
+		count = counts[0]
 	}
 	return NewRows(w, false, nil, ports, r).Write(out, make([][]string, max(count, 1)), max(count, 1), count <= 1)
 }
