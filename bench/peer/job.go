@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"path/filepath"
 
@@ -21,13 +20,7 @@ type job struct {
 	Runtime         string
 	Model, Dir      string
 	Inputs, Outputs []string
-	Rooms           []map[int]room // for each set of inputs, by output
-}
-
-// room describes an output that ONNX Runtime's binding cannot allocate.
-type room struct {
-	DType tensor.DType
-	Dims  []int
+	Rooms           []map[int]ort.Room // for each set of inputs, by output
 }
 
 func newJob(s settings, w cases.Workload, dir string) (job, error) {
@@ -47,31 +40,18 @@ func newJob(s settings, w cases.Workload, dir string) (job, error) {
 		if err != nil {
 			return j, err
 		}
-		for k, name := range j.Inputs {
-			if _, ok := in[name].(*tensor.Tensor); !ok {
-				return j, fmt.Errorf("input %q is a %v, want a tensor", name, in[name])
-			}
-			if err := codec.Write(j.file(set, k), name, in[name]); err != nil {
-				return j, err
-			}
-		}
-		out, err := model.Run(context.Background(), in)
+		inputs, rooms, err := ort.Rehearse(model, in)
 		if err != nil {
 			return j, err
 		}
-		j.Rooms = append(j.Rooms, roomsFor(j.Outputs, out))
+		for k, t := range inputs {
+			if err := codec.Write(j.file(set, k), j.Inputs[k], t); err != nil {
+				return j, err
+			}
+		}
+		j.Rooms = append(j.Rooms, rooms)
 	}
 	return j, nil
-}
-
-func roomsFor(names []string, out tenon.Values) map[int]room {
-	rooms := map[int]room{}
-	for k, name := range names {
-		if t, ok := out[name].(*tensor.Tensor); ok && ort.NeedsRoom(t) {
-			rooms[k] = room{t.DType(), t.Dims()}
-		}
-	}
-	return rooms
 }
 
 func (j job) file(set, k int) string { return filepath.Join(j.Dir, fmt.Sprintf("%d_%d.pb", set, k)) }

@@ -30,11 +30,16 @@ type result struct {
 func (j job) race(rivals []string) (r result, err error) {
 	sides := 1 + len(rivals)
 	r.run, r.first, r.peak = make(figures, sides), make(figures, sides), make(figures, sides)
-	workers := make([]*rival.Process, sides)
+	var workers []*rival.Process
+	var running []int // the side of each
 	var failures []error
 	for side, name := range append([]string{runtimeTenon}, rivals...) {
 		j.Runtime = name
-		worker, err := start(j)
+		cmd, err := j.command()
+		if err != nil {
+			return r, err
+		}
+		worker, err := rival.Start(name, cmd)
 		if err != nil {
 			return r, err
 		}
@@ -42,7 +47,7 @@ func (j job) race(rivals []string) (r result, err error) {
 		r.first[side], err = worker.Answer()
 		switch {
 		case err == nil:
-			workers[side] = worker
+			workers, running = append(workers, worker), append(running, side)
 		case side == 0:
 			return r, err
 		default:
@@ -55,45 +60,21 @@ func (j job) race(rivals []string) (r result, err error) {
 	for _, err := range failures {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", j.Model, err)
 	}
-	times := make([][]float64, sides)
-	for range j.Settings.Rounds {
-		for side, worker := range workers {
-			if worker == nil {
-				continue
-			}
-			seconds, err := worker.Turn()
-			if err != nil {
-				return r, err
-			}
-			times[side] = append(times[side], seconds)
-		}
+	times, err := rival.Race(j.Settings.Rounds, workers...)
+	if err != nil {
+		return r, err
 	}
-	for side, worker := range workers {
-		if worker == nil {
-			continue
-		}
-		ratios := make([]float64, j.Settings.Rounds)
-		for round := range ratios {
-			ratios[round] = times[0][round] / times[side][round]
-		}
+	for i, side := range running {
 		if side > 0 {
-			r.ratio = max(r.ratio, rival.Median(ratios))
+			r.ratio = max(r.ratio, rival.Ratio(times[0], times[i]))
 		}
-		r.run[side] = rival.Median(slices.Clone(times[side]))
-		r.peak[side], err = worker.Peak()
+		r.run[side] = rival.Median(times[i])
+		r.peak[side], err = workers[i].Peak()
 		if err != nil {
 			return r, err
 		}
 	}
 	return r, nil
-}
-
-func start(j job) (*rival.Process, error) {
-	cmd, err := j.command()
-	if err != nil {
-		return nil, err
-	}
-	return rival.Start(j.Runtime, cmd)
 }
 
 // command returns the worker that does the job.

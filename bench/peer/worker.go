@@ -147,11 +147,7 @@ func (j job) openORT() (binder, error) {
 	threads := max(1, j.Settings.Threads/j.Settings.Callers)
 	session, err := ort.Open(j.Model, ort.Config{Inputs: j.Inputs, Outputs: j.Outputs, Threads: threads})
 	return func(set int, inputs []*tensor.Tensor) (call, error) {
-		outputs := map[int]*tensor.Tensor{}
-		for k, r := range j.Rooms[set] {
-			outputs[k] = tensor.New(r.DType, r.Dims...)
-		}
-		c, err := session.Bind(inputs, outputs)
+		c, err := session.Bind(inputs, j.Rooms[set])
 		return c.Run, err
 	}, err
 }

@@ -2,13 +2,11 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/bench/peer/internal/ort"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/onnx"
-	"github.com/tenon/tenon/tensor"
 )
 
 // served is one model in one runtime.
@@ -31,31 +29,18 @@ func addModel(sides *[2]side, name string, callers, threads int) error {
 	if err != nil {
 		return err
 	}
-	first, err := model.Run(context.Background(), in)
+	inputs, rooms, err := ort.Rehearse(model, in)
 	if err != nil {
 		return err
 	}
 	config := ort.Config{Inputs: onnx.Names(model.Inputs()), Outputs: onnx.Names(model.Outputs()), Threads: threads}
-	var inputs []*tensor.Tensor
-	for _, port := range model.Inputs() {
-		t, ok := in[port.Name].(*tensor.Tensor)
-		if !ok {
-			return fmt.Errorf("input %q is %v, want a tensor", port.Name, in[port.Name])
-		}
-		inputs = append(inputs, t)
-	}
 	session, err := ort.Open(workload.Model, config)
 	if err != nil {
 		return err
 	}
 	var ours, theirs served
 	for range callers {
-		out, rooms := tenon.Values{}, map[int]*tensor.Tensor{}
-		for k, name := range config.Outputs {
-			if t, ok := first[name].(*tensor.Tensor); ok && ort.NeedsRoom(t) {
-				rooms[k] = t.Clone()
-			}
-		}
+		out := tenon.Values{}
 		call, err := session.Bind(inputs, rooms)
 		if err != nil {
 			return err

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -14,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/tenon/tenon"
-	"github.com/tenon/tenon/internal/npy"
+	"github.com/tenon/tenon/internal/codec"
 	"github.com/tenon/tenon/tensor"
 	"github.com/tenon/tenon/train"
 )
@@ -138,11 +137,7 @@ func (r *record) checkSaved(ctx context.Context, trainer *train.Trainer, verify 
 	if err != nil {
 		return err
 	}
-	output, err := npy.Encode(out["output"].(*tensor.Tensor))
-	if err != nil {
-		return err
-	}
-	err = errors.Join(os.WriteFile(filepath.Join(r.folder, "trained_output.npy"), output, 0o600), trainer.Save(filepath.Join(r.folder, "trained.onnx")))
+	err = errors.Join(codec.Write(filepath.Join(r.folder, "trained_output.npy"), "output", out["output"]), trainer.Save(filepath.Join(r.folder, "trained.onnx")))
 	if err != nil {
 		return err
 	}

@@ -15,13 +15,6 @@ import (
 // turn is the least time for which steps are timed at once, as in pytorch.py.
 const turn = 200 * time.Millisecond
 
-// side is what a race measured of Tenon or PyTorch, in seconds and bytes.
-type side struct {
-	*rival.Process
-	steps           []float64
-	libraries, peak float64
-}
-
 func (s settings) race(ctx context.Context, model string) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -29,52 +22,42 @@ func (s settings) race(ctx context.Context, model string) error {
 	}
 	ours := exec.CommandContext(ctx, self, "serve", filepath.Join(s.folder, model))
 	ours.Env = append(os.Environ(), fmt.Sprint("GOMAXPROCS=", s.threads))
-	var sides [2]side
+	var workers [2]*rival.Process
+	var libraries, peaks [2]float64
 	for i, cmd := range []*exec.Cmd{ours, s.pytorch(ctx, "serve", model)} {
-		sides[i].Process, err = rival.Start([]string{"Tenon", "PyTorch"}[i], cmd)
+		workers[i], err = rival.Start([]string{"Tenon", "PyTorch"}[i], cmd)
 		if err != nil {
 			return err
 		}
-		defer sides[i].End()
-		if err := sides[i].warmUp(); err != nil {
+		defer workers[i].End()
+		libraries[i], err = warmUp(workers[i])
+		if err != nil {
 			return err
 		}
 	}
-	var ratios []float64
-	for round := range s.rounds {
-		for i := range sides {
-			if err := sides[i].measure(); err != nil {
-				return err
-			}
-		}
-		ratios = append(ratios, sides[0].steps[round]/sides[1].steps[round])
+	steps, err := rival.Race(s.rounds, workers[:]...)
+	for i := 0; i < len(workers) && err == nil; i++ {
+		peaks[i], err = workers[i].Peak()
 	}
-	a, b := sides[0], sides[1]
-	fmt.Printf("  step               %.2f     Tenon %.4g ms, PyTorch %.4g ms\n", rival.Median(ratios), 1e3*rival.Median(a.steps), 1e3*rival.Median(b.steps))
+	if err != nil {
+		return err
+	}
+	fmt.Printf("  step               %.2f     Tenon %.4g ms, PyTorch %.4g ms\n", rival.Ratio(steps[0], steps[1]), 1e3*rival.Median(steps[0]), 1e3*rival.Median(steps[1]))
 	fmt.Printf("  memory             %.2f     Tenon %.0f MB, PyTorch %.0f MB; before the model, %.0f and %.0f\n",
-		a.peak/b.peak, a.peak/1e6, b.peak/1e6, a.libraries/1e6, b.libraries/1e6)
+		peaks[0]/peaks[1], peaks[0]/1e6, peaks[1]/1e6, libraries[0]/1e6, libraries[1]/1e6)
 	return nil
 }
 
-// warmUp waits for the worker to start, and gives it turns in which to load the model and allocate.
-func (s *side) warmUp() (err error) {
-	_, err = s.Answer()
+// warmUp waits for a worker to start, and gives it turns in which to load the model and allocate. It returns the bytes that it held before those.
+func warmUp(worker *rival.Process) (libraries float64, err error) {
+	_, err = worker.Answer()
 	if err == nil {
-		s.libraries, err = s.Peak()
+		libraries, err = worker.Peak()
 	}
-	for i := 0; i < 2 && err == nil; i++ {
-		_, err = s.Turn()
-	}
-	return err
-}
-
-func (s *side) measure() error {
-	seconds, err := s.Turn()
-	s.steps = append(s.steps, seconds)
 	if err == nil {
-		s.peak, err = s.Peak()
+		_, err = rival.Race(2, worker)
 	}
-	return err
+	return libraries, err
 }
 
 // serve is Tenon's worker. It answers each line of input with the seconds that a step took in one turn.

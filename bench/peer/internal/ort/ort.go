@@ -2,17 +2,16 @@
 package ort
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"maps"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"unsafe"
 
 	binding "github.com/yalue/onnxruntime_go"
 
+	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/internal/cases"
 	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
@@ -78,33 +77,56 @@ func destroy[T interface{ Destroy() error }](objects ...T) {
 type Call struct {
 	session         *binding.DynamicAdvancedSession
 	inputs, outputs []binding.Value
-	given           map[int]*tensor.Tensor
+	rooms           map[int]Room
 	ran, fresh      bool // fresh: the outputs cannot be reused
 }
 
-// NeedsRoom reports whether the binding cannot allocate an output like t, which Bind must then be given.
-func NeedsRoom(t *tensor.Tensor) bool {
-	return t.Rank() == 0 || t.DType() == tensor.Float16 || t.DType() == tensor.BFloat16
+// Room describes an output that the binding cannot allocate.
+type Room struct {
+	DType tensor.DType
+	Dims  []int
 }
 
-// Bind prepares a call, which shares the memory of the inputs and of the outputs that are given, by position.
-func (s *Session) Bind(inputs []*tensor.Tensor, outputs map[int]*tensor.Tensor) (*Call, error) {
-	c := &Call{session: s.session, inputs: make([]binding.Value, len(inputs)), outputs: make([]binding.Value, s.outputs), given: outputs}
-	if err := errors.Join(pass(c.inputs, slices.All(inputs)), pass(c.outputs, maps.All(outputs))); err != nil {
+// Rehearse runs a model in Tenon, and returns what [Session.Bind] takes for the same run.
+func Rehearse(model *tenon.Model, in tenon.Values) (inputs []*tensor.Tensor, rooms map[int]Room, err error) {
+	for _, port := range model.Inputs() {
+		t, ok := in[port.Name].(*tensor.Tensor)
+		if !ok {
+			return nil, nil, fmt.Errorf("input %q is %v, want a tensor", port.Name, in[port.Name])
+		}
+		inputs = append(inputs, t)
+	}
+	out, err := model.Run(context.Background(), in)
+	rooms = map[int]Room{}
+	for k, port := range model.Outputs() {
+		if t, ok := out[port.Name].(*tensor.Tensor); ok && (t.Rank() == 0 || t.DType() == tensor.Float16 || t.DType() == tensor.BFloat16) {
+			rooms[k] = Room{t.DType(), t.Dims()}
+		}
+	}
+	return inputs, rooms, err
+}
+
+// Bind prepares a call, which shares the memory of the inputs. The rooms are by the position of their outputs.
+func (s *Session) Bind(inputs []*tensor.Tensor, rooms map[int]Room) (_ *Call, err error) {
+	c := &Call{session: s.session, inputs: make([]binding.Value, len(inputs)), outputs: make([]binding.Value, s.outputs), rooms: rooms}
+	pass := func(t *tensor.Tensor) binding.Value {
+		value, refusal := toORT(t)
+		if refusal != nil {
+			err = errors.Join(err, fmt.Errorf("passing %v to ONNX Runtime: %w", t, refusal))
+		}
+		return value
+	}
+	for k, t := range inputs {
+		c.inputs[k] = pass(t)
+	}
+	for k, room := range rooms {
+		c.outputs[k] = pass(tensor.New(room.DType, room.Dims...))
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
-}
-
-func pass(values []binding.Value, tensors iter.Seq2[int, *tensor.Tensor]) (err error) {
-	for k, t := range tensors {
-		values[k], err = toORT(t)
-		if err != nil {
-			return fmt.Errorf("passing %v to ONNX Runtime: %w", t, err)
-		}
-	}
-	return nil
 }
 
 // Run computes the outputs, into those of the last run where ONNX Runtime allows
@@ -117,7 +139,7 @@ func (c *Call) Run() error {
 		c.fresh = true
 	}
 	for k := range c.outputs {
-		if c.given[k] == nil {
+		if _, given := c.rooms[k]; !given {
 			destroy(c.outputs[k])
 			c.outputs[k] = nil
 		}

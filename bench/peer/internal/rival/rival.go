@@ -14,10 +14,34 @@ import (
 	"syscall"
 )
 
-// Median sorts a list and returns its middle.
+// Median returns the middle of a list.
 func Median(list []float64) float64 {
-	slices.Sort(list)
+	list = slices.Sorted(slices.Values(list))
 	return (list[(len(list)-1)/2] + list[len(list)/2]) / 2
+}
+
+// Ratio returns the median, over the rounds, of one worker's time over another's.
+func Ratio(ours, theirs []float64) float64 {
+	ratios := make([]float64, len(ours))
+	for round := range ratios {
+		ratios[round] = ours[round] / theirs[round]
+	}
+	return Median(ratios)
+}
+
+// Race gives the workers a turn in each round, and returns their answers, by worker and round.
+func Race(rounds int, workers ...*Process) ([][]float64, error) {
+	times := make([][]float64, len(workers))
+	for range rounds {
+		for i, worker := range workers {
+			seconds, err := worker.turn()
+			if err != nil {
+				return nil, err
+			}
+			times[i] = append(times[i], seconds)
+		}
+	}
+	return times, nil
 }
 
 // Process is a worker, which is stopped except during its turns.
@@ -42,8 +66,8 @@ func Start(name string, cmd *exec.Cmd) (*Process, error) {
 	return &Process{name, cmd, requests, bufio.NewReader(answers)}, cmd.Start()
 }
 
-// Turn wakes the worker, sends it an empty line and returns its [Process.Answer].
-func (p *Process) Turn() (float64, error) {
+// turn wakes the worker, sends it an empty line and returns its [Process.Answer].
+func (p *Process) turn() (float64, error) {
 	if err := p.cmd.Process.Signal(syscall.SIGCONT); err != nil {
 		return 0, err
 	}
