@@ -30,7 +30,7 @@ func addGradients(b *graph.Builder, n *graph.Node, fed map[string]tensor.Value) 
 	if b.Err() != nil {
 		return
 	}
-	dy, err := newSample(Case{Inputs: []Input{{Dims: n.Out[0].Dims()}}}, fractions)
+	dy, err := newSample(Case{Inputs: []Input{{Dims: n.Out[0].Dims()}}}, false)
 	if err == nil {
 		fed["dy"], err = tensor.Cast(dy.data[0], n.Out[0].DType)
 	}

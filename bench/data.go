@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/valuediff"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/operator/quant"
 	"github.com/tenon/tenon/tensor"
@@ -25,32 +26,8 @@ type sample struct {
 	reference []float64 // the first output; nil if it cannot be computed in float64
 }
 
-// numbers says what a class of dtypes can hold.
-type numbers uint8
-
-const (
-	fractions numbers = iota // from -1 to 1
-	wholes                   // from 1 to 7
-)
-
-func (c Case) quantises(dtype tensor.DType) bool {
-	return c.weighted() && (dtype == tensor.Int8 || dtype == tensor.Uint8)
-}
-
-func (c Case) packsInBlocks(dtype tensor.DType) bool {
-	return c.weighted() && dtype.IsInteger() && dtype.Bits() < 8
-}
-
-func (c Case) weighted() bool { return len(c.Inputs) > 1 && c.Inputs[1].Weight }
-
-func (c Case) numbersFor(dtype tensor.DType) numbers {
-	if dtype.IsFloat() || c.quantises(dtype) || c.packsInBlocks(dtype) {
-		return fractions
-	}
-	return wholes
-}
-
-func newSample(c Case, kind numbers) (*sample, error) {
+// newSample draws fractions from -1 to 1, or else whole numbers from 1 to 7.
+func newSample(c Case, whole bool) (*sample, error) {
 	s, random := &sample{Case: c, data: make([]*tensor.Tensor, len(c.Inputs))}, rand.New(rand.NewPCG(1, 2))
 	for i, in := range c.Inputs {
 		if in.Dims == nil {
@@ -63,7 +40,7 @@ func newSample(c Case, kind numbers) (*sample, error) {
 		}
 		for j := range values {
 			values[j] = 2*random.Float64() - 1
-			if kind == wholes {
+			if whole {
 				values[j] = 1 + math.Floor(7*math.Abs(values[j]))
 			} else if in.Low != in.High {
 				values[j] = in.Low + (in.High-in.Low)*(values[j]+1)/2
@@ -199,7 +176,7 @@ func (s *sample) answer(dtype tensor.DType) []float64 {
 
 func largest(values []float64) (size float64) {
 	for _, v := range values {
-		if !math.IsNaN(v) && !math.IsInf(v, 0) {
+		if valuediff.Finite(v) {
 			size = max(size, math.Abs(v))
 		}
 	}

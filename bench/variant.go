@@ -48,17 +48,20 @@ func Variants(ctx context.Context, c Case, options Options) (variants []*Variant
 	if err != nil {
 		return nil, nil, err
 	}
-	samples := map[numbers]*sample{}
+	samples := map[bool]*sample{} // by whether their numbers are whole
+	weighted := len(c.Inputs) > 1 && c.Inputs[1].Weight
 	for _, dtype := range options.DTypes {
-		kind := c.numbersFor(dtype)
-		if samples[kind] == nil {
-			samples[kind], err = referenceSample(ctx, c, kind, options.Backward, config)
+		quantised := weighted && (dtype == tensor.Int8 || dtype == tensor.Uint8)
+		blocked := weighted && dtype.IsInteger() && dtype.Bits() < 8
+		whole := !dtype.IsFloat() && !quantised && !blocked
+		if samples[whole] == nil {
+			samples[whole], err = referenceSample(ctx, c, whole, options.Backward, config)
 			if err != nil {
 				return nil, nil, fmt.Errorf("%v: %w", c, err)
 			}
 		}
-		s := *samples[kind]
-		s.quantised, s.blocked = c.quantises(dtype) && !s.backward, c.packsInBlocks(dtype) && !s.backward
+		s := *samples[whole]
+		s.quantised, s.blocked = quantised && !s.backward, blocked && !s.backward
 		for _, name := range options.Backends {
 			config.Backends = slices.Compact([]string{name, cpu.Name})
 			found, err := s.candidates(ctx, dtype, config, options.Candidates)
@@ -75,8 +78,8 @@ func Variants(ctx context.Context, c Case, options Options) (variants []*Variant
 }
 
 // referenceSample fills a case with numbers, and computes it in float64 if any backend can.
-func referenceSample(ctx context.Context, c Case, kind numbers, backward bool, config scheduler.Config) (*sample, error) {
-	s, err := newSample(c, kind)
+func referenceSample(ctx context.Context, c Case, whole, backward bool, config scheduler.Config) (*sample, error) {
+	s, err := newSample(c, whole)
 	if err != nil {
 		return nil, err
 	}
