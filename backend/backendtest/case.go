@@ -121,7 +121,7 @@ func (c Case) dtypes() []tensor.DType {
 
 // typed converts each input. It reports false if one cannot be, or if the case's own answers would no longer hold.
 func (c Case) typed(dtypeOf func(input int) tensor.DType) (typed Case, ok bool) {
-	typed, ok = c, true
+	typed = c
 	typed.In = slices.Clone(c.In)
 	for i, t := range c.In {
 		if t == nil || t.DType() == dtypeOf(i) {
@@ -141,7 +141,7 @@ func (c Case) typed(dtypeOf func(input int) tensor.DType) (typed Case, ok bool) 
 			return c, false
 		}
 	}
-	return typed, ok
+	return typed, true
 }
 
 // wholeNumbers spreads fractions over small integers other than 0, which would be a divisor, or else over truths.

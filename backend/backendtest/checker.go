@@ -10,7 +10,6 @@ import (
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu"
-	"github.com/tenon/tenon/graph"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/registrar"
 	"github.com/tenon/tenon/rewrite"
@@ -127,7 +126,12 @@ func (c *checker) checkAlone(s *subject) {
 			if !typed.fits(s.Kernel, config) {
 				continue
 			}
-			for _, applied := range c.applications(typed, s) {
+			cases, err := c.applications(typed, s.Direction)
+			if err != nil {
+				s.obstacle = fmt.Errorf("%s, which has no answer: %w", typed.Name, err)
+				continue
+			}
+			for _, applied := range cases {
 				for _, how := range []feeding{allFed, firstFed} {
 					t, err := c.trialOf(applied, how, how == firstFed && c.device == nil)
 					if err == nil {
@@ -167,20 +171,12 @@ func (c Case) fits(k backend.Kernel, config scheduler.Config) bool {
 }
 
 // applications returns the case with its answers, or for a backward kernel, cases of its gradients.
-func (c *checker) applications(typed Case, s *subject) (cases []Case) {
-	var err error
-	if s.Direction == backend.DirectionBackward {
-		cases, err = c.gradients(typed)
-	} else {
-		typed.Want, err = c.answers(typed)
-		if err == nil {
-			cases = []Case{typed}
-		}
+func (c *checker) applications(typed Case, direction backend.Direction) (cases []Case, err error) {
+	if direction == backend.DirectionBackward {
+		return c.gradients(typed)
 	}
-	if err != nil {
-		s.obstacle = fmt.Errorf("%s, which has no answer: %w", typed.Name, err)
-	}
-	return cases
+	typed.Want, err = c.answers(typed)
+	return []Case{typed}, err
 }
 
 // answers returns a case's own, or else the CPU's: in float64 if it can.
@@ -196,19 +192,14 @@ func (c *checker) answers(typed Case) (want []*tensor.Tensor, err error) {
 		}
 		want, err = t.results(c.ctx, c.reference)
 		if err == nil {
-			return spread(want, t.graph.Outputs), nil
+			all := make([]*tensor.Tensor, len(t.graph.Outputs[0].Producer.Out))
+			for i, at := range t.wantedAt {
+				all[at] = want[i]
+			}
+			return all, nil
 		}
 	}
 	return nil, err
-}
-
-// spread puts each result at the place of its value among its node's outputs.
-func spread(results []*tensor.Tensor, values []*graph.Value) []*tensor.Tensor {
-	all := make([]*tensor.Tensor, len(values[0].Producer.Out))
-	for i, v := range values {
-		all[slices.Index(v.Producer.Out, v)] = results[i]
-	}
-	return all
 }
 
 // trialOf asks for every output that has an answer, or with the first input fed, only for the first of them.

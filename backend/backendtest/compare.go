@@ -34,14 +34,21 @@ func within(tolerance float64, answers []float64) agreement {
 	}
 }
 
-// exactWhereWhole allows no error in the elements whose answers are small whole numbers.
-func (agrees agreement) exactWhereWhole(answers []float64) agreement {
-	return func(i int, got, want float64) bool {
-		if isSmallWhole(answers[i]) {
-			return got == want
+// judge compares each output with its answer. If exact is set, answers that are small whole numbers allow no error.
+func judge(results, want []*tensor.Tensor, exact bool, agreementOf func(output int) agreement) error {
+	for output, got := range results {
+		agrees, answers := agreementOf(output), want[output].Floats()
+		err := compare(got, want[output], func(i int, got, want float64) bool {
+			if exact && isSmallWhole(answers[i]) {
+				return got == want
+			}
+			return agrees(i, got, want)
+		})
+		if err != nil {
+			return fmt.Errorf("output %d: %w", output, err)
 		}
-		return agrees(i, got, want)
 	}
+	return nil
 }
 
 // rootMeanSquare counts what is not finite as 0.
@@ -66,7 +73,13 @@ func compare(got, want *tensor.Tensor, agrees agreement) error {
 		if err != nil {
 			return err
 		}
-		return compareFloats(got, rounded, agrees)
+		values := got.Floats()
+		for i, w := range rounded.Floats() {
+			if !agrees(i, values[i], w) {
+				return mismatch(got, rounded, i)
+			}
+		}
+		return nil
 	}
 	if got.Equal(want) {
 		return nil
@@ -75,16 +88,6 @@ func compare(got, want *tensor.Tensor, agrees agreement) error {
 		return mismatch(got, want, at)
 	}
 	return fmt.Errorf("got %v, want %v", got, want)
-}
-
-func compareFloats(got, want *tensor.Tensor, agrees agreement) error {
-	gotValues := got.Floats()
-	for i, w := range want.Floats() {
-		if !agrees(i, gotValues[i], w) {
-			return mismatch(got, want, i)
-		}
-	}
-	return nil
 }
 
 func mismatch(got, want *tensor.Tensor, at int) error {

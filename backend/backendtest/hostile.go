@@ -1,7 +1,6 @@
 package backendtest
 
 import (
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -206,20 +205,6 @@ func (c Case) roundsOnce() bool {
 		return op.Activation.Kind <= operator.ActClamp
 	}
 	return false
-}
-
-// judge compares the results of a round with its answers.
-func (r round) judge(results []*tensor.Tensor, tolerance float64) error {
-	for i, got := range results {
-		agrees := r.agreement(i, tolerance)
-		if r.exact {
-			agrees = agrees.exactWhereWhole(r.want[i].Floats())
-		}
-		if err := compare(got, r.want[i], agrees); err != nil {
-			return fmt.Errorf("output %d: %w", i, err)
-		}
-	}
-	return nil
 }
 
 // agreement returns the test of one output's floats. An element that the hostile values do not move is held as closely as without them.

@@ -1,6 +1,7 @@
 package backendtest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -155,7 +156,7 @@ func (t *trial) check(ctx context.Context, config scheduler.Config, runsBefore i
 	for _, r := range t.rounds {
 		got, err := s.run(ctx, r.fed)
 		if err == nil {
-			err = r.judge(got, t.tolerance)
+			err = judge(got, r.want, r.exact, func(i int) agreement { return r.agreement(i, t.tolerance) })
 		}
 		if err != nil && hostileFault == nil {
 			hostileFault = fmt.Errorf("on %v: %w", r.hostility, err)
@@ -170,14 +171,6 @@ func (t *trial) check(ctx context.Context, config scheduler.Config, runsBefore i
 	if err != nil {
 		return err
 	}
-	for i, want := range t.want {
-		agrees := within(t.tolerance, want.Floats())
-		if t.exact {
-			agrees = agrees.exactWhereWhole(want.Floats())
-		}
-		if err := compare(got[i], want, agrees); err != nil {
-			return fmt.Errorf("%s: %w", s.outputs[i], err)
-		}
-	}
-	return hostileFault
+	fault := judge(got, t.want, t.exact, func(i int) agreement { return within(t.tolerance, t.want[i].Floats()) })
+	return cmp.Or(fault, hostileFault)
 }
