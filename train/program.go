@@ -40,7 +40,7 @@ type program struct {
 	firstValues map[string]*tensor.Tensor
 	hasHead     bool // the loss may have results to serve
 	frozenSum   uint32
-	firstSeed   uint64
+	seed        uint64
 	memory      memory.Store
 }
 
@@ -97,7 +97,7 @@ func (p *program) compile(d draft, r request) error {
 	if err := p.differentiate(b, r, d.backendRules()); err != nil {
 		return err
 	}
-	p.firstSeed = config.Seed
+	p.seed = config.Seed
 	p.plan, err = scheduler.Compile(m.Graph, names, config)
 	return err
 }
@@ -175,7 +175,7 @@ func (p *program) orderWeights(g *graph.Graph) {
 func (p *program) feed(all, given tenon.Values) error {
 	for name, v := range given {
 		if !slices.ContainsFunc(p.inputs, func(in tenon.Port) bool { return in.Name == name }) {
-			return p.unknownInput(name)
+			return &tenon.InputError{Name: name, Got: "a name that neither the model nor the loss has", Want: fmt.Sprintf("one of %q", onnx.Names(p.inputs))}
 		}
 		all[name] = v
 	}
@@ -183,10 +183,6 @@ func (p *program) feed(all, given tenon.Values) error {
 		all[name] = w.Value
 	}
 	return nil
-}
-
-func (p *program) unknownInput(name string) error {
-	return &tenon.InputError{Name: name, Got: "a name that neither the model nor the loss has", Want: fmt.Sprintf("one of %q", onnx.Names(p.inputs))}
 }
 
 func (p *program) ports() []tenon.Port {

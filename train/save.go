@@ -17,11 +17,7 @@ import (
 //
 // With a new head from [Loss.Build], the model is written anew, as [onnx.Export] does, and has the head's results as further outputs.
 func (t *Trainer) Save(name string) error {
-	return t.reopen(func(d draft) error {
-		m, err := t.rebuilt(d)
-		if err != nil {
-			return err
-		}
+	return t.reopen(func(d draft, m *onnx.Model) error {
 		if m == nil {
 			return onnx.Save(name, d.Contents.Data, t.saveOptions(d))
 		}
@@ -35,11 +31,7 @@ func (t *Trainer) Save(name string) error {
 
 // Model opens the model with the weights as they are now, to validate it or to serve it. Later steps leave it as it is.
 func (t *Trainer) Model(options ...tenon.Option) (opened *tenon.Model, err error) {
-	err = t.reopen(func(d draft) error {
-		m, err := t.rebuilt(d)
-		if err != nil {
-			return err
-		}
+	err = t.reopen(func(d draft, m *onnx.Model) error {
 		if m == nil {
 			data, err := onnx.ReplaceWeights(d.Contents.Data, t.saveOptions(d))
 			if err == nil {
@@ -79,8 +71,8 @@ func (t *Trainer) saveOptions(d draft) onnx.SaveOptions {
 	return onnx.SaveOptions{Weights: t.modelWeights(), External: d.Contents.External, Limits: d.Config.Limits}
 }
 
-// reopen calls f with the source, between two steps, unless it has become another model.
-func (t *Trainer) reopen(f func(draft) error) error {
+// reopen calls f with the source and what [Trainer.rebuilt] makes of it, between two steps, unless it has become another model.
+func (t *Trainer) reopen(f func(draft, *onnx.Model) error) error {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if t.closed {
@@ -88,20 +80,17 @@ func (t *Trainer) reopen(f func(draft) error) error {
 	}
 	// The context that bounded New may have ended long ago.
 	return t.source.use(append(slices.Clip(t.options), tenon.OpenContext(context.Background())), func(d draft) error {
-		if err := t.checkUnchanged(d); err != nil {
+		m, err := d.Import(t.config.Loss.Of, nil)
+		if err == nil && t.sumFrozen(d, surveyOf(m)) != t.frozenSum {
+			err = errors.New("its frozen weights are others")
+		}
+		if err != nil {
+			return fmt.Errorf("the source has changed since training began: %w", err)
+		}
+		served, err := t.rebuilt(d)
+		if err != nil {
 			return err
 		}
-		return f(d)
+		return f(d, served)
 	})
-}
-
-func (t *Trainer) checkUnchanged(d draft) error {
-	m, err := d.Import(t.config.Loss.Of, nil)
-	if err == nil && t.sumFrozen(d, surveyOf(m)) != t.frozenSum {
-		err = errors.New("its frozen weights are others")
-	}
-	if err != nil {
-		return fmt.Errorf("the source has changed since training began: %w", err)
-	}
-	return nil
 }

@@ -64,7 +64,6 @@ type Trainer struct {
 	config  Config
 	rate    float64
 	state   descent.State
-	seed    uint64
 	in, out tenon.Values
 	closed  bool
 }
@@ -82,7 +81,6 @@ func New(source Source, config Config, options ...tenon.Option) (*Trainer, error
 	if err != nil {
 		return nil, err
 	}
-	t.seed = t.firstSeed
 	return t, nil
 }
 
