@@ -44,10 +44,15 @@ func (d *driver) function(name, entry string, image func() (string, error)) (*fu
 	f := new(function)
 	err := d.do("loading "+entry+" of "+name, func() (err error) {
 		if m.handle == 0 {
-			m.handle, err = d.loadModule(image)
+			text, err := image()
 			if err != nil {
 				return err
 			}
+			handle, err := d.api.LoadModule(text)
+			if err != nil {
+				return err
+			}
+			m.handle = handle
 		}
 		f.handle, err = d.api.Function(m.handle, entry)
 		return err
@@ -57,18 +62,6 @@ func (d *driver) function(name, entry string, image func() (string, error)) (*fu
 	}
 	m.functions[entry] = f
 	return f, nil
-}
-
-func (d *driver) loadModule(image func() (string, error)) (libcuda.Module, error) {
-	text, err := image()
-	if err != nil {
-		return 0, err
-	}
-	handle, err := d.api.LoadModule(text)
-	if err != nil {
-		return 0, err
-	}
-	return handle, nil
 }
 
 // close waits for programs that are being loaded, and returns all that must be unloaded.

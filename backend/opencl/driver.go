@@ -46,23 +46,14 @@ func (d *driver) Allocate(size int) (any, error) {
 			memory.Release()
 		}
 	}
+	switch status, _ := errors.AsType[cl.Status](err); status {
+	case cl.AllocationFailure, cl.OutOfResources, cl.OutOfHostMemory, cl.InvalidBufferSize:
+		return nil, fmt.Errorf("%w: %w", backend.ErrDeviceMemory, err)
+	}
 	if err != nil {
-		return nil, outOfMemory(err, cl.OutOfResources, cl.OutOfHostMemory, cl.InvalidBufferSize)
+		return nil, err
 	}
 	return memory, nil
-}
-
-// outOfMemory marks an allocation failure, which any command may meet, and the other statuses given.
-func outOfMemory(err error, others ...cl.Status) error {
-	if err == nil {
-		return nil
-	}
-	for _, status := range append(others, cl.AllocationFailure) {
-		if errors.Is(err, status) {
-			return fmt.Errorf("%w: %w", backend.ErrDeviceMemory, err)
-		}
-	}
-	return err
 }
 
 func (d *driver) explain(err error) error { return explain(err, d.queue.Finish) }
@@ -70,8 +61,11 @@ func (d *driver) explain(err error) error { return explain(err, d.queue.Finish) 
 // explain marks the error of a command. OpenCL has no status for a lost device, and each driver gives its own,
 // so the queue is asked: the first wait may tell of the command again, but one on an empty queue fails only if it is dead.
 func explain(err error, finish func() error) error {
-	if err == nil || errors.Is(err, cl.AllocationFailure) {
-		return outOfMemory(err)
+	if err == nil {
+		return nil
+	}
+	if errors.Is(err, cl.AllocationFailure) { // any command may meet it
+		return fmt.Errorf("%w: %w", backend.ErrDeviceMemory, err)
 	}
 	_ = finish()
 	if finish() != nil {

@@ -166,56 +166,40 @@ func integerFormula(op opcode, kind scalar) formula {
 		}
 		return a / b
 	}
-	switch name := op[0] + op.among("hi", "cc", "sat"); name {
-	case "add":
-		return func(a, b, _, _ uint64) uint64 { return a + b }
-	case "sub":
-		return func(a, b, _, _ uint64) uint64 { return a - b }
-	case "neg":
-		return func(a, _, _, _ uint64) uint64 { return -a }
-	case "abs":
-		return func(a, _, _, _ uint64) uint64 { return uint64(max(int64(x(a)), -int64(x(a)))) }
-	case "mul":
-		return func(a, b, _, _ uint64) uint64 { return x(a) * x(b) }
-	case "mad":
-		return func(a, b, c, _ uint64) uint64 { return x(a)*x(b) + c }
-	case "mulhi":
-		if kind.bits < 64 {
-			return func(a, b, _, _ uint64) uint64 { return x(a) * x(b) >> kind.bits }
+	lesser := func(a, b uint64) uint64 {
+		if kind.less(x(a), x(b)) {
+			return a
 		}
-	case "div":
-		return func(a, b, _, _ uint64) uint64 { return divide(a, b) }
-	case "rem":
-		return func(a, b, _, _ uint64) uint64 { return a - divide(a, b)*b }
-	case "min", "max":
-		return func(a, b, _, _ uint64) uint64 {
-			if kind.less(x(a), x(b)) == (name == "min") {
-				return a
-			}
-			return b
-		}
-	case "and":
-		return func(a, b, _, _ uint64) uint64 { return a & b }
-	case "or":
-		return func(a, b, _, _ uint64) uint64 { return a | b }
-	case "xor":
-		return func(a, b, _, _ uint64) uint64 { return a ^ b }
-	case "not":
-		return func(a, _, _, _ uint64) uint64 { return ^a }
-	case "clz":
-		return func(a, _, _, _ uint64) uint64 { return kind.bits - uint64(bits.Len64(x(a))) }
-	case "shl":
-		return func(a, b, _, _ uint64) uint64 { return a << count(b) }
-	case "shr":
-		if signed {
-			return func(a, b, _, _ uint64) uint64 { return uint64(int64(x(a)) >> count(b)) }
-		}
-		return func(a, b, _, _ uint64) uint64 { return x(a) >> count(b) }
-	case "bfi":
-		return func(field, into, at, length uint64) uint64 {
+		return b
+	}
+	formulas := map[string]formula{
+		"add": func(a, b, _, _ uint64) uint64 { return a + b },
+		"sub": func(a, b, _, _ uint64) uint64 { return a - b },
+		"neg": func(a, _, _, _ uint64) uint64 { return -a },
+		"abs": func(a, _, _, _ uint64) uint64 { return uint64(max(int64(x(a)), -int64(x(a)))) },
+		"mul": func(a, b, _, _ uint64) uint64 { return x(a) * x(b) },
+		"mad": func(a, b, c, _ uint64) uint64 { return x(a)*x(b) + c },
+		"div": func(a, b, _, _ uint64) uint64 { return divide(a, b) },
+		"rem": func(a, b, _, _ uint64) uint64 { return a - divide(a, b)*b },
+		"min": func(a, b, _, _ uint64) uint64 { return lesser(a, b) },
+		"max": func(a, b, _, _ uint64) uint64 { return a + b - lesser(a, b) },
+		"and": func(a, b, _, _ uint64) uint64 { return a & b },
+		"or":  func(a, b, _, _ uint64) uint64 { return a | b },
+		"xor": func(a, b, _, _ uint64) uint64 { return a ^ b },
+		"not": func(a, _, _, _ uint64) uint64 { return ^a },
+		"clz": func(a, _, _, _ uint64) uint64 { return kind.bits - uint64(bits.Len64(x(a))) },
+		"shl": func(a, b, _, _ uint64) uint64 { return a << count(b) },
+		"shr": func(a, b, _, _ uint64) uint64 { return x(a) >> count(b) },
+		"bfi": func(field, into, at, length uint64) uint64 {
 			mask := (uint64(1)<<uint8(length) - 1) << uint8(at)
 			return into&^mask | field<<uint8(at)&mask
-		}
+		},
 	}
-	return nil
+	if signed {
+		formulas["shr"] = func(a, b, _, _ uint64) uint64 { return uint64(int64(x(a)) >> count(b)) }
+	}
+	if kind.bits < 64 {
+		formulas["mulhi"] = func(a, b, _, _ uint64) uint64 { return x(a) * x(b) >> kind.bits }
+	}
+	return formulas[op[0]+op.among("hi", "cc", "sat")]
 }

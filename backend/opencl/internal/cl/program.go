@@ -1,6 +1,7 @@
 package cl
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"unsafe"
@@ -55,10 +56,7 @@ func (p Program) Build(d Device, options string) (log string, err error) {
 	}
 	err = buildProgram.do(uintptr(p), 1, uintptr(unsafe.Pointer(&d)), uintptr(unsafe.Pointer(text)), 0, 0)
 	answer, logErr := ask(getProgramBuildInfo, uintptr(p), uintptr(d), buildLog)
-	if err == nil {
-		err = logErr
-	}
-	return answer.Text(), err
+	return answer.Text(), cmp.Or(err, logErr)
 }
 
 // Binary returns what [Context.FromBinary] takes.
