@@ -159,3 +159,12 @@ func TestOnlyAModelWrittenWithHFIsDownloaded(t *testing.T) {
 		t.Errorf("serve would take %q from %s (%v)", m.Name, m.Path, err)
 	}
 }
+
+func TestAnExcerptIsCutByCharacters(t *testing.T) {
+	most := strings.Repeat("é", 60)
+	for text, want := range map[string]string{"": `""`, most: `"` + most + `"`, most + "x": `"` + most + `…"`} {
+		if got := excerpt(text); got != want {
+			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+	}
+}
