@@ -145,9 +145,9 @@ func TestAVastLoopStopsWithinAFewGrains(t *testing.T) {
 }
 
 func TestACrowdedRunMakesWayWhenItsTimeSliceIsOver(t *testing.T) {
+	defer refreshUsable()
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	defer cores.Store(0)
-	cores.Store(1)
+	refreshUsable()
 	for runs, want := range map[int32]int{1: 0, 2: 1} {
 		running.Add(runs)
 		team := Team{timeSlice: timeSlice{spent: 2 * sliceLength, seen: clock.Since(epoch)}}

@@ -2,7 +2,6 @@ package pool
 
 import (
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/tenon/tenon/internal/pool/clock"
@@ -18,11 +17,7 @@ const (
 	rest = 50 * time.Microsecond
 )
 
-var (
-	epoch = clock.Now()
-	// cores is GOMAXPROCS as it was last seen, since asking takes a lock.
-	cores atomic.Int32
-)
+var epoch = clock.Now()
 
 // timeSlice is how long a team has worked without making way.
 type timeSlice struct {
@@ -34,7 +29,7 @@ type timeSlice struct {
 // Start says that the team's goroutine comes from other work.
 func (t *Team) Start() {
 	t.timeSlice.starting, t.timeSlice.taken = true, 0
-	if running.Load() > cores.Load() {
+	if running.Load() > processors.Load() {
 		t.timeSlice.share()
 	}
 }
@@ -42,7 +37,7 @@ func (t *Team) Start() {
 // Proceed is called by the team's own goroutine between pieces of work. It makes
 // way for other goroutines if its time slice is over, and reports false once Done is closed.
 func (t *Team) Proceed() bool {
-	if running.Load() > cores.Load() {
+	if running.Load() > processors.Load() {
 		t.timeSlice.share()
 	}
 	return !t.Cancelled()
@@ -58,12 +53,9 @@ func (t *timeSlice) share() {
 	if t.taken >= shortSlices {
 		length *= 2
 	}
-	if t.spent > length || cores.Load() == 0 {
-		if count := int32(runtime.GOMAXPROCS(0)); count != cores.Load() {
-			cores.Store(count)
-		} else {
-			runtime.Gosched()
-		}
+	if t.spent > length {
+		refreshUsable()
+		runtime.Gosched()
 		now, t.spent, t.taken = clock.Since(epoch), 0, t.taken+1
 	}
 	t.seen, t.starting = now, false

@@ -1,3 +1,4 @@
+// Package clock times what may take only microseconds, which package time cannot on Windows.
 package clock
 
 import (
@@ -22,10 +23,12 @@ func query(function uintptr) (value int64) {
 	return value
 }
 
-func now() time.Time {
+// Now returns the time. Compare it only with others from this package.
+func Now() time.Time {
 	count := query(counter) - epochCount
 	seconds, rest := count/frequency, count%frequency // apart, since the product would overflow within the hour
 	return epoch.Add(time.Duration(seconds)*time.Second + time.Duration(rest)*time.Second/time.Duration(frequency))
 }
 
-func since(start time.Time) time.Duration { return now().Sub(start) }
+// Since returns the time that has passed since one from [Now].
+func Since(start time.Time) time.Duration { return Now().Sub(start) }

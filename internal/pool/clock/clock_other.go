@@ -1,9 +1,0 @@
-//go:build !windows
-
-package clock
-
-import "time"
-
-func now() time.Time { return time.Now() }
-
-func since(start time.Time) time.Duration { return time.Since(start) }
