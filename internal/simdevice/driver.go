@@ -6,8 +6,10 @@ package simdevice
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // Counts is what a driver has been asked to do.
@@ -20,6 +22,14 @@ type Driver struct {
 	Moved   int   // bytes to and from the host
 	Copied  int   // bytes within the device
 	pending []backend.Work
+
+	mutex sync.Mutex // for the counts that a [Streamer] changes from several goroutines
+}
+
+func (d *Driver) count(counter *int, amount int) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	*counter += amount
 }
 
 type task func(reads, writes [][]byte)
@@ -29,7 +39,7 @@ func Task(compute func(reads, writes [][]byte)) any { return (*task)(&compute) }
 
 func perform(work ...backend.Work) {
 	for _, w := range work {
-		(*w.Task.(*task))(memories(w.Reads), memories(w.Writes))
+		(*w.Task.(*task))(lists.Map(w.Reads, memory), lists.Map(w.Writes, memory))
 	}
 }
 
@@ -40,13 +50,6 @@ func memory(s backend.Span) []byte {
 	return s.Buffer.Handle().([]byte)[s.Offset:][:s.Size]
 }
 
-func memories(spans []backend.Span) (all [][]byte) {
-	for _, s := range spans {
-		all = append(all, memory(s))
-	}
-	return all
-}
-
 // Describe implements [backend.Driver].
 func (d *Driver) Describe() backend.DeviceInfo {
 	return backend.DeviceInfo{Name: "simulated", Memory: d.Size}
@@ -54,12 +57,12 @@ func (d *Driver) Describe() backend.DeviceInfo {
 
 // Allocate implements [backend.Driver].
 func (d *Driver) Allocate(size int) (any, error) {
-	d.Buffers++
+	d.count(&d.Buffers, 1)
 	return bytes.Repeat([]byte{0xff}, size), nil
 }
 
 // Free implements [backend.Driver].
-func (d *Driver) Free(any) { d.Buffers-- }
+func (d *Driver) Free(any) { d.count(&d.Buffers, -1) }
 
 // Write implements [backend.Driver].
 func (d *Driver) Write(to backend.Span, from []byte) error {
@@ -110,7 +113,7 @@ func (d *Driver) drain() {
 
 // Record implements [backend.Recorder].
 func (d *Driver) Record(work []backend.Work, after [][]int) (backend.Replayer, error) {
-	d.Recordings++
+	d.count(&d.Recordings, 1)
 	r, done := &replayer{driver: d}, make([]bool, len(work))
 	for len(r.work) < len(work) {
 		for i := range slices.Backward(work) {
@@ -134,4 +137,4 @@ func (r *replayer) Replay() error {
 	return nil
 }
 
-func (r *replayer) Free() { r.driver.Recordings-- }
+func (r *replayer) Free() { r.driver.count(&r.driver.Recordings, -1) }

@@ -23,7 +23,7 @@ func as[T any](data []byte) []T {
 
 func launching(compute task, more func(f *backend.Frame) backend.Span) backend.Step {
 	return func(f *backend.Frame) error {
-		work := backend.Work{Task: &compute, Reads: []backend.Span{f.InSpan(0), f.InSpan(1)}, Writes: []backend.Span{f.OutSpan(0)}}
+		work := backend.Work{Task: &compute, Reads: []backend.Span{f.InSpan(0), f.InSpan(1), f.InSpan(2)}, Writes: []backend.Span{f.OutSpan(0)}}
 		if more != nil {
 			work.Writes = append(work.Writes, more(f))
 		}
@@ -124,11 +124,8 @@ func (writeCache) Bind(op operator.WriteCache, n *backend.Node) (backend.Step, e
 	if !op.Appends || dims[1]*dims[2] != 1 {
 		return nil, backend.Decline("it appends to one head only")
 	}
-	write := Task(func(in, out [][]byte) {
+	return launching(func(in, out [][]byte) {
 		clear(out[0][copy(out[0], in[0]):])
 		copy(as[float32](out[0])[int(as[int64](in[2])[0])*dims[3]:], as[float32](in[1]))
-	})
-	return func(f *backend.Frame) error {
-		return f.Launch(backend.Work{Task: write, Reads: []backend.Span{f.InSpan(0), f.InSpan(1), f.InSpan(2)}, Writes: []backend.Span{f.OutSpan(0)}})
-	}, nil
+	}, nil), nil
 }

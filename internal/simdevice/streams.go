@@ -2,7 +2,6 @@ package simdevice
 
 import (
 	"bytes"
-	"sync"
 
 	"github.com/tenon/tenon/backend"
 )
@@ -14,50 +13,20 @@ type Streamer struct {
 	Streams, Waits, Updates int
 	// BeforeWait, unless it is nil, is called as a stream is waited for. Its error is the wait's.
 	BeforeWait func() error
-
-	mutex sync.Mutex
 }
-
-func (d *Streamer) locked(do func()) {
-	d.mutex.Lock()
-	defer d.mutex.Unlock()
-	do()
-}
-
-// Allocate implements [backend.Driver].
-func (d *Streamer) Allocate(size int) (handle any, err error) {
-	d.locked(func() { handle, err = d.Driver.Allocate(size) })
-	return handle, err
-}
-
-// Free implements [backend.Driver].
-func (d *Streamer) Free(handle any) { d.locked(func() { d.Driver.Free(handle) }) }
-
-// Record implements [backend.Recorder].
-func (d *Streamer) Record(work []backend.Work, after [][]int) (r backend.Replayer, err error) {
-	d.locked(func() { r, err = d.Driver.Record(work, after) })
-	return streamReplayer{r.(*replayer), d}, err
-}
-
-type streamReplayer struct {
-	*replayer
-	streamer *Streamer
-}
-
-func (r streamReplayer) Free() { r.streamer.locked(r.replayer.Free) }
 
 // Update implements [backend.Updater].
 func (d *Streamer) Update(r backend.Replayer, work []backend.Work, changed []int) error {
-	d.locked(func() { d.Updates += len(changed) })
+	d.count(&d.Updates, len(changed))
 	for _, i := range changed {
-		r.(streamReplayer).work[i] = work[i]
+		r.(*replayer).work[i] = work[i]
 	}
 	return nil
 }
 
 // NewStream implements [backend.Streamer].
 func (d *Streamer) NewStream() (backend.Stream, error) {
-	d.locked(func() { d.Streams++ })
+	d.count(&d.Streams, 1)
 	return &stream{driver: d}, nil
 }
 
@@ -67,7 +36,7 @@ type stream struct {
 }
 
 func (s *stream) add(count *int, amount int, do func()) error {
-	s.driver.locked(func() { *count += amount })
+	s.driver.count(count, amount)
 	s.pending = append(s.pending, do)
 	return nil
 }
@@ -90,14 +59,14 @@ func (s *stream) Launch(work backend.Work) error {
 }
 
 func (s *stream) Replay(r backend.Replayer) error {
-	work := append([]backend.Work(nil), r.(streamReplayer).work...)
+	work := append([]backend.Work(nil), r.(*replayer).work...)
 	return s.add(&s.driver.Replays, 1, func() { perform(work...) })
 }
 
 func (s *stream) Sync() error {
 	pending := s.pending
 	s.pending = nil
-	s.driver.locked(func() { s.driver.Waits++ })
+	s.driver.count(&s.driver.Waits, 1)
 	if s.driver.BeforeWait != nil {
 		if err := s.driver.BeforeWait(); err != nil {
 			return err
@@ -110,6 +79,6 @@ func (s *stream) Sync() error {
 }
 
 func (s *stream) Close() error {
-	s.driver.locked(func() { s.driver.Streams-- })
+	s.driver.count(&s.driver.Streams, -1)
 	return nil
 }
