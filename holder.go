@@ -3,8 +3,11 @@ package tenon
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/tenon/tenon/internal/lists"
 )
 
 // Holder serves runs from a model that may be replaced at any time. No run
@@ -18,14 +21,13 @@ type Holder struct {
 
 	swapping sync.Mutex
 	closed   bool
-	replaced *lease // the first of those whose models states may still keep open
+	replaced []*Model // that states may still keep open
 }
 
 // lease is the time for which a holder lends one model.
 type lease struct {
 	users sync.RWMutex // locked for good once the model has been replaced
 	model *Model
-	next  *lease // among the replaced
 }
 
 // NewHolder returns a holder of m.
@@ -51,13 +53,7 @@ func (h *Holder) Use(f func(*Model) error) error {
 }
 
 // Run is [Model.Run] on the current model.
-func (h *Holder) Run(ctx context.Context, in Values) (out Values, err error) {
-	err = h.Use(func(m *Model) error {
-		out, err = m.Run(ctx, in)
-		return err
-	})
-	return out, err
-}
+func (h *Holder) Run(ctx context.Context, in Values) (Values, error) { return run(ctx, in, h.RunInto) }
 
 // RunInto is [Model.RunInto] on the current model.
 func (h *Holder) RunInto(ctx context.Context, in, out Values) error {
@@ -82,21 +78,15 @@ func (h *Holder) Swap(m *Model) error {
 	if now := h.current.Load(); now != nil && now.model == m {
 		return nil
 	}
-	for at := &h.replaced; *at != nil; {
-		if old := *at; old.model == m || old.model.closed.Load() {
-			*at = old.next
-		} else {
-			at = &old.next
-		}
-	}
+	h.replaced = slices.DeleteFunc(h.replaced, func(old *Model) bool { return old == m || old.closed.Load() })
 	old := h.replace(&lease{model: m})
 	if old == nil {
 		return nil
 	}
-	if old.model.states.retire() {
-		return old.model.Close()
+	if old.states.retire() {
+		return old.Close()
 	}
-	old.next, h.replaced = h.replaced, old
+	h.replaced = append(h.replaced, old)
 	return nil
 }
 
@@ -106,23 +96,21 @@ func (h *Holder) Close() error {
 	defer h.swapping.Unlock()
 	h.closed = true
 	if last := h.replace(nil); last != nil {
-		last.next, h.replaced = h.replaced, last
+		h.replaced = append(h.replaced, last)
 	}
-	var faults []error
-	for ; h.replaced != nil; h.replaced = h.replaced.next {
-		faults = append(faults, h.replaced.model.Close())
-	}
+	faults := lists.Map(h.replaced, (*Model).Close)
+	h.replaced = nil
 	return errors.Join(faults...)
 }
 
-// replace returns the old lease, if there is one, once nobody uses it.
-func (h *Holder) replace(next *lease) *lease {
+// replace returns the old model, if there is one, once nobody uses it.
+func (h *Holder) replace(next *lease) *Model {
 	old := h.current.Swap(next)
 	if old == nil {
 		return nil
 	}
 	old.users.Lock()
-	return old
+	return old.model
 }
 
 // liveStates counts a model's states, so that the last can close a model that a holder has replaced.

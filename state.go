@@ -48,13 +48,7 @@ func (s *State) Close() error {
 }
 
 // Run is [Model.Run] that advances the state. A run that fails leaves it as it was.
-func (s *State) Run(ctx context.Context, in Values) (Values, error) {
-	out := Values{}
-	if err := s.RunInto(ctx, in, out); err != nil {
-		return nil, err
-	}
-	return out, nil
-}
+func (s *State) Run(ctx context.Context, in Values) (Values, error) { return run(ctx, in, s.RunInto) }
 
 // RunInto is [Model.RunInto] that advances the state.
 func (s *State) RunInto(ctx context.Context, in, out Values) error {

@@ -86,9 +86,12 @@ func (m *Model) Metadata() Metadata { return m.scheduler.Metadata() }
 func (m *Model) Files() map[string]fs.FileInfo { return m.scheduler.Files() }
 
 // Run computes the outputs. It stops early, with the context's error, if ctx ends.
-func (m *Model) Run(ctx context.Context, in Values) (Values, error) {
+func (m *Model) Run(ctx context.Context, in Values) (Values, error) { return run(ctx, in, m.RunInto) }
+
+// run returns the new outputs that runInto makes.
+func run(ctx context.Context, in Values, runInto func(ctx context.Context, in, out Values) error) (Values, error) {
 	out := Values{}
-	if err := m.RunInto(ctx, in, out); err != nil {
+	if err := runInto(ctx, in, out); err != nil {
 		return nil, err
 	}
 	return out, nil
