@@ -1,11 +1,14 @@
 package scheduler
 
 import (
+	"cmp"
+	"maps"
 	"math"
 	"slices"
 	"sync"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -76,16 +79,7 @@ func (p *program) bindBelow(ceiling int64, key string, in []backend.Cell, earlie
 		b.inputDims = appendDims(nil, in)
 	}
 	infos := p.startInfos(in)
-	var current *step
-	defer func() {
-		if cause := recover(); cause != nil && current != nil {
-			b, err = nil, current.fault(panicError(cause))
-		} else if cause != nil {
-			panic(cause)
-		}
-	}()
 	for i, s := range p.steps {
-		current = s
 		var before *prepared
 		if earlier != nil {
 			before = earlier.prepared[i]
@@ -104,7 +98,6 @@ func (p *program) bindBelow(ceiling int64, key string, in []backend.Cell, earlie
 			}
 		}
 	}
-	current = nil
 	return b, p.complete(b, infos)
 }
 
@@ -135,9 +128,7 @@ func (p *program) complete(b *binding, infos []operator.Info) error {
 		}
 		b.cells[i].Remote = p.slots[i].remote
 	}
-	for _, output := range p.outputs {
-		b.results = append(b.results, output.slot)
-	}
+	b.results = lists.Map(p.outputs, func(output port) int32 { return output.slot })
 	p.listTasks(b)
 	p.route(b)
 	return p.layOut(b)
@@ -161,7 +152,12 @@ func dtypesOnly(info operator.Info) operator.Info {
 }
 
 // bindStep prepares s, or returns nil if it is late.
-func (p *program) bindStep(s *step, infos []operator.Info, before *prepared, ceiling int64, done <-chan struct{}) (*prepared, error) {
+func (p *program) bindStep(s *step, infos []operator.Info, before *prepared, ceiling int64, done <-chan struct{}) (ready *prepared, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			ready, err = nil, panicError(cause)
+		}
+	}()
 	if s.bodies != nil {
 		return nil, nil
 	}
@@ -177,14 +173,11 @@ func (p *program) bindStep(s *step, infos []operator.Info, before *prepared, cei
 	if unchanged {
 		return before, nil
 	}
-	in := make([]operator.Info, len(s.in))
-	for i, slot := range s.in {
-		in[i] = infos[slot]
-	}
+	in := lists.Pick(infos, s.in)
 	if ready := s.followed(in); ready != nil {
 		return ready, nil
 	}
-	ready, err := p.prepareEarly(s, in, constant, ceiling)
+	ready, err = p.prepareEarly(s, in, constant, ceiling)
 	if err != nil {
 		return nil, err
 	}
@@ -287,12 +280,7 @@ func (c *bindingCache) add(b *binding, steps int, begun bool) {
 		c.entries = map[string]*cachedBinding{}
 	}
 	if len(c.entries) >= min(maxBindings, 1+maxBoundSteps/max(steps, 1)) {
-		var oldest *cachedBinding
-		for _, entry := range c.entries {
-			if oldest == nil || entry.used < oldest.used {
-				oldest = entry
-			}
-		}
+		oldest := slices.MinFunc(slices.Collect(maps.Values(c.entries)), func(a, b *cachedBinding) int { return cmp.Compare(a.used, b.used) })
 		delete(c.entries, oldest.key)
 	}
 	c.clock++

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -57,6 +59,7 @@ func newCompiler(config Config) (c *compiler, err error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Context = cmp.Or(config.Context, context.Background())
 	threads := pool.Threads(config.Threads)
 	s := &settings{
 		threads: threads, precision: config.Precision, limit: config.Limits.Allowance(), observe: config.Observe,
@@ -72,6 +75,8 @@ func newCompiler(config Config) (c *compiler, err error) {
 		Config: config, settings: s,
 		owned: map[constantKey]*tensor.Tensor{}, counted: map[unsafe.Pointer]int64{},
 		plans: map[*graph.Graph]*program{}, uploaded: map[uploadKey]backend.Span{}, lastRows: map[*graph.Graph][]int{},
+		origins: map[weak.Pointer[tensor.Tensor]]origin{},
+		placer:  placer{map[*graph.Node]*assignment{}, map[string]*assignment{}, map[string]bool{}, map[admission]bool{}},
 	}
 	c.custom = c.customKernels()
 	c.joinStore()
@@ -82,7 +87,7 @@ func (c *compiler) useRules(rules []rewrite.Rule) {
 	c.rewriter = rewrite.New(rules, c.evaluate)
 	c.rewriter.Visit = func(n *graph.Node) bool {
 		c.used.node = n
-		return c.cancelled() == nil
+		return c.Context.Err() == nil
 	}
 }
 
@@ -193,7 +198,7 @@ func (c *compiler) optimize(g *graph.Graph, feeds []feed) error {
 	rounding.MarkBodies(g)
 	c.rewriter.Optimize(g)
 	c.growInPlace(g, feeds)
-	return c.cancelled()
+	return c.Context.Err()
 }
 
 // lower applies each backend's rules to the nodes that are placed on it.
@@ -203,7 +208,7 @@ func (c *compiler) lower(g *graph.Graph) error {
 	}
 	c.rewriter.Lower(g)
 	c.evict(nil)
-	return c.cancelled()
+	return c.Context.Err()
 }
 
 func (c *compiler) rules() []rewrite.Rule {
@@ -223,6 +228,6 @@ func (c *compiler) rules() []rewrite.Rule {
 	return slices.Concat(c.custom.sparedBy(c.Rules[""]), rules)
 }
 
-func (c *compiler) resolve(op operator.Operator, in, out []operator.Info, backends []string) ([]registrar.Choice, error) {
+func (c *Config) resolve(op operator.Operator, in, out []operator.Info, backends []string) ([]registrar.Choice, error) {
 	return c.Registrar.Resolve(registrar.Query{Op: op, In: in, Out: out, Backends: backends, Exact: c.Exact})
 }

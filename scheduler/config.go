@@ -61,18 +61,3 @@ type Config struct {
 	hasVariants    bool // inputs that violate what the program assumes get another
 	startingBranch bool // it is for the [branch] that starts a state
 }
-
-func (c *Config) done() <-chan struct{} {
-	if c.Context == nil {
-		return nil
-	}
-	return c.Context.Done()
-}
-
-// cancelled returns the context's error.
-func (c *Config) cancelled() error {
-	if c.Context == nil {
-		return nil
-	}
-	return c.Context.Err()
-}

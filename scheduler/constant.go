@@ -89,8 +89,8 @@ func castConstant(t *tensor.Tensor, dtype tensor.DType) *tensor.Tensor {
 	if t.DType() == dtype {
 		return t
 	}
-	wide, _ := tensor.Cast(t, dtype) // widening a number cannot fail
-	return wide
+	cast, _ := tensor.Cast(t, dtype) // neither widening a number nor undoing that can fail
+	return cast
 }
 
 func (c *compiler) evict(data []byte) {
@@ -112,16 +112,21 @@ func (p *planner) doneWith(v *graph.Value) {
 	}
 }
 
-// evaluate computes a node whose inputs are constants, by a plan of its own.
-func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
-	b := graph.NewBuilder(new(graph.Graph))
+// isolate builds a graph, as yet without outputs, whose only node is a twin of n.
+func isolate(n *graph.Node) (b *graph.Builder, twin *graph.Node) {
 	in := make([]*graph.Value, len(n.In))
 	for i, v := range n.In {
 		if v != nil {
 			in[i] = &graph.Value{Info: v.Info}
 		}
 	}
-	twin := b.Add(n.Op, in...)
+	b = graph.NewBuilder(new(graph.Graph))
+	return b, b.Add(n.Op, in...)
+}
+
+// evaluate computes a node whose inputs are constants, by a plan of its own.
+func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
+	b, twin := isolate(n)
 	if b.Err() != nil {
 		return nil, b.Err()
 	}
@@ -149,7 +154,7 @@ func (c *compiler) evaluate(n *graph.Node) ([]*tensor.Tensor, error) {
 	}
 	r := plan.newRunner(0)
 	defer r.free()
-	r.sharesConstants, r.frame.Team.Done = true, c.done()
+	r.sharesConstants, r.frame.Team.Done = true, c.Context.Done()
 	cells := make([]backend.Cell, len(wanted))
 	if err := r.runGuarded(nil, cells); err != nil {
 		return nil, err

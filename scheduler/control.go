@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -26,7 +27,8 @@ type controlState struct {
 
 func (r *runner) runControl(s *step, late *lateStep) error {
 	if late.controlState == nil {
-		late.controlState = &controlState{bodies: make([]*runner, len(s.bodies))}
+		late.controlState = &controlState{bodies: lists.Map(s.bodies, func(body *program) *runner { return body.newRunner(r.depth + 1) })}
+		r.controls = append(r.controls, late.controlState)
 	}
 	switch op := s.op.(type) {
 	case operator.If:
@@ -41,9 +43,6 @@ func (r *runner) runControl(s *step, late *lateStep) error {
 
 // body returns the runner of a body, whose last inputs are the step's inputs from the given one on.
 func (r *runner) body(s *step, c *controlState, index, firstInput int) *runner {
-	if c.bodies[index] == nil {
-		c.bodies[index] = s.bodies[index].newRunner(r.depth + 1)
-	}
 	body := c.bodies[index]
 	body.frame.Team.Done, body.usage.runAccount = r.frame.Team.Done, r.usage.runAccount
 	body.ctx = r.ctx

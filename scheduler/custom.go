@@ -51,10 +51,7 @@ func (k customKernels) formBackend(name string) bool {
 
 // claim reports whether a node's first choice is one of the kernels.
 func (k customKernels) claim(n *graph.Node) bool {
-	params, _, _ := n.Op.Signature().Parse()
-	choices, err := k.config.Registrar.Resolve(registrar.Query{
-		Op: n.Op, In: params.Pad(graph.Infos(n.In)), Out: graph.Infos(n.Out), Backends: k.config.Backends, Exact: k.config.Exact,
-	})
+	choices, err := k.config.choices(n, k.config.Backends...)
 	return err == nil && k.keys[keyOf(choices[0].Entry)]
 }
 

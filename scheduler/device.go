@@ -14,11 +14,12 @@ import (
 // deviceState is a device as one plan and its bodies use it. Nil is the host.
 type deviceState struct {
 	*backend.Device
-	backend string
-	index   int
-	room    int64 // the part of the budget that was free when the plan was compiled
-	weights int64
-	buffers []*backend.Buffer
+	backend  string
+	index    int
+	room     int64 // the part of the budget that was free when the plan was compiled
+	weights  int64
+	buffers  []*backend.Buffer
+	expected struct{ weights, peak int64 } // of the nodes that have been placed here
 
 	// A run holds the arenas of a plan and of its bodies, and the buffer of a late step, all at once.
 	mutex   sync.Mutex

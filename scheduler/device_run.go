@@ -27,12 +27,6 @@ type seriesKey struct {
 	stretch int
 }
 
-func (d *deviceRun) borrowQueues(devices []*deviceState) {
-	for _, on := range devices {
-		d.queues = append(d.queues, on.Borrow())
-	}
-}
-
 // returnQueues waits if the run has failed, since its work may still use the caller's values, and the next run may get another queue.
 func (d *deviceRun) returnQueues(failed bool) {
 	if failed {
@@ -98,7 +92,9 @@ func (r *runner) runRouted(routes *routes, in, out []backend.Cell) error {
 	}
 	r.usage.runAccount.device.note(bytes)
 	d, failed := &r.deviceRun, true
-	d.borrowQueues(r.plan.devices)
+	for _, on := range r.plan.devices {
+		d.queues = append(d.queues, on.Borrow())
+	}
 	defer func() { d.returnQueues(failed) }()
 	for i, input := range r.plan.inputs {
 		r.frame.Cells[input.slot].Remote = in[i].Remote

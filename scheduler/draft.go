@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -20,11 +21,12 @@ type Draft struct {
 
 // Load reads a source and calls use, but compiles nothing. The draft and its graphs last only for that call.
 func Load(source onnx.Source, config Config, use func(*Draft) error) error {
-	config.Import.Limits, config.Import.Done = config.Limits, config.done()
+	config.Context = cmp.Or(config.Context, context.Background())
+	config.Import.Limits, config.Import.Done = config.Limits, config.Context.Done()
 	return source.Read(func(contents *onnx.Contents) error {
 		config.contents = contents
 		if err := use(&Draft{contents, config}); err != nil {
-			return cmp.Or(config.cancelled(), err)
+			return cmp.Or(config.Context.Err(), err)
 		}
 		return nil
 	})
@@ -90,6 +92,6 @@ func Optimize(g *graph.Graph, config Config, more ...rewrite.Rule) (err error) {
 		c.useRules(c.custom.sparedBy(slices.Concat(config.Rules[""], more)))
 		c.used.credit(g)
 		c.rewriter.Optimize(g)
-		return c.cancelled()
+		return c.Context.Err()
 	})
 }

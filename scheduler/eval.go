@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/onnx"
@@ -22,14 +21,14 @@ const maxRequests = 8
 //
 // The first call with some set of wanted and overridden names compiles a plan for them, and the plans of the latest 8 sets are kept.
 func (s *Scheduler) Eval(ctx context.Context, given map[string]tensor.Value, names ...string) (map[string]tensor.Value, error) {
-	overridden := len(given)
-	for _, input := range s.model.Inputs {
-		if _, ok := given[input.Name]; ok {
-			overridden--
+	overridden := make([]string, 0, 8) // a few stay on the stack
+	for name := range given {
+		if !s.isInput[name] {
+			overridden = append(overridden, name)
 		}
 	}
 	isOutput := func(name string, output onnx.Port) bool { return name == output.Name }
-	if overridden == 0 && (len(names) == 0 || slices.EqualFunc(names, s.model.Outputs, isOutput)) {
+	if len(overridden) == 0 && (len(names) == 0 || slices.EqualFunc(names, s.model.Outputs, isOutput)) {
 		out := make(map[string]tensor.Value, len(s.model.Outputs))
 		if err := s.main.Run(ctx, given, out); err != nil {
 			return nil, err
@@ -50,9 +49,9 @@ func (s *Scheduler) Eval(ctx context.Context, given map[string]tensor.Value, nam
 	}
 	out := make(map[string]tensor.Value, len(names))
 	run := func(plan *program) error { return plan.runOnce(ctx, in, out) }
-	err, failure := s.serve(ctx, s.acquire(names, given, overridden), run)
+	err, failure := s.serve(ctx, s.acquire(names, overridden), run)
 	if past, ok := errors.AsType[*limits.Error](failure); ok && past.Limit == "Budget" && s.requests.trim(0) {
-		err, failure = s.serve(ctx, s.acquire(names, given, overridden), run)
+		err, failure = s.serve(ctx, s.acquire(names, overridden), run)
 	}
 	if err := cmp.Or(failure, err); err != nil {
 		return nil, err
@@ -63,17 +62,7 @@ func (s *Scheduler) Eval(ctx context.Context, given map[string]tensor.Value, nam
 // serve calls run with the plans of r, which it releases. It returns run's error, or else why there is no plan.
 func (s *Scheduler) serve(ctx context.Context, r *request, run func(*program) error) (err, failure error) {
 	defer func() { s.requests.release(r, failure != nil) }()
-	if plan := r.proven.Load(); plan != nil {
-		err = run(plan)
-	} else {
-		err, failure = r.plans.try(ctx, 0, func(plan *program) error {
-			err := run(plan)
-			if err == nil {
-				r.proven.Store(plan)
-			}
-			return err
-		})
-	}
+	err, failure = r.plans.try(ctx, 0, run)
 	if err != nil {
 		err = r.plans.retry(ctx, err, run)
 	}
@@ -84,7 +73,6 @@ func (s *Scheduler) serve(ctx context.Context, r *request, run func(*program) er
 type request struct {
 	wanted, overridden []string
 	plans              *variants
-	proven             atomic.Pointer[program] // the first of them, once it has served a run and so stays
 	users              int
 }
 
@@ -94,40 +82,25 @@ type requests struct {
 	recent []*request // the latest last
 }
 
-// acquire returns the request for the wanted names and for those of given that are no inputs, of which
-// there are so many. It stays until [requests.release].
-func (s *Scheduler) acquire(wanted []string, given map[string]tensor.Value, overridden int) *request {
+// acquire returns the request for some names, which stays until [requests.release].
+func (s *Scheduler) acquire(wanted, overridden []string) *request {
 	wanted = append(make([]string, 0, 8), wanted...) // a few stay on the stack
 	slices.Sort(wanted)
 	wanted = slices.Compact(wanted)
-	isMissing := func(name string) bool {
-		_, ok := given[name]
-		return !ok
-	}
+	slices.Sort(overridden)
 	c := &s.requests
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for i, r := range slices.Backward(c.recent) {
-		if len(r.overridden) == overridden && slices.Equal(r.wanted, wanted) && !slices.ContainsFunc(r.overridden, isMissing) {
+		if slices.Equal(r.wanted, wanted) && slices.Equal(r.overridden, overridden) {
 			c.recent = append(slices.Delete(c.recent, i, i+1), r)
 			r.users++
 			return r
 		}
 	}
-	r := s.newRequest(wanted, given)
-	c.recent = append(c.recent, r)
-	return r
-}
-
-func (s *Scheduler) newRequest(wanted []string, given map[string]tensor.Value) *request {
-	r := &request{wanted: append([]string(nil), wanted...), users: 1}
-	for name := range given {
-		if !slices.ContainsFunc(s.model.Inputs, func(input onnx.Port) bool { return input.Name == name }) {
-			r.overridden = append(r.overridden, name)
-		}
-	}
-	slices.Sort(r.overridden)
+	r := &request{wanted: append([]string(nil), wanted...), overridden: append([]string(nil), overridden...), users: 1}
 	r.plans = &variants{owner: s, config: s.configFor(Request{Outputs: r.wanted, Overrides: r.overridden})}
+	c.recent = append(c.recent, r)
 	return r
 }
 

@@ -8,17 +8,11 @@ import (
 	"text/tabwriter"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
+	"github.com/tenon/tenon/registrar"
 )
-
-func (p *program) operators() []string {
-	names := make([]string, len(p.steps))
-	for i, s := range p.steps {
-		names[i] = operator.Name(s.op)
-	}
-	return names
-}
 
 func (p *program) explain() string {
 	if p.closed {
@@ -90,10 +84,7 @@ func (s *step) kernelText(ready *prepared) string {
 	if s.bodies != nil {
 		return "scheduler"
 	}
-	names := make([]string, len(s.kernels))
-	for i, k := range s.kernels {
-		names[i] = k.Name
-	}
+	names := lists.Map(s.kernels, func(k registrar.Entry) string { return k.Name })
 	if ready != nil && ready.kernel != "" {
 		names = []string{ready.kernel}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
@@ -85,10 +86,7 @@ func (o opener) bind(earlier *binding, team *pool.Team) (*binding, error) {
 
 // bindStep prepares s for all lengths, and describes its outputs in terms of the length.
 func (o opener) bindStep(s *step, symbolic, infos []operator.Info, before *prepared, done <-chan struct{}) (*prepared, []operator.Info, error) {
-	in := make([]operator.Info, len(s.in))
-	for i, slot := range s.in {
-		in[i] = symbolic[slot]
-	}
+	in := lists.Pick(symbolic, s.in)
 	if s.bodies != nil || !slices.ContainsFunc(in, varies) {
 		ready, err := o.program.bindStep(s, infos, before, 0, done)
 		if ready == nil {
@@ -146,11 +144,7 @@ type openStep struct {
 // prepareAt binds a step for one length.
 func (o opener) prepareAt(s *openStep, length int) (*prepared, error) {
 	at := func(dims []tensor.Dim) tensor.Shape {
-		sizes := make(tensor.Shape, len(dims))
-		for i, d := range dims {
-			sizes[i] = tensor.Fixed(o.sizeAt(d, length))
-		}
-		return sizes
+		return lists.Map(dims, func(d tensor.Dim) tensor.Dim { return tensor.Fixed(o.sizeAt(d, length)) })
 	}
 	in := slices.Clone(s.in)
 	for i, info := range in {

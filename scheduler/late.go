@@ -33,12 +33,9 @@ func (r *runner) execute(t *task) (*prepared, error) {
 		return t.ready, t.ready.execute(r.frame)
 	}
 	if r.late == nil {
-		r.late = make([]*lateStep, len(r.plan.steps))
+		r.late = make([]lateStep, len(r.plan.steps))
 	}
-	if r.late[t.index] == nil {
-		r.late[t.index] = new(lateStep)
-	}
-	late := r.late[t.index]
+	late := &r.late[t.index]
 	if t.bodies != nil {
 		return nil, r.runControl(t.step, late)
 	}

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 )
 
 const (
@@ -70,15 +71,9 @@ func (p *program) layOut(b *binding) error {
 		l.placeOutputs(i)
 	}
 	slices.SortStableFunc(l.buffers, func(a, b *buffer) int { return a.first - b.first })
-	for _, cache := range caches {
-		b.inState = append(b.inState, cache.members)
-	}
-	for _, input := range p.inputs {
-		b.inInputs = append(b.inInputs, l.bufferOf[input.slot].members[1:])
-	}
-	for _, slot := range b.results {
-		b.inOutputs = append(b.inOutputs, l.giveToCaller(slot))
-	}
+	b.inState = lists.Map(caches, func(cache buffer) []placement { return cache.members })
+	b.inInputs = lists.Map(p.inputs, func(input port) []placement { return l.bufferOf[input.slot].members[1:] })
+	b.inOutputs = lists.Map(b.results, l.giveToCaller)
 	var arenaEnd int64 // an int of 32 bits may overflow before the limit is checked
 	b.inArena, arenaEnd = l.pack(nil, cacheLine)
 	l.shareStorages()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/internal/pool/clock"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
@@ -30,7 +31,8 @@ func (r *runner) observed(t *task) (err error) {
 		if r.binding != nil && r.binding.growth != nil {
 			in, out = r.withPresentDims(in, t.in), r.withPresentDims(out, t.out)
 		}
-		event.Kernel, event.In, event.Out = ready.kernel, typesOf(in), typesOf(out)
+		event.Kernel = ready.kernel
+		event.In, event.Out = lists.Map(in, operator.Info.Type), lists.Map(out, operator.Info.Type) // contents may not outlive the plan
 		event.Operations = operator.Operations(t.op, in, out)
 		for _, info := range slices.Concat(in, out) {
 			event.Bytes += info.Len() * info.DType.Size()
@@ -49,13 +51,4 @@ func (r *runner) withPresentDims(infos []operator.Info, slots []int32) []operato
 		}
 	}
 	return infos
-}
-
-// typesOf leaves out contents, which may not outlive the plan.
-func typesOf(infos []operator.Info) []operator.Info {
-	types := make([]operator.Info, len(infos))
-	for i, info := range infos {
-		types[i] = info.Type()
-	}
-	return types
 }

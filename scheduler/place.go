@@ -34,24 +34,21 @@ type assignment struct {
 
 // placer decides where nodes run, before backends lower them.
 type placer struct {
-	byNode  map[*graph.Node]*assignment
-	byName  map[string]*assignment // for the nodes that rewrites put in their place
-	matched map[string]bool        // the keys of Config.Place that named a node
-	loads   map[*deviceState]*load
+	byNode   map[*graph.Node]*assignment
+	byName   map[string]*assignment // for the nodes that rewrites put in their place
+	matched  map[string]bool        // the keys of Config.Place that named a node
+	admitted map[admission]bool
 }
 
-// load is the memory that the nodes on a device are expected to take.
-type load struct {
-	counted       map[*tensor.Tensor]bool
-	weights, peak int64
+// admission is a constant that counts against a device's room.
+type admission struct {
+	constant *tensor.Tensor
+	device   *deviceState
 }
 
 func (c *compiler) place(g *graph.Graph) {
 	if c.settings.devices == nil && c.Place == nil && !slices.ContainsFunc(c.Backends, c.custom.formBackend) {
 		return
-	}
-	if c.byNode == nil {
-		c.placer = placer{map[*graph.Node]*assignment{}, map[string]*assignment{}, map[string]bool{}, map[*deviceState]*load{}}
 	}
 	nodes := g.Nodes()
 	for _, n := range nodes {
@@ -223,13 +220,13 @@ func (c *compiler) obstacle(n *graph.Node, backendName string, v *assignment) st
 	return ""
 }
 
-func (c *compiler) choices(backendName string, n *graph.Node) ([]registrar.Choice, error) {
+func (c *Config) choices(n *graph.Node, backends ...string) ([]registrar.Choice, error) {
 	params, _, _ := n.Op.Signature().Parse()
-	return c.resolve(n.Op, params.Pad(graph.Infos(n.In)), graph.Infos(n.Out), []string{backendName})
+	return c.resolve(n.Op, params.Pad(graph.Infos(n.In)), graph.Infos(n.Out), backends)
 }
 
 func (c *compiler) serves(backendName string, n *graph.Node) (wanted string, ok bool) {
-	_, err := c.choices(backendName, n)
+	_, err := c.choices(n, backendName)
 	if missing, ok := errors.AsType[*registrar.NoKernelError](err); ok {
 		return missing.Wanted.String(), false
 	}
@@ -245,14 +242,7 @@ func isLarge(v *graph.Value) bool { return v.Len() > maxComputed }
 
 // servesParts reports whether a backend can do a node's decomposition, but for small integer parts such as arithmetic on dims.
 func (c *compiler) servesParts(backendName string, n *graph.Node) bool {
-	b := graph.NewBuilder(new(graph.Graph))
-	in := make([]*graph.Value, len(n.In))
-	for i, v := range n.In {
-		if v != nil {
-			in[i] = &graph.Value{Info: v.Info}
-		}
-	}
-	twin := b.Add(n.Op, in...)
+	b, twin := isolate(n)
 	if b.Err() != nil {
 		return false
 	}
@@ -276,18 +266,14 @@ func (c *compiler) servesParts(backendName string, n *graph.Node) bool {
 // admit counts a node's memory against a device's room, if it fits or must. Dims that are not known yet count when they are.
 func (c *compiler) admit(on *deviceState, n *graph.Node, must bool) (needed int64, fits bool) {
 	var taken []tensor.DType // a kernel may want its weights widened
-	if choices, err := c.choices(on.backend, n); err == nil {
+	if choices, err := c.choices(n, on.backend); err == nil {
 		taken = choices[0].InTypes
 	}
-	l := c.loads[on]
-	if l == nil {
-		l = &load{counted: map[*tensor.Tensor]bool{}}
-		c.loads[on] = l
-	}
+	l := &on.expected
 	weights, passing, largest := l.weights, int64(0), int64(0)
 	for i, v := range slices.Concat(n.In, n.Out) {
 		switch {
-		case v == nil || l.counted[v.Const]:
+		case v == nil || c.admitted[admission{v.Const, on}]:
 		case v.Const != nil:
 			size := bytesOf(v.Info)
 			if i < len(taken) {
@@ -304,7 +290,7 @@ func (c *compiler) admit(on *deviceState, n *graph.Node, must bool) (needed int6
 	}
 	for _, v := range n.In {
 		if v != nil && v.Const != nil {
-			l.counted[v.Const] = true
+			c.admitted[admission{v.Const, on}] = true
 		}
 	}
 	l.weights, l.peak = weights, max(l.peak, passing)

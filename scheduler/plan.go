@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tenon/tenon/internal/lists"
+	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -56,7 +58,7 @@ func (p *Plan) Explain() string {
 func (p *Plan) Operators() []string {
 	p.mutex.RLock()
 	defer p.mutex.RUnlock()
-	return p.program.operators()
+	return lists.Map(p.program.steps, func(s *step) string { return operator.Name(s.op) })
 }
 
 // Reseed starts the series of random numbers again, as if seed had been the [Config]'s.

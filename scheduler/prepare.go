@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/rewrite"
 	"github.com/tenon/tenon/tensor"
@@ -220,12 +221,8 @@ func (p *program) compute(s *step, ready *prepared, done <-chan struct{}) error 
 		f.Cells = append(f.Cells, cell)
 		return int32(len(f.Cells) - 1)
 	}
-	for _, info := range ready.in {
-		f.In = append(f.In, add(info))
-	}
-	for _, info := range ready.out {
-		f.Out = append(f.Out, add(info))
-	}
+	f.In = lists.Map(ready.in, add)
+	f.Out = lists.Map(ready.out, add)
 	f.OutTypes = s.outTypes
 	f.Team.Threads, f.Team.Done = 1, done
 	var scratch block

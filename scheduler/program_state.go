@@ -107,14 +107,13 @@ func (s *programState) values() map[string]tensor.Value {
 
 // step is a run with the fed inputs filled in, unless in has them. A run that fails leaves the state as it was.
 func (s *programState) step(ctx context.Context, in, out map[string]tensor.Value) error {
-	if s.crowdedOut {
-		return s.run(ctx, in, out, nil)
-	}
-	if err := s.run(ctx, in, out, s.kept); !errors.Is(err, errNoRoom) {
-		return err
-	}
-	if err := s.leaveDevices(); err != nil {
-		return err
+	if !s.crowdedOut {
+		if err := s.run(ctx, in, out, s.kept); !errors.Is(err, errNoRoom) {
+			return err
+		}
+		if err := s.leaveDevices(); err != nil {
+			return err
+		}
 	}
 	return s.run(ctx, in, out, nil)
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 	"weak"
 
@@ -50,9 +51,6 @@ func (c *compiler) noteOrigin(n *graph.Node, result *tensor.Tensor) {
 	default:
 		return
 	}
-	if c.origins == nil {
-		c.origins = map[weak.Pointer[tensor.Tensor]]origin{}
-	}
 	c.origins[weak.Make(result)] = from
 }
 
@@ -74,42 +72,27 @@ func (c *compiler) noteCopy(t *tensor.Tensor, dtype tensor.DType, restore restor
 	if c.contents == nil || c.folding || t == nil || len(t.Bytes()) < worthNoting {
 		return
 	}
-	if from, folded := c.origins[weak.Make(t)]; folded {
-		if from.transposed {
-			restore = transposedBack(restore, t.Dims()[0], t.Dims()[1], dtype.Size())
-		}
-		t = from.source
-	}
-	if !c.contents.Holds(t.Bytes()) {
+	from := cmp.Or(c.origins[weak.Make(t)], origin{source: t})
+	if !c.contents.Holds(from.source.Bytes()) {
 		return
 	}
-	if dtype != t.DType() {
-		restore = castBack(restore, dtype, t.DType(), t.Len())
+	if from.transposed || dtype != from.source.DType() {
+		restore = undoing(restore, operator.Constant(t).As(dtype), from.transposed, from.source.DType())
 	}
-	c.contents.Copied(t.Bytes(), restore)
+	c.contents.Copied(from.source.Bytes(), restore)
 }
 
-func transposedBack(restore restorer, rows, columns, size int) restorer {
+// undoing returns the restorer of a constant's origin, given that of a copy of the kept type.
+func undoing(restore restorer, kept operator.Info, transposed bool, original tensor.DType) restorer {
 	return func(into []byte) error {
-		turned := make([]byte, len(into))
-		err := restore(turned)
-		for i := range rows * columns {
-			copy(into[(i%columns*rows+i/columns)*size:][:size], turned[i*size:])
-		}
-		return err
-	}
-}
-
-func castBack(restore restorer, from, to tensor.DType, count int) restorer {
-	return func(into []byte) error {
-		held := tensor.New(from, count)
+		held := tensor.New(kept.DType, kept.Dims()...)
 		if err := restore(held.Bytes()); err != nil {
 			return err
 		}
-		back, err := tensor.Cast(held, to)
-		if err == nil {
-			copy(into, back.Bytes())
+		if transposed {
+			held = swapAxes(held, 1, 2)
 		}
-		return err
+		copy(into, castConstant(held, original).Bytes())
+		return nil
 	}
 }

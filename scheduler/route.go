@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 )
 
@@ -90,9 +91,7 @@ func (p *program) route(b *binding) {
 			r.hostReads[slot] = true
 		}
 	}
-	for _, input := range p.inputs {
-		r.takenBy = append(r.takenBy, r.onlyTaker(input.slot))
-	}
+	r.takenBy = lists.Map(p.inputs, r.onlyTaker)
 }
 
 func (t *task) runsOn() *deviceState {
@@ -171,9 +170,9 @@ func (r *router) copyTask(op operator.Operator, slot, from, to int32, on *device
 	}
 }
 
-func (r *router) onlyTaker(slot int32) (taker *deviceState) {
+func (r *router) onlyTaker(input port) (taker *deviceState) {
 	for _, on := range r.plan.devices {
-		if _, takes := r.twins[twinKey{slot, on}]; takes && (taker != nil || r.hostReads[slot]) {
+		if _, takes := r.twins[twinKey{input.slot, on}]; takes && (taker != nil || r.hostReads[input.slot]) {
 			return nil
 		} else if takes {
 			taker = on

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/internal/pool"
 	"github.com/tenon/tenon/limits"
 	"github.com/tenon/tenon/operator"
@@ -148,16 +150,8 @@ func asDeclared(info operator.Info) string {
 }
 
 func (p *program) unknownInput(in map[string]tensor.Value) error {
-	names := make([]string, len(p.inputs))
-	for i, input := range p.inputs {
-		names[i] = quote(input.name)
-	}
-	var unknown []string
-	for name := range in {
-		if !slices.Contains(names, quote(name)) {
-			unknown = append(unknown, name)
-		}
-	}
+	names := lists.Map(p.inputs, func(input port) string { return quote(input.name) })
+	unknown := slices.DeleteFunc(slices.Collect(maps.Keys(in)), func(name string) bool { return slices.Contains(names, quote(name)) })
 	want := "one of " + strings.Join(names, ", ")
 	if len(names) == 0 {
 		want = "no inputs"

@@ -152,10 +152,8 @@ func (r *runner) forget() {
 	for _, slot := range r.binding.borrowed {
 		r.frame.Cells[slot].Data, r.frame.Cells[slot].Value = nil, nil
 	}
-	for _, late := range r.late {
-		if late != nil && late.controlState != nil {
-			late.forget()
-		}
+	for _, c := range r.controls {
+		c.forget()
 	}
 }
 
@@ -167,9 +165,7 @@ func (c *controlState) forget() {
 	}
 	dropValues(c.results[1])
 	for _, body := range c.bodies {
-		if body != nil {
-			dropValues(body.out)
-			body.forget()
-		}
+		dropValues(body.out)
+		body.forget()
 	}
 }

@@ -29,7 +29,8 @@ type runner struct {
 
 	arena, scratch block
 	storages       []*tensor.Tensor
-	late           []*lateStep // by step
+	late           []lateStep      // by step
+	controls       []*controlState // of the late steps that have any
 	current        *step
 	depth          int
 	deviceRun      deviceRun
@@ -59,14 +60,9 @@ func (r *runner) free() {
 	if l := r.usage.runAccount; l.owner == r {
 		l.refund(0)
 	}
-	for _, late := range r.late {
-		if late == nil || late.controlState == nil {
-			continue
-		}
-		for _, body := range late.bodies {
-			if body != nil {
-				body.free()
-			}
+	for _, c := range r.controls {
+		for _, body := range c.bodies {
+			body.free()
 		}
 	}
 }

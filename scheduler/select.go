@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -50,7 +51,7 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) error {
 		}
 		p.used.node = n
 		err := p.addNode(n)
-		if end := cmp.Or(p.cancelled(), p.checkWeights()); end != nil {
+		if end := cmp.Or(p.Context.Err(), p.checkWeights()); end != nil {
 			return end
 		}
 		if err == nil {
@@ -80,15 +81,10 @@ func (p *planner) addNodes(nodes []*graph.Node, depth int) error {
 // fail records a fault, unless another node has shown the same one.
 func (c *compiler) fail(fault *graph.NodeError) {
 	const maxFaults = 64
-	if len(c.faults) == maxFaults {
-		return
+	isSame := func(earlier error) bool { return errors.Unwrap(earlier).Error() == fault.Err.Error() }
+	if len(c.faults) < maxFaults && !slices.ContainsFunc(c.faults, isSame) {
+		c.faults = append(c.faults, fault)
 	}
-	for _, earlier := range c.faults {
-		if errors.Unwrap(earlier).Error() == fault.Err.Error() {
-			return
-		}
-	}
-	c.faults = append(c.faults, fault)
 }
 
 func (p *planner) addNode(n *graph.Node) error {
@@ -165,11 +161,7 @@ func (p *planner) newSlot(name string, info operator.Info) int32 {
 }
 
 func dtypesOf(infos []operator.Info) []tensor.DType {
-	dtypes := make([]tensor.DType, len(infos))
-	for i, info := range infos {
-		dtypes[i] = info.DType
-	}
-	return dtypes
+	return lists.Map(infos, func(info operator.Info) tensor.DType { return info.DType })
 }
 
 func withDType(info operator.Info, dtype tensor.DType) operator.Info {

@@ -85,18 +85,20 @@ func (c *convoy) run(ctx context.Context, p *program, turns []Turn) {
 
 func (m *member) start(ctx context.Context, t *Turn) {
 	s := t.State.current
-	r := s.plan.borrow(new(int64))
-	m.runner = r
-	defer r.recoverInto(&m.err)
-	m.err = s.begin(t.In, t.Out)
+	m.runner = s.plan.borrow(new(int64))
+	m.try(func() error { return s.begin(t.In, t.Out) })
+	m.try(func() error { return m.enter(ctx, s.in, s.out) })
+	m.try(func() error { return m.runner.start(m.in, m.out) })
 	if m.err == nil {
-		m.err = r.enter(ctx, s.in, s.out)
+		m.tasks = m.binding.tasks
 	}
+}
+
+// try does a part of the member's run, unless an earlier one has failed.
+func (m *member) try(part func() error) {
 	if m.err == nil {
-		m.err = r.start(r.in, r.out)
-	}
-	if m.err == nil {
-		m.tasks = r.binding.tasks
+		defer m.recoverInto(&m.err)
+		m.err = part()
 	}
 }
 
@@ -124,12 +126,11 @@ func (c *convoy) Run(_, lo, hi int) {
 }
 
 func (m *member) runBefore(step int) {
-	defer m.recoverInto(&m.err)
 	count := 0
 	for count < len(m.tasks) && m.tasks[count].index < step {
 		count++
 	}
-	m.err = m.runTasks(m.tasks[:count])
+	m.try(func() error { return m.runTasks(m.tasks[:count]) })
 	m.tasks = m.tasks[count:]
 }
 
@@ -139,17 +140,10 @@ func (m *member) finish(ctx context.Context, t *Turn) {
 	}
 	s := t.State.current
 	defer s.forget()
-	if m.err == nil {
-		m.collectGuarded()
-	}
+	m.try(func() error { return m.collect(m.out) })
 	m.succeeded = m.leave(ctx, s.out, m.err) == nil
 	s.plan.giveBack(m.runner)
 	if m.succeeded {
 		s.commit(t.Out, nil)
 	}
-}
-
-func (m *member) collectGuarded() {
-	defer m.recoverInto(&m.err)
-	m.err = m.collect(m.out)
 }

@@ -55,6 +55,7 @@ func (v *variants) acquire(dropped assumptions) *lazyProgram {
 		lazy := &lazyProgram{stop: stop, ready: make(chan struct{}), users: 1}
 		v.plans[dropped] = lazy
 		go func() {
+			defer stop()
 			defer close(lazy.ready)
 			defer v.release(lazy, false)
 			plan, err := v.compile(ctx, dropped)
@@ -89,15 +90,10 @@ func (v *variants) closeExpired() {
 	defer v.mutex.Unlock()
 	for i, lazy := range v.plans {
 		if lazy != nil && lazy.users == 0 && !lazy.served && !time.Now().Before(lazy.expiry) {
-			v.discard(lazy)
+			v.owner.discard(lazy.program)
 			v.plans[i] = nil
 		}
 	}
-}
-
-func (v *variants) discard(lazy *lazyProgram) {
-	lazy.stop()
-	v.owner.discard(lazy.program)
 }
 
 // close is called with no run in flight, and before the first plan is closed, whose weights a compilation reads.
@@ -113,7 +109,7 @@ func (v *variants) close() {
 		if lazy != nil {
 			lazy.stop()
 			<-lazy.ready
-			v.discard(lazy)
+			v.owner.discard(lazy.program)
 		}
 	}
 }

@@ -35,6 +35,6 @@ func AppendNew[T comparable](list []T, item T) []T {
 }
 
 // Pick returns the items at the given places.
-func Pick[T any](items []T, places []int) []T {
-	return Map(places, func(at int) T { return items[at] })
+func Pick[T any, I int | int32](items []T, places []I) []T {
+	return Map(places, func(at I) T { return items[at] })
 }
