@@ -115,12 +115,6 @@ func (r *Recording) useOn(q *Queue) error {
 	return nil
 }
 
-// useFor is useOn for a recording that is about to be changed to other work.
-func (r *Recording) useFor(q *Queue, work []Work) error {
-	r.last[q.index] = q.started.Load()
-	return q.useWork(work...)
-}
-
 // Free waits for its replays, and lets go of the recording. It may be nil.
 func (r *Recording) Free() {
 	if r == nil {

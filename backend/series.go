@@ -33,7 +33,11 @@ func (q *Queue) LaunchAll(s *Series, work []Work) (err error) {
 	}
 	if r := s.recording; r != nil && len(r.work) == len(work) {
 		updated := false
-		err = q.do(func() error { return r.useFor(q, work) }, func() error {
+		use := func() error {
+			r.last[q.index] = q.started.Load()
+			return q.useWork(work...)
+		}
+		err = q.do(use, func() error {
 			updated = s.update(work)
 			if !updated {
 				return nil

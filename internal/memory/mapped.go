@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"unsafe"
 )
 
@@ -63,12 +64,7 @@ func address(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceDa
 
 // Holds reports whether data is part of the borrowed memory.
 func (m *Mappings) Holds(data []byte) bool {
-	for _, r := range m.regions {
-		if r.holds(data) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(m.regions, func(r region) bool { return r.holds(data) })
 }
 
 // Evict drops the mapped pages of data, or all if it is nil, from the process. They can still be read.

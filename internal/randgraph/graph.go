@@ -85,17 +85,12 @@ func (g *G) Broadcastable(dims []int) []int {
 
 // Between returns a tensor of numbers from low to high, which are whole unless dtype is a float.
 func (g *G) Between(dtype tensor.DType, low, high float64, dims ...int) *tensor.Tensor {
-	elements := tensor.New(tensor.Float64, dims...).Floats()
 	// With a source of their own, the number of elements has no bearing on later choices.
 	own := G{random: rand.New(rand.NewPCG(g.random.Uint64(), 0))}
-	for i := range elements {
-		if dtype.IsFloat() {
-			elements[i] = own.Float(low, high)
-		} else {
-			elements[i] = float64(own.Int(int(low), int(high)))
-		}
+	if dtype.IsFloat() {
+		return filled(dtype, func(int) float64 { return own.Float(low, high) }, dims...)
 	}
-	return floats(dtype, elements, dims...)
+	return filled(dtype, func(int) float64 { return float64(own.Int(int(low), int(high))) }, dims...)
 }
 
 // Random returns a tensor of small numbers, or of any where they take 8 bits or fewer.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -37,11 +38,8 @@ var Patterns = []Network{
 
 // filled returns a tensor whose element i is at(i).
 func filled(dtype tensor.DType, at func(i int) float64, dims ...int) *tensor.Tensor {
-	values := make([]float64, tensor.New(tensor.Uint8, dims...).Len())
-	for i := range values {
-		values[i] = at(i)
-	}
-	return floats(dtype, values, dims...)
+	count, _ := tensor.Count(dims)
+	return floats(dtype, lists.Map(lists.Range(0, count), at), dims...)
 }
 
 // wholes returns float32 whole numbers from low to high.
@@ -262,10 +260,8 @@ func wholePower(g *G) {
 // wholeAverage pools images of whole numbers, in which each channel may have one level.
 func wholeAverage(g *G) {
 	axes := g.Int(1, 3)
-	size, pixels := g.Ints(axes, 7, 9), 1
-	for _, d := range size {
-		pixels *= d
-	}
+	size := g.Ints(axes, 7, 9)
+	pixels, _ := tensor.Count(size)
 	levels, noise := g.Ints(24, 1, 255), Pick(g, 0, 30)
 	x := g.given(filled(tensor.Float32, func(i int) float64 { return float64(levels[i/pixels] + g.Int(0, noise)) }, append([]int{1, len(levels)}, size...)...))
 	g.outTruncated(g.Op("AveragePool", Attrs{"kernel_shape": g.Ints(axes, 2, 7), "pads": g.Ints(2*axes, 0, 1)}, x))

@@ -2,6 +2,7 @@
 package testkit
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/tenon/tenon"
 	"github.com/tenon/tenon/graph"
+	"github.com/tenon/tenon/internal/lists"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/scheduler"
 	"github.com/tenon/tenon/tensor"
@@ -121,10 +123,7 @@ func Compile(config scheduler.Config, build func(b *graph.Builder)) (*scheduler.
 	for i, v := range b.Graph.Inputs {
 		v.Name = strconv.Itoa(i)
 	}
-	names := make([]string, len(b.Graph.Outputs))
-	for i := range names {
-		names[i] = strconv.Itoa(i)
-	}
+	names := lists.Map(lists.Range(0, len(b.Graph.Outputs)), strconv.Itoa)
 	return scheduler.Compile(b.Graph, names, config)
 }
 
@@ -152,11 +151,7 @@ func RunPlan(t testing.TB, plan *scheduler.Plan, inputs ...tensor.Value) ([]tens
 			t.Errorf("the run changed input %d: %s", i, diff)
 		}
 	}
-	results := make([]tensor.Value, len(out))
-	for i := range results {
-		results[i] = out[strconv.Itoa(i)]
-	}
-	return results, nil
+	return lists.Map(lists.Range(0, len(out)), func(i int) tensor.Value { return out[strconv.Itoa(i)] }), nil
 }
 
 // apply runs op with the first fed inputs fed and the rest constant. With a nil want it gives all outputs.
@@ -215,10 +210,7 @@ func (c Case) check(t *testing.T, fed int, rewrites bool) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if c.Tolerance == 0 {
-		c.Tolerance = 1e-5
-	}
-	compare(t, got, slices.DeleteFunc(slices.Clone(c.Want), func(v tensor.Value) bool { return v == nil }), c.Tolerance)
+	compare(t, got, slices.DeleteFunc(slices.Clone(c.Want), func(v tensor.Value) bool { return v == nil }), cmp.Or(c.Tolerance, 1e-5))
 }
 
 func compare(t testing.TB, got, want []tensor.Value, tolerance float64) {
