@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func activateAVX512(kind int, y, x []float32, rows, cols, stride int, alpha, beta float32)
+
+//go:noescape
+func activateAVX2(kind int, y, x []float32, rows, cols, stride int, alpha, beta float32)
+
+//go:noescape
+func activateNEON(kind int, y, x []float32, rows, cols, stride int, alpha, beta float32)
+
 func activate(kind int, y, x []float32, rows, cols, stride int, alpha, beta float32) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -14,12 +23,3 @@ func activate(kind int, y, x []float32, rows, cols, stride int, alpha, beta floa
 		activateGo(kind, y, x, rows, cols, stride, alpha, beta)
 	}
 }
-
-//go:noescape
-func activateAVX512(kind int, y, x []float32, rows, cols, stride int, alpha, beta float32)
-
-//go:noescape
-func activateAVX2(kind int, y, x []float32, rows, cols, stride int, alpha, beta float32)
-
-//go:noescape
-func activateNEON(kind int, y, x []float32, rows, cols, stride int, alpha, beta float32)

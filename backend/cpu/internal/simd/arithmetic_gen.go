@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func addRowsAVX512(y, a, b []float32)
+
+//go:noescape
+func addRowsAVX2(y, a, b []float32)
+
+//go:noescape
+func addRowsNEON(y, a, b []float32)
+
 func addRows(y, a, b []float32) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func addRows(y, a, b []float32) {
 }
 
 //go:noescape
-func addRowsAVX512(y, a, b []float32)
+func addScalarAVX512(y, x []float32, s float32)
 
 //go:noescape
-func addRowsAVX2(y, a, b []float32)
+func addScalarAVX2(y, x []float32, s float32)
 
 //go:noescape
-func addRowsNEON(y, a, b []float32)
+func addScalarNEON(y, x []float32, s float32)
 
 func addScalar(y, x []float32, s float32) {
 	switch {
@@ -38,13 +47,13 @@ func addScalar(y, x []float32, s float32) {
 }
 
 //go:noescape
-func addScalarAVX512(y, x []float32, s float32)
+func subRowsAVX512(y, a, b []float32)
 
 //go:noescape
-func addScalarAVX2(y, x []float32, s float32)
+func subRowsAVX2(y, a, b []float32)
 
 //go:noescape
-func addScalarNEON(y, x []float32, s float32)
+func subRowsNEON(y, a, b []float32)
 
 func subRows(y, a, b []float32) {
 	switch {
@@ -60,13 +69,13 @@ func subRows(y, a, b []float32) {
 }
 
 //go:noescape
-func subRowsAVX512(y, a, b []float32)
+func subScalarAVX512(y, x []float32, s float32)
 
 //go:noescape
-func subRowsAVX2(y, a, b []float32)
+func subScalarAVX2(y, x []float32, s float32)
 
 //go:noescape
-func subRowsNEON(y, a, b []float32)
+func subScalarNEON(y, x []float32, s float32)
 
 func subScalar(y, x []float32, s float32) {
 	switch {
@@ -82,13 +91,13 @@ func subScalar(y, x []float32, s float32) {
 }
 
 //go:noescape
-func subScalarAVX512(y, x []float32, s float32)
+func mulRowsAVX512(y, a, b []float32)
 
 //go:noescape
-func subScalarAVX2(y, x []float32, s float32)
+func mulRowsAVX2(y, a, b []float32)
 
 //go:noescape
-func subScalarNEON(y, x []float32, s float32)
+func mulRowsNEON(y, a, b []float32)
 
 func mulRows(y, a, b []float32) {
 	switch {
@@ -104,13 +113,13 @@ func mulRows(y, a, b []float32) {
 }
 
 //go:noescape
-func mulRowsAVX512(y, a, b []float32)
+func mulScalarAVX512(y, x []float32, s float32)
 
 //go:noescape
-func mulRowsAVX2(y, a, b []float32)
+func mulScalarAVX2(y, x []float32, s float32)
 
 //go:noescape
-func mulRowsNEON(y, a, b []float32)
+func mulScalarNEON(y, x []float32, s float32)
 
 func mulScalar(y, x []float32, s float32) {
 	switch {
@@ -126,13 +135,13 @@ func mulScalar(y, x []float32, s float32) {
 }
 
 //go:noescape
-func mulScalarAVX512(y, x []float32, s float32)
+func divRowsAVX512(y, a, b []float32)
 
 //go:noescape
-func mulScalarAVX2(y, x []float32, s float32)
+func divRowsAVX2(y, a, b []float32)
 
 //go:noescape
-func mulScalarNEON(y, x []float32, s float32)
+func divRowsNEON(y, a, b []float32)
 
 func divRows(y, a, b []float32) {
 	switch {
@@ -148,13 +157,13 @@ func divRows(y, a, b []float32) {
 }
 
 //go:noescape
-func divRowsAVX512(y, a, b []float32)
+func divScalarAVX512(y, x []float32, s float32)
 
 //go:noescape
-func divRowsAVX2(y, a, b []float32)
+func divScalarAVX2(y, x []float32, s float32)
 
 //go:noescape
-func divRowsNEON(y, a, b []float32)
+func divScalarNEON(y, x []float32, s float32)
 
 func divScalar(y, x []float32, s float32) {
 	switch {
@@ -170,13 +179,13 @@ func divScalar(y, x []float32, s float32) {
 }
 
 //go:noescape
-func divScalarAVX512(y, x []float32, s float32)
+func minRowsAVX512(y, a, b []float32)
 
 //go:noescape
-func divScalarAVX2(y, x []float32, s float32)
+func minRowsAVX2(y, a, b []float32)
 
 //go:noescape
-func divScalarNEON(y, x []float32, s float32)
+func minRowsNEON(y, a, b []float32)
 
 func minRows(y, a, b []float32) {
 	switch {
@@ -192,13 +201,13 @@ func minRows(y, a, b []float32) {
 }
 
 //go:noescape
-func minRowsAVX512(y, a, b []float32)
+func minScalarAVX512(y, x []float32, s float32)
 
 //go:noescape
-func minRowsAVX2(y, a, b []float32)
+func minScalarAVX2(y, x []float32, s float32)
 
 //go:noescape
-func minRowsNEON(y, a, b []float32)
+func minScalarNEON(y, x []float32, s float32)
 
 func minScalar(y, x []float32, s float32) {
 	switch {
@@ -214,13 +223,13 @@ func minScalar(y, x []float32, s float32) {
 }
 
 //go:noescape
-func minScalarAVX512(y, x []float32, s float32)
+func maxRowsAVX512(y, a, b []float32)
 
 //go:noescape
-func minScalarAVX2(y, x []float32, s float32)
+func maxRowsAVX2(y, a, b []float32)
 
 //go:noescape
-func minScalarNEON(y, x []float32, s float32)
+func maxRowsNEON(y, a, b []float32)
 
 func maxRows(y, a, b []float32) {
 	switch {
@@ -236,13 +245,13 @@ func maxRows(y, a, b []float32) {
 }
 
 //go:noescape
-func maxRowsAVX512(y, a, b []float32)
+func maxScalarAVX512(y, x []float32, s float32)
 
 //go:noescape
-func maxRowsAVX2(y, a, b []float32)
+func maxScalarAVX2(y, x []float32, s float32)
 
 //go:noescape
-func maxRowsNEON(y, a, b []float32)
+func maxScalarNEON(y, x []float32, s float32)
 
 func maxScalar(y, x []float32, s float32) {
 	switch {
@@ -258,13 +267,13 @@ func maxScalar(y, x []float32, s float32) {
 }
 
 //go:noescape
-func maxScalarAVX512(y, x []float32, s float32)
+func scalarSubAVX512(y, x []float32, s float32)
 
 //go:noescape
-func maxScalarAVX2(y, x []float32, s float32)
+func scalarSubAVX2(y, x []float32, s float32)
 
 //go:noescape
-func maxScalarNEON(y, x []float32, s float32)
+func scalarSubNEON(y, x []float32, s float32)
 
 func scalarSub(y, x []float32, s float32) {
 	switch {
@@ -280,13 +289,13 @@ func scalarSub(y, x []float32, s float32) {
 }
 
 //go:noescape
-func scalarSubAVX512(y, x []float32, s float32)
+func scalarDivAVX512(y, x []float32, s float32)
 
 //go:noescape
-func scalarSubAVX2(y, x []float32, s float32)
+func scalarDivAVX2(y, x []float32, s float32)
 
 //go:noescape
-func scalarSubNEON(y, x []float32, s float32)
+func scalarDivNEON(y, x []float32, s float32)
 
 func scalarDiv(y, x []float32, s float32) {
 	switch {
@@ -302,13 +311,13 @@ func scalarDiv(y, x []float32, s float32) {
 }
 
 //go:noescape
-func scalarDivAVX512(y, x []float32, s float32)
+func scaleShiftAVX512(y, x []float32, scale, shift float32)
 
 //go:noescape
-func scalarDivAVX2(y, x []float32, s float32)
+func scaleShiftAVX2(y, x []float32, scale, shift float32)
 
 //go:noescape
-func scalarDivNEON(y, x []float32, s float32)
+func scaleShiftNEON(y, x []float32, scale, shift float32)
 
 func scaleShift(y, x []float32, scale, shift float32) {
 	switch {
@@ -324,13 +333,13 @@ func scaleShift(y, x []float32, scale, shift float32) {
 }
 
 //go:noescape
-func scaleShiftAVX512(y, x []float32, scale, shift float32)
+func mulAddAVX512(y, a, b, c []float32)
 
 //go:noescape
-func scaleShiftAVX2(y, x []float32, scale, shift float32)
+func mulAddAVX2(y, a, b, c []float32)
 
 //go:noescape
-func scaleShiftNEON(y, x []float32, scale, shift float32)
+func mulAddNEON(y, a, b, c []float32)
 
 func mulAdd(y, a, b, c []float32) {
 	switch {
@@ -346,13 +355,13 @@ func mulAdd(y, a, b, c []float32) {
 }
 
 //go:noescape
-func mulAddAVX512(y, a, b, c []float32)
+func axpyAVX512(y, x []float32, a float32)
 
 //go:noescape
-func mulAddAVX2(y, a, b, c []float32)
+func axpyAVX2(y, x []float32, a float32)
 
 //go:noescape
-func mulAddNEON(y, a, b, c []float32)
+func axpyNEON(y, x []float32, a float32)
 
 func axpy(y, x []float32, a float32) {
 	switch {
@@ -366,12 +375,3 @@ func axpy(y, x []float32, a float32) {
 		axpyGo(y, x, a)
 	}
 }
-
-//go:noescape
-func axpyAVX512(y, x []float32, a float32)
-
-//go:noescape
-func axpyAVX2(y, x []float32, a float32)
-
-//go:noescape
-func axpyNEON(y, x []float32, a float32)

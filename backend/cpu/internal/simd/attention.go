@@ -44,34 +44,21 @@ func (p *ColumnProduct) Run() {
 	if p.Keep != nil {
 		args.keep = unsafe.Pointer(&p.Keep[:p.Width][0])
 	}
-	step := p.Rows
-	if p.Rows*p.Depth > maxSpan {
-		step = max(maxSpan/p.Depth, 1)
-	}
-	for row := 0; row < p.Rows; row += step {
-		args.c, args.rows = unsafe.Pointer(&p.C[row*p.Width]), min(step, p.Rows-row)
+	for row, end := range rowRuns(p.Rows, p.Depth) {
+		args.c, args.rows = unsafe.Pointer(&p.C[row*p.Width]), end-row
 		if p.Depth > 0 {
 			args.a = unsafe.Pointer(&p.A[row*p.RowStride])
 		}
-		switch {
-		case p.Dots != 0:
-			columnDots(&args, vectors, p.Dots)
-		case vectors == 1:
-			columnProduct1(&args)
-		case vectors == 2:
-			columnProduct2(&args)
-		case vectors == 3:
-			columnProduct3(&args)
+		switch p.Dots {
+		case DotsAVX512:
+			columnDots(&args, vectors)
+		case DotsGo:
+			columnDotsGo(&args, vectors)
 		default:
-			columnProduct4(&args)
+			columnProduct(&args, vectors)
 		}
 	}
 }
-
-func columnProduct1Go(args *columnArgs) { columnProductGo(args, 1) }
-func columnProduct2Go(args *columnArgs) { columnProductGo(args, 2) }
-func columnProduct3Go(args *columnArgs) { columnProductGo(args, 3) }
-func columnProduct4Go(args *columnArgs) { columnProductGo(args, 4) }
 
 func columnProductGo(args *columnArgs, vectors int) {
 	width := vectors * level.Lanes()

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func addOrReplaceAVX512(scores, terms []float32, limit float32)
+
+//go:noescape
+func addOrReplaceAVX2(scores, terms []float32, limit float32)
+
+//go:noescape
+func addOrReplaceNEON(scores, terms []float32, limit float32)
+
 func addOrReplace(scores, terms []float32, limit float32) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,28 +25,6 @@ func addOrReplace(scores, terms []float32, limit float32) {
 }
 
 //go:noescape
-func addOrReplaceAVX512(scores, terms []float32, limit float32)
-
-//go:noescape
-func addOrReplaceAVX2(scores, terms []float32, limit float32)
-
-//go:noescape
-func addOrReplaceNEON(scores, terms []float32, limit float32)
-
-func columnProduct1(args *columnArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		columnProduct1AVX512(args)
-	case onAMD64 && level >= AVX2:
-		columnProduct1AVX2(args)
-	case onARM64 && level == NEON:
-		columnProduct1NEON(args)
-	default:
-		columnProduct1Go(args)
-	}
-}
-
-//go:noescape
 func columnProduct1AVX512(args *columnArgs)
 
 //go:noescape
@@ -45,19 +32,6 @@ func columnProduct1AVX2(args *columnArgs)
 
 //go:noescape
 func columnProduct1NEON(args *columnArgs)
-
-func columnProduct2(args *columnArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		columnProduct2AVX512(args)
-	case onAMD64 && level >= AVX2:
-		columnProduct2AVX2(args)
-	case onARM64 && level == NEON:
-		columnProduct2NEON(args)
-	default:
-		columnProduct2Go(args)
-	}
-}
 
 //go:noescape
 func columnProduct2AVX512(args *columnArgs)
@@ -68,39 +42,53 @@ func columnProduct2AVX2(args *columnArgs)
 //go:noescape
 func columnProduct2NEON(args *columnArgs)
 
-func columnProduct3(args *columnArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		columnProduct3AVX512(args)
-	case onARM64 && level == NEON:
-		columnProduct3NEON(args)
-	default:
-		columnProduct3Go(args)
-	}
-}
-
 //go:noescape
 func columnProduct3AVX512(args *columnArgs)
 
 //go:noescape
 func columnProduct3NEON(args *columnArgs)
 
-func columnProduct4(args *columnArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		columnProduct4AVX512(args)
-	case onARM64 && level == NEON:
-		columnProduct4NEON(args)
-	default:
-		columnProduct4Go(args)
-	}
-}
-
 //go:noescape
 func columnProduct4AVX512(args *columnArgs)
 
 //go:noescape
 func columnProduct4NEON(args *columnArgs)
+
+func columnProduct(args *columnArgs, number int) {
+	switch {
+	case number == 1 && onAMD64 && level == AVX512:
+		columnProduct1AVX512(args)
+	case number == 1 && onAMD64 && level >= AVX2:
+		columnProduct1AVX2(args)
+	case number == 1 && onARM64 && level == NEON:
+		columnProduct1NEON(args)
+	case number == 2 && onAMD64 && level == AVX512:
+		columnProduct2AVX512(args)
+	case number == 2 && onAMD64 && level >= AVX2:
+		columnProduct2AVX2(args)
+	case number == 2 && onARM64 && level == NEON:
+		columnProduct2NEON(args)
+	case number == 3 && onAMD64 && level == AVX512:
+		columnProduct3AVX512(args)
+	case number == 3 && onARM64 && level == NEON:
+		columnProduct3NEON(args)
+	case number == 4 && onAMD64 && level == AVX512:
+		columnProduct4AVX512(args)
+	case number == 4 && onARM64 && level == NEON:
+		columnProduct4NEON(args)
+	default:
+		columnProductGo(args, number)
+	}
+}
+
+//go:noescape
+func expColumnsAVX512(scores, peak, total, keep []float32, rows int)
+
+//go:noescape
+func expColumnsAVX2(scores, peak, total, keep []float32, rows int)
+
+//go:noescape
+func expColumnsNEON(scores, peak, total, keep []float32, rows int)
 
 func expColumns(scores, peak, total, keep []float32, rows int) {
 	switch {
@@ -116,13 +104,13 @@ func expColumns(scores, peak, total, keep []float32, rows int) {
 }
 
 //go:noescape
-func expColumnsAVX512(scores, peak, total, keep []float32, rows int)
+func rotateAVX512(y, x, cos, sin []float32, count, half, distance int)
 
 //go:noescape
-func expColumnsAVX2(scores, peak, total, keep []float32, rows int)
+func rotateAVX2(y, x, cos, sin []float32, count, half, distance int)
 
 //go:noescape
-func expColumnsNEON(scores, peak, total, keep []float32, rows int)
+func rotateNEON(y, x, cos, sin []float32, count, half, distance int)
 
 func rotate(y, x, cos, sin []float32, count, half, distance int) {
 	switch {
@@ -136,12 +124,3 @@ func rotate(y, x, cos, sin []float32, count, half, distance int) {
 		rotateGo(y, x, cos, sin, count, half, distance)
 	}
 }
-
-//go:noescape
-func rotateAVX512(y, x, cos, sin []float32, count, half, distance int)
-
-//go:noescape
-func rotateAVX2(y, x, cos, sin []float32, count, half, distance int)
-
-//go:noescape
-func rotateNEON(y, x, cos, sin []float32, count, half, distance int)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func blendAVX512(y, x []float32, size, used int, sources []int32, weights []float32, taps int)
+
+//go:noescape
+func blendAVX2(y, x []float32, size, used int, sources []int32, weights []float32, taps int)
+
+//go:noescape
+func blendNEON(y, x []float32, size, used int, sources []int32, weights []float32, taps int)
+
 func blend(y, x []float32, size, used int, sources []int32, weights []float32, taps int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -14,12 +23,3 @@ func blend(y, x []float32, size, used int, sources []int32, weights []float32, t
 		blendGo(y, x, size, used, sources, weights, taps)
 	}
 }
-
-//go:noescape
-func blendAVX512(y, x []float32, size, used int, sources []int32, weights []float32, taps int)
-
-//go:noescape
-func blendAVX2(y, x []float32, size, used int, sources []int32, weights []float32, taps int)
-
-//go:noescape
-func blendNEON(y, x []float32, size, used int, sources []int32, weights []float32, taps int)

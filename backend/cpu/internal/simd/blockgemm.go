@@ -42,37 +42,21 @@ func BlockGemmRows(bytes bool) int {
 }
 
 // BlockGemm sets Out to the product of rows of float32. Those of int8 have a kernel for each way to multiply bytes.
-func BlockGemm(args *BlockArgs) {
-	if args.Bits == 4 {
-		blockGemmFloats4(args)
-	} else {
-		blockGemmFloats8(args)
-	}
-}
+func BlockGemm(args *BlockArgs) { blockGemmFloats(args, args.Bits) }
 
 // ByteBlocksGo is the twin of the kernels for rows of int8.
 func ByteBlocksGo(args BlockArgs) { blockGemmGo[int8](&args) }
 
-func blockGemmFloats4Go(args *BlockArgs) { blockGemmGo[float32](args) }
-func blockGemmFloats8Go(args *BlockArgs) { blockGemmGo[float32](args) }
+func blockGemmFloatsGo(args *BlockArgs, _ int) { blockGemmGo[float32](args) }
 
 // UnpackBlocks sets Out to the weights, a row of them at each stride. It does not read A.
-func UnpackBlocks(args *BlockArgs) {
-	if args.Bits == 4 {
-		unpackBlocks4(args)
-	} else {
-		unpackBlocks8(args)
-	}
-}
-
-func unpackBlocks4Go(args *BlockArgs) { unpackBlocksGo(args) }
-func unpackBlocks8Go(args *BlockArgs) { unpackBlocksGo(args) }
+func UnpackBlocks(args *BlockArgs) { unpackBlocks(args, args.Bits) }
 
 func (args *BlockArgs) set(row, col int, v float32) {
 	*(*float32)(unsafe.Add(unsafe.Pointer(args.Out), row*args.OutStride+4*col)) = v
 }
 
-func unpackBlocksGo(args *BlockArgs) {
+func unpackBlocksGo(args *BlockArgs, _ int) {
 	for col := range args.Panels * level.Lanes() {
 		for chunk := range args.Blocks * args.Chunks {
 			centred, scale := args.chunk(col, chunk)

@@ -62,19 +62,6 @@ func ByteBlocksAVX512VNNI(args BlockArgs) {
 //go:noescape
 func runByteBlocksAVX512VNNI(args *BlockArgs)
 
-func blockGemmFloats4(args *BlockArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		blockGemmFloats4AVX512(args)
-	case onAMD64 && level >= AVX2:
-		blockGemmFloats4AVX2(args)
-	case onARM64 && level == NEON:
-		blockGemmFloats4NEON(args)
-	default:
-		blockGemmFloats4Go(args)
-	}
-}
-
 //go:noescape
 func blockGemmFloats4AVX512(args *BlockArgs)
 
@@ -84,16 +71,31 @@ func blockGemmFloats4AVX2(args *BlockArgs)
 //go:noescape
 func blockGemmFloats4NEON(args *BlockArgs)
 
-func unpackBlocks4(args *BlockArgs) {
+//go:noescape
+func blockGemmFloats8AVX512(args *BlockArgs)
+
+//go:noescape
+func blockGemmFloats8AVX2(args *BlockArgs)
+
+//go:noescape
+func blockGemmFloats8NEON(args *BlockArgs)
+
+func blockGemmFloats(args *BlockArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512:
-		unpackBlocks4AVX512(args)
-	case onAMD64 && level >= AVX2:
-		unpackBlocks4AVX2(args)
-	case onARM64 && level == NEON:
-		unpackBlocks4NEON(args)
+	case number == 4 && onAMD64 && level == AVX512:
+		blockGemmFloats4AVX512(args)
+	case number == 4 && onAMD64 && level >= AVX2:
+		blockGemmFloats4AVX2(args)
+	case number == 4 && onARM64 && level == NEON:
+		blockGemmFloats4NEON(args)
+	case number == 8 && onAMD64 && level == AVX512:
+		blockGemmFloats8AVX512(args)
+	case number == 8 && onAMD64 && level >= AVX2:
+		blockGemmFloats8AVX2(args)
+	case number == 8 && onARM64 && level == NEON:
+		blockGemmFloats8NEON(args)
 	default:
-		unpackBlocks4Go(args)
+		blockGemmFloatsGo(args, number)
 	}
 }
 
@@ -106,41 +108,6 @@ func unpackBlocks4AVX2(args *BlockArgs)
 //go:noescape
 func unpackBlocks4NEON(args *BlockArgs)
 
-func blockGemmFloats8(args *BlockArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		blockGemmFloats8AVX512(args)
-	case onAMD64 && level >= AVX2:
-		blockGemmFloats8AVX2(args)
-	case onARM64 && level == NEON:
-		blockGemmFloats8NEON(args)
-	default:
-		blockGemmFloats8Go(args)
-	}
-}
-
-//go:noescape
-func blockGemmFloats8AVX512(args *BlockArgs)
-
-//go:noescape
-func blockGemmFloats8AVX2(args *BlockArgs)
-
-//go:noescape
-func blockGemmFloats8NEON(args *BlockArgs)
-
-func unpackBlocks8(args *BlockArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		unpackBlocks8AVX512(args)
-	case onAMD64 && level >= AVX2:
-		unpackBlocks8AVX2(args)
-	case onARM64 && level == NEON:
-		unpackBlocks8NEON(args)
-	default:
-		unpackBlocks8Go(args)
-	}
-}
-
 //go:noescape
 func unpackBlocks8AVX512(args *BlockArgs)
 
@@ -149,6 +116,34 @@ func unpackBlocks8AVX2(args *BlockArgs)
 
 //go:noescape
 func unpackBlocks8NEON(args *BlockArgs)
+
+func unpackBlocks(args *BlockArgs, number int) {
+	switch {
+	case number == 4 && onAMD64 && level == AVX512:
+		unpackBlocks4AVX512(args)
+	case number == 4 && onAMD64 && level >= AVX2:
+		unpackBlocks4AVX2(args)
+	case number == 4 && onARM64 && level == NEON:
+		unpackBlocks4NEON(args)
+	case number == 8 && onAMD64 && level == AVX512:
+		unpackBlocks8AVX512(args)
+	case number == 8 && onAMD64 && level >= AVX2:
+		unpackBlocks8AVX2(args)
+	case number == 8 && onARM64 && level == NEON:
+		unpackBlocks8NEON(args)
+	default:
+		unpackBlocksGo(args, number)
+	}
+}
+
+//go:noescape
+func quantizeBlocksAVX512(codes []int8, terms, x []float32, size, termsStride int)
+
+//go:noescape
+func quantizeBlocksAVX2(codes []int8, terms, x []float32, size, termsStride int)
+
+//go:noescape
+func quantizeBlocksNEON(codes []int8, terms, x []float32, size, termsStride int)
 
 func quantizeBlocks(codes []int8, terms, x []float32, size, termsStride int) {
 	switch {
@@ -162,12 +157,3 @@ func quantizeBlocks(codes []int8, terms, x []float32, size, termsStride int) {
 		quantizeBlocksGo(codes, terms, x, size, termsStride)
 	}
 }
-
-//go:noescape
-func quantizeBlocksAVX512(codes []int8, terms, x []float32, size, termsStride int)
-
-//go:noescape
-func quantizeBlocksAVX2(codes []int8, terms, x []float32, size, termsStride int)
-
-//go:noescape
-func quantizeBlocksNEON(codes []int8, terms, x []float32, size, termsStride int)

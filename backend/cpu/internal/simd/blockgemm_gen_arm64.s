@@ -4167,189 +4167,6 @@ label24:
 label22:
 	RET
 
-// func unpackBlocks4NEON(args *BlockArgs)
-TEXT ·unpackBlocks4NEON(SB), NOSPLIT, $0-8
-	MOVD args+0(FP), R0
-	MOVD BlockArgs_B+0(R0), R1
-	MOVD BlockArgs_Zeros+0(R0), R2
-	MOVD BlockArgs_Out+0(R0), R3
-	MOVD BlockArgs_OutStride+0(R0), R4
-	MOVD BlockArgs_Panels+0(R0), R5
-	CMP $0, R5
-	BLE label2
-label1:
-	MOVD R3, R6
-	MOVD BlockArgs_Blocks+0(R0), R7
-	CMP $0, R7
-	BLE label4
-label3:
-	FMOVQ 0(R1), F0
-	FMOVS 0(R2), F1
-	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
-	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
-	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
-	MOVD $6144(R1), R8
-	PRFM 0(R8), PLDL1KEEP
-	ADD $16, R1
-	MOVD BlockArgs_ZerosStep+0(R0), R8
-	ADD R8, R2
-	MOVD BlockArgs_Chunks+0(R0), R8
-	CMP $0, R8
-	BLE label6
-label5:
-	FMOVQ 0(R1), F2
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	FMOVQ F2, 0(R6)
-	ADD R4, R6
-	FMOVQ 16(R1), F2
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F3
-	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
-	MOVD $constant3<>+0(SB), R9
-	FMOVQ 0(R9), F4
-	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
-	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
-	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
-	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ F3, 0(R6)
-	ADD R4, R6
-	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
-	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
-	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
-	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	FMOVQ F2, 0(R6)
-	ADD R4, R6
-	MOVD $6144(R1), R9
-	PRFM 0(R9), PLDL1KEEP
-	ADD $32, R1
-	SUBS $1, R8
-	BNE label5
-label6:
-	SUBS $1, R7
-	BNE label3
-label4:
-	ADD $16, R3
-	SUBS $1, R5
-	BNE label1
-label2:
-	RET
-
 // func blockGemmFloats8NEON(args *BlockArgs)
 TEXT ·blockGemmFloats8NEON(SB), NOSPLIT, $0-8
 	MOVD args+0(FP), R0
@@ -5478,6 +5295,189 @@ label26:
 	BNE label23
 label24:
 label22:
+	RET
+
+// func unpackBlocks4NEON(args *BlockArgs)
+TEXT ·unpackBlocks4NEON(SB), NOSPLIT, $0-8
+	MOVD args+0(FP), R0
+	MOVD BlockArgs_B+0(R0), R1
+	MOVD BlockArgs_Zeros+0(R0), R2
+	MOVD BlockArgs_Out+0(R0), R3
+	MOVD BlockArgs_OutStride+0(R0), R4
+	MOVD BlockArgs_Panels+0(R0), R5
+	CMP $0, R5
+	BLE label2
+label1:
+	MOVD R3, R6
+	MOVD BlockArgs_Blocks+0(R0), R7
+	CMP $0, R7
+	BLE label4
+label3:
+	FMOVQ 0(R1), F0
+	FMOVS 0(R2), F1
+	WORD $0x2f08a421 // uxtl v1.8h, v1.8b
+	WORD $0x2f10a421 // uxtl v1.4s, v1.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	MOVD $6144(R1), R8
+	PRFM 0(R8), PLDL1KEEP
+	ADD $16, R1
+	MOVD BlockArgs_ZerosStep+0(R0), R8
+	ADD R8, R2
+	MOVD BlockArgs_Chunks+0(R0), R8
+	CMP $0, R8
+	BLE label6
+label5:
+	FMOVQ 0(R1), F2
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R6)
+	ADD R4, R6
+	FMOVQ 16(R1), F2
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F3
+	WORD $0x4e231c43 // and v3.16b, v2.16b, v3.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f380443 // ushr v3.4s, v2.4s, #8
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f300443 // ushr v3.4s, v2.4s, #16
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f280443 // ushr v3.4s, v2.4s, #24
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f3c0443 // ushr v3.4s, v2.4s, #4
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f340443 // ushr v3.4s, v2.4s, #12
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f2c0443 // ushr v3.4s, v2.4s, #20
+	MOVD $constant3<>+0(SB), R9
+	FMOVQ 0(R9), F4
+	WORD $0x4e241c63 // and v3.16b, v3.16b, v4.16b
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4ea1d463 // fsub v3.4s, v3.4s, v1.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	FMOVQ F3, 0(R6)
+	ADD R4, R6
+	WORD $0x6f240442 // ushr v2.4s, v2.4s, #28
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4ea1d442 // fsub v2.4s, v2.4s, v1.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	FMOVQ F2, 0(R6)
+	ADD R4, R6
+	MOVD $6144(R1), R9
+	PRFM 0(R9), PLDL1KEEP
+	ADD $32, R1
+	SUBS $1, R8
+	BNE label5
+label6:
+	SUBS $1, R7
+	BNE label3
+label4:
+	ADD $16, R3
+	SUBS $1, R5
+	BNE label1
+label2:
 	RET
 
 // func unpackBlocks8NEON(args *BlockArgs)

@@ -102,6 +102,15 @@ func ByteDepthwiseAVX512VNNI(args TileArgs) {
 //go:noescape
 func runByteDepthwiseAVX512VNNI(args *TileArgs)
 
+//go:noescape
+func addRowTermsAVX512(sums, terms, factors []int32, rows, stride, termsStride int)
+
+//go:noescape
+func addRowTermsAVX2(sums, terms, factors []int32, rows, stride, termsStride int)
+
+//go:noescape
+func addRowTermsNEON(sums, terms, factors []int32, rows, stride, termsStride int)
+
 func addRowTerms(sums, terms, factors []int32, rows, stride, termsStride int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -114,12 +123,3 @@ func addRowTerms(sums, terms, factors []int32, rows, stride, termsStride int) {
 		addRowTermsGo(sums, terms, factors, rows, stride, termsStride)
 	}
 }
-
-//go:noescape
-func addRowTermsAVX512(sums, terms, factors []int32, rows, stride, termsStride int)
-
-//go:noescape
-func addRowTermsAVX2(sums, terms, factors []int32, rows, stride, termsStride int)
-
-//go:noescape
-func addRowTermsNEON(sums, terms, factors []int32, rows, stride, termsStride int)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func maxBytesAVX512(y, a, b []uint8)
+
+//go:noescape
+func maxBytesAVX2(y, a, b []uint8)
+
+//go:noescape
+func maxBytesNEON(y, a, b []uint8)
+
 func maxBytes(y, a, b []uint8) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func maxBytes(y, a, b []uint8) {
 }
 
 //go:noescape
-func maxBytesAVX512(y, a, b []uint8)
+func lookUpAVX512(y, x []uint8, table *ByteTable)
 
 //go:noescape
-func maxBytesAVX2(y, a, b []uint8)
+func lookUpAVX2(y, x []uint8, table *ByteTable)
 
 //go:noescape
-func maxBytesNEON(y, a, b []uint8)
+func lookUpNEON(y, x []uint8, table *ByteTable)
 
 func lookUp(y, x []uint8, table *ByteTable) {
 	switch {
@@ -36,12 +45,3 @@ func lookUp(y, x []uint8, table *ByteTable) {
 		lookUpGo(y, x, table)
 	}
 }
-
-//go:noescape
-func lookUpAVX512(y, x []uint8, table *ByteTable)
-
-//go:noescape
-func lookUpAVX2(y, x []uint8, table *ByteTable)
-
-//go:noescape
-func lookUpNEON(y, x []uint8, table *ByteTable)

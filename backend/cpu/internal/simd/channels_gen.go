@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func scaleChannelsAVX512(y, x, factors []float32, pixels int)
+
+//go:noescape
+func scaleChannelsAVX2(y, x, factors []float32, pixels int)
+
+//go:noescape
+func scaleChannelsNEON(y, x, factors []float32, pixels int)
+
 func scaleChannels(y, x, factors []float32, pixels int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,10 @@ func scaleChannels(y, x, factors []float32, pixels int) {
 }
 
 //go:noescape
-func scaleChannelsAVX512(y, x, factors []float32, pixels int)
+func repeatChannelsAVX512(y, x []float32, lanes []int32, times int)
 
 //go:noescape
-func scaleChannelsAVX2(y, x, factors []float32, pixels int)
-
-//go:noescape
-func scaleChannelsNEON(y, x, factors []float32, pixels int)
+func repeatChannelsAVX2(y, x []float32, lanes []int32, times int)
 
 func repeatChannels(y, x []float32, lanes []int32, times int) {
 	switch {
@@ -36,10 +42,13 @@ func repeatChannels(y, x []float32, lanes []int32, times int) {
 }
 
 //go:noescape
-func repeatChannelsAVX512(y, x []float32, lanes []int32, times int)
+func flushSubnormalsAVX512(x []float32)
 
 //go:noescape
-func repeatChannelsAVX2(y, x []float32, lanes []int32, times int)
+func flushSubnormalsAVX2(x []float32)
+
+//go:noescape
+func flushSubnormalsNEON(x []float32)
 
 func flushSubnormals(x []float32) {
 	switch {
@@ -53,12 +62,3 @@ func flushSubnormals(x []float32) {
 		flushSubnormalsGo(x)
 	}
 }
-
-//go:noescape
-func flushSubnormalsAVX512(x []float32)
-
-//go:noescape
-func flushSubnormalsAVX2(x []float32)
-
-//go:noescape
-func flushSubnormalsNEON(x []float32)

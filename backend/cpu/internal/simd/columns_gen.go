@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func sumColumnsAVX512(y, x []float32, rows, stride int)
+
+//go:noescape
+func sumColumnsAVX2(y, x []float32, rows, stride int)
+
+//go:noescape
+func sumColumnsNEON(y, x []float32, rows, stride int)
+
 func sumColumns(y, x []float32, rows, stride int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func sumColumns(y, x []float32, rows, stride int) {
 }
 
 //go:noescape
-func sumColumnsAVX512(y, x []float32, rows, stride int)
+func sumSquaresColumnsAVX512(y, x []float32, rows, stride int)
 
 //go:noescape
-func sumColumnsAVX2(y, x []float32, rows, stride int)
+func sumSquaresColumnsAVX2(y, x []float32, rows, stride int)
 
 //go:noescape
-func sumColumnsNEON(y, x []float32, rows, stride int)
+func sumSquaresColumnsNEON(y, x []float32, rows, stride int)
 
 func sumSquaresColumns(y, x []float32, rows, stride int) {
 	switch {
@@ -38,13 +47,13 @@ func sumSquaresColumns(y, x []float32, rows, stride int) {
 }
 
 //go:noescape
-func sumSquaresColumnsAVX512(y, x []float32, rows, stride int)
+func maxColumnsAVX512(y, x []float32, rows, stride int)
 
 //go:noescape
-func sumSquaresColumnsAVX2(y, x []float32, rows, stride int)
+func maxColumnsAVX2(y, x []float32, rows, stride int)
 
 //go:noescape
-func sumSquaresColumnsNEON(y, x []float32, rows, stride int)
+func maxColumnsNEON(y, x []float32, rows, stride int)
 
 func maxColumns(y, x []float32, rows, stride int) {
 	switch {
@@ -60,13 +69,13 @@ func maxColumns(y, x []float32, rows, stride int) {
 }
 
 //go:noescape
-func maxColumnsAVX512(y, x []float32, rows, stride int)
+func minColumnsAVX512(y, x []float32, rows, stride int)
 
 //go:noescape
-func maxColumnsAVX2(y, x []float32, rows, stride int)
+func minColumnsAVX2(y, x []float32, rows, stride int)
 
 //go:noescape
-func maxColumnsNEON(y, x []float32, rows, stride int)
+func minColumnsNEON(y, x []float32, rows, stride int)
 
 func minColumns(y, x []float32, rows, stride int) {
 	switch {
@@ -80,12 +89,3 @@ func minColumns(y, x []float32, rows, stride int) {
 		minColumnsGo(y, x, rows, stride)
 	}
 }
-
-//go:noescape
-func minColumnsAVX512(y, x []float32, rows, stride int)
-
-//go:noescape
-func minColumnsAVX2(y, x []float32, rows, stride int)
-
-//go:noescape
-func minColumnsNEON(y, x []float32, rows, stride int)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func copyRowsAVX512(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+
+//go:noescape
+func copyRowsAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+
+//go:noescape
+func copyRowsNEON(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+
 func copyRows(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func copyRows(dst []float32, dstStride int, src []float32, srcStride, rows, cols
 }
 
 //go:noescape
-func copyRowsAVX512(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+func fillRowsAVX512(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
 
 //go:noescape
-func copyRowsAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+func fillRowsAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
 
 //go:noescape
-func copyRowsNEON(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+func fillRowsNEON(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
 
 func fillRows(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
 	switch {
@@ -36,12 +45,3 @@ func fillRows(dst []float32, dstStride int, src []float32, srcStride, rows, cols
 		fillRowsGo(dst, dstStride, src, srcStride, rows, cols)
 	}
 }
-
-//go:noescape
-func fillRowsAVX512(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
-
-//go:noescape
-func fillRowsAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
-
-//go:noescape
-func fillRowsNEON(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func sineAVX512(y, x []float32, quarterTurns int)
+
+//go:noescape
+func sineAVX2(y, x []float32, quarterTurns int)
+
+//go:noescape
+func sineNEON(y, x []float32, quarterTurns int)
+
 func sine(y, x []float32, quarterTurns int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func sine(y, x []float32, quarterTurns int) {
 }
 
 //go:noescape
-func sineAVX512(y, x []float32, quarterTurns int)
+func eluAVX512(y, x []float32, alpha float32)
 
 //go:noescape
-func sineAVX2(y, x []float32, quarterTurns int)
+func eluAVX2(y, x []float32, alpha float32)
 
 //go:noescape
-func sineNEON(y, x []float32, quarterTurns int)
+func eluNEON(y, x []float32, alpha float32)
 
 func elu(y, x []float32, alpha float32) {
 	switch {
@@ -38,13 +47,13 @@ func elu(y, x []float32, alpha float32) {
 }
 
 //go:noescape
-func eluAVX512(y, x []float32, alpha float32)
+func softplusAVX512(y, x []float32)
 
 //go:noescape
-func eluAVX2(y, x []float32, alpha float32)
+func softplusAVX2(y, x []float32)
 
 //go:noescape
-func eluNEON(y, x []float32, alpha float32)
+func softplusNEON(y, x []float32)
 
 func softplus(y, x []float32) {
 	switch {
@@ -60,13 +69,13 @@ func softplus(y, x []float32) {
 }
 
 //go:noescape
-func softplusAVX512(y, x []float32)
+func powerAVX512(y, x, exponents []float32)
 
 //go:noescape
-func softplusAVX2(y, x []float32)
+func powerAVX2(y, x, exponents []float32)
 
 //go:noescape
-func softplusNEON(y, x []float32)
+func powerNEON(y, x, exponents []float32)
 
 func power(y, x, exponents []float32) {
 	switch {
@@ -80,12 +89,3 @@ func power(y, x, exponents []float32) {
 		powerGo(y, x, exponents)
 	}
 }
-
-//go:noescape
-func powerAVX512(y, x, exponents []float32)
-
-//go:noescape
-func powerAVX2(y, x, exponents []float32)
-
-//go:noescape
-func powerNEON(y, x, exponents []float32)

@@ -2,6 +2,12 @@
 
 package simd
 
+//go:noescape
+func dealAVX512(dst []byte, pileStride int, src []byte, srcStride, rows, width, piles int)
+
+//go:noescape
+func dealAVX2(dst []byte, pileStride int, src []byte, srcStride, rows, width, piles int)
+
 func deal(dst []byte, pileStride int, src []byte, srcStride, rows, width, piles int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -12,9 +18,3 @@ func deal(dst []byte, pileStride int, src []byte, srcStride, rows, width, piles 
 		dealGo(dst, pileStride, src, srcStride, rows, width, piles)
 	}
 }
-
-//go:noescape
-func dealAVX512(dst []byte, pileStride int, src []byte, srcStride, rows, width, piles int)
-
-//go:noescape
-func dealAVX2(dst []byte, pileStride int, src []byte, srcStride, rows, width, piles int)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func adamWAVX512(w, m, v, gradient []float32, scale, keep, beta1, gain1, beta2, gain2, rate, epsilon float32)
+
+//go:noescape
+func adamWAVX2(w, m, v, gradient []float32, scale, keep, beta1, gain1, beta2, gain2, rate, epsilon float32)
+
+//go:noescape
+func adamWNEON(w, m, v, gradient []float32, scale, keep, beta1, gain1, beta2, gain2, rate, epsilon float32)
+
 func adamW(w, m, v, gradient []float32, scale, keep, beta1, gain1, beta2, gain2, rate, epsilon float32) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func adamW(w, m, v, gradient []float32, scale, keep, beta1, gain1, beta2, gain2,
 }
 
 //go:noescape
-func adamWAVX512(w, m, v, gradient []float32, scale, keep, beta1, gain1, beta2, gain2, rate, epsilon float32)
+func withMomentumAVX512(w, m, gradient []float32, scale, decay, momentum, byGradient, byVelocity float32)
 
 //go:noescape
-func adamWAVX2(w, m, v, gradient []float32, scale, keep, beta1, gain1, beta2, gain2, rate, epsilon float32)
+func withMomentumAVX2(w, m, gradient []float32, scale, decay, momentum, byGradient, byVelocity float32)
 
 //go:noescape
-func adamWNEON(w, m, v, gradient []float32, scale, keep, beta1, gain1, beta2, gain2, rate, epsilon float32)
+func withMomentumNEON(w, m, gradient []float32, scale, decay, momentum, byGradient, byVelocity float32)
 
 func withMomentum(w, m, gradient []float32, scale, decay, momentum, byGradient, byVelocity float32) {
 	switch {
@@ -36,12 +45,3 @@ func withMomentum(w, m, gradient []float32, scale, decay, momentum, byGradient, 
 		withMomentumGo(w, m, gradient, scale, decay, momentum, byGradient, byVelocity)
 	}
 }
-
-//go:noescape
-func withMomentumAVX512(w, m, gradient []float32, scale, decay, momentum, byGradient, byVelocity float32)
-
-//go:noescape
-func withMomentumAVX2(w, m, gradient []float32, scale, decay, momentum, byGradient, byVelocity float32)
-
-//go:noescape
-func withMomentumNEON(w, m, gradient []float32, scale, decay, momentum, byGradient, byVelocity float32)

@@ -21,32 +21,9 @@ func addDots(sum, a, b float32) float32 {
 	return flushed(flushed(sum+x[1]*y[1]) + x[0]*y[0])
 }
 
-func gemmDots(g *GemmArgs, vectors int) {
-	switch {
-	case g.Dots == DotsGo:
-		gemmDotsGo(g)
-	case runLean(g, vectors):
-	case vectors == 4:
-		gemmDots4(g)
-	case vectors == 3:
-		gemmDots3(g)
-	case vectors == 2:
-		gemmDots2(g)
-	default:
-		gemmDots1(g)
-	}
-}
+func leanDotsGo(g *GemmArgs, vectors int) { gemmDotsGo(g, vectors) }
 
-func gemmDots1Go(g *GemmArgs) { gemmDotsGo(g) }
-func gemmDots2Go(g *GemmArgs) { gemmDotsGo(g) }
-func gemmDots3Go(g *GemmArgs) { gemmDotsGo(g) }
-func gemmDots4Go(g *GemmArgs) { gemmDotsGo(g) }
-func leanDots1Go(g *GemmArgs) { gemmDotsGo(g) }
-func leanDots2Go(g *GemmArgs) { gemmDotsGo(g) }
-func leanDots3Go(g *GemmArgs) { gemmDotsGo(g) }
-func leanDots4Go(g *GemmArgs) { gemmDotsGo(g) }
-
-func gemmDotsGo(g *GemmArgs) {
+func gemmDotsGo(g *GemmArgs, _ int) {
 	const widest = 64
 	for r := range g.Rows {
 		var sums [widest]float32
@@ -62,26 +39,6 @@ func gemmDotsGo(g *GemmArgs) {
 		gemmStore(g, r, sums[:])
 	}
 }
-
-func columnDots(args *columnArgs, vectors int, dots Dots) {
-	switch {
-	case dots == DotsGo:
-		columnDotsGo(args, vectors)
-	case vectors == 1:
-		columnDots1(args)
-	case vectors == 2:
-		columnDots2(args)
-	case vectors == 3:
-		columnDots3(args)
-	default:
-		columnDots4(args)
-	}
-}
-
-func columnDots1Go(args *columnArgs) { columnDotsGo(args, 1) }
-func columnDots2Go(args *columnArgs) { columnDotsGo(args, 2) }
-func columnDots3Go(args *columnArgs) { columnDotsGo(args, 3) }
-func columnDots4Go(args *columnArgs) { columnDotsGo(args, 4) }
 
 func columnDotsGo(args *columnArgs, vectors int) {
 	width := vectors * level.Lanes()

@@ -2,149 +2,89 @@
 
 package simd
 
-func gemmDots1(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmDots1AVX512(args)
-	default:
-		gemmDots1Go(args)
-	}
-}
-
 //go:noescape
 func gemmDots1AVX512(args *GemmArgs)
 
-func leanDots1(args *GemmArgs) {
+//go:noescape
+func gemmDots2AVX512(args *GemmArgs)
+
+//go:noescape
+func gemmDots3AVX512(args *GemmArgs)
+
+//go:noescape
+func gemmDots4AVX512(args *GemmArgs)
+
+func gemmDots(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512:
-		leanDots1AVX512(args)
+	case number == 1 && onAMD64 && level == AVX512:
+		gemmDots1AVX512(args)
+	case number == 2 && onAMD64 && level == AVX512:
+		gemmDots2AVX512(args)
+	case number == 3 && onAMD64 && level == AVX512:
+		gemmDots3AVX512(args)
+	case number == 4 && onAMD64 && level == AVX512:
+		gemmDots4AVX512(args)
 	default:
-		leanDots1Go(args)
+		gemmDotsGo(args, number)
 	}
 }
 
 //go:noescape
 func leanDots1AVX512(args *GemmArgs)
 
-func columnDots1(args *columnArgs) {
+//go:noescape
+func leanDots2AVX512(args *GemmArgs)
+
+//go:noescape
+func leanDots3AVX512(args *GemmArgs)
+
+//go:noescape
+func leanDots4AVX512(args *GemmArgs)
+
+func leanDots(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512:
-		columnDots1AVX512(args)
+	case number == 1 && onAMD64 && level == AVX512:
+		leanDots1AVX512(args)
+	case number == 2 && onAMD64 && level == AVX512:
+		leanDots2AVX512(args)
+	case number == 3 && onAMD64 && level == AVX512:
+		leanDots3AVX512(args)
+	case number == 4 && onAMD64 && level == AVX512:
+		leanDots4AVX512(args)
 	default:
-		columnDots1Go(args)
+		leanDotsGo(args, number)
 	}
 }
 
 //go:noescape
 func columnDots1AVX512(args *columnArgs)
 
-func gemmDots2(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmDots2AVX512(args)
-	default:
-		gemmDots2Go(args)
-	}
-}
-
-//go:noescape
-func gemmDots2AVX512(args *GemmArgs)
-
-func leanDots2(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		leanDots2AVX512(args)
-	default:
-		leanDots2Go(args)
-	}
-}
-
-//go:noescape
-func leanDots2AVX512(args *GemmArgs)
-
-func columnDots2(args *columnArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		columnDots2AVX512(args)
-	default:
-		columnDots2Go(args)
-	}
-}
-
 //go:noescape
 func columnDots2AVX512(args *columnArgs)
-
-func gemmDots3(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmDots3AVX512(args)
-	default:
-		gemmDots3Go(args)
-	}
-}
-
-//go:noescape
-func gemmDots3AVX512(args *GemmArgs)
-
-func leanDots3(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		leanDots3AVX512(args)
-	default:
-		leanDots3Go(args)
-	}
-}
-
-//go:noescape
-func leanDots3AVX512(args *GemmArgs)
-
-func columnDots3(args *columnArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		columnDots3AVX512(args)
-	default:
-		columnDots3Go(args)
-	}
-}
 
 //go:noescape
 func columnDots3AVX512(args *columnArgs)
 
-func gemmDots4(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmDots4AVX512(args)
-	default:
-		gemmDots4Go(args)
-	}
-}
-
-//go:noescape
-func gemmDots4AVX512(args *GemmArgs)
-
-func leanDots4(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		leanDots4AVX512(args)
-	default:
-		leanDots4Go(args)
-	}
-}
-
-//go:noescape
-func leanDots4AVX512(args *GemmArgs)
-
-func columnDots4(args *columnArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		columnDots4AVX512(args)
-	default:
-		columnDots4Go(args)
-	}
-}
-
 //go:noescape
 func columnDots4AVX512(args *columnArgs)
+
+func columnDots(args *columnArgs, number int) {
+	switch {
+	case number == 1 && onAMD64 && level == AVX512:
+		columnDots1AVX512(args)
+	case number == 2 && onAMD64 && level == AVX512:
+		columnDots2AVX512(args)
+	case number == 3 && onAMD64 && level == AVX512:
+		columnDots3AVX512(args)
+	case number == 4 && onAMD64 && level == AVX512:
+		columnDots4AVX512(args)
+	default:
+		columnDotsGo(args, number)
+	}
+}
+
+//go:noescape
+func roundRowsAVX512(args *GemmArgs, m *Magnitudes)
 
 func roundRows(args *GemmArgs, m *Magnitudes) {
 	switch {
@@ -156,7 +96,13 @@ func roundRows(args *GemmArgs, m *Magnitudes) {
 }
 
 //go:noescape
-func roundRowsAVX512(args *GemmArgs, m *Magnitudes)
+func deinterleaveAVX512(low, high, words []float32)
+
+//go:noescape
+func deinterleaveAVX2(low, high, words []float32)
+
+//go:noescape
+func deinterleaveNEON(low, high, words []float32)
 
 func deinterleave(low, high, words []float32) {
 	switch {
@@ -170,12 +116,3 @@ func deinterleave(low, high, words []float32) {
 		deinterleaveGo(low, high, words)
 	}
 }
-
-//go:noescape
-func deinterleaveAVX512(low, high, words []float32)
-
-//go:noescape
-func deinterleaveAVX2(low, high, words []float32)
-
-//go:noescape
-func deinterleaveNEON(low, high, words []float32)

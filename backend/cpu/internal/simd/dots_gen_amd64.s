@@ -2460,867 +2460,6 @@ label149:
 	VZEROUPPER
 	RET
 
-// func leanDots1AVX512(args *GemmArgs)
-TEXT ·leanDots1AVX512(SB), NOSPLIT, $80-8
-	MOVQ args+0(FP), AX
-	MOVQ $0, BX
-	MOVQ GemmArgs_Ahead+0(AX), CX
-	MOVQ CX, 0(SP)
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $0, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Bias+0(AX), CX
-	VPXORD Z0, Z0, Z0
-	CMPQ CX, $0
-	JEQ label1
-	VMOVUPS.Z 0(CX), K1, Z0
-label1:
-	VMOVUPS Z0, 16(SP)
-label2:
-	MOVQ BX, CX
-	ADDQ $8, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label3
-	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	VMOVAPS Z0, Z4
-	VMOVAPS Z0, Z5
-	VMOVAPS Z0, Z6
-	VMOVAPS Z0, Z7
-	MOVQ GemmArgs_Far+0(AX), CX
-	CMPQ CX, $0
-	JEQ label4
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	MOVQ $8, DX
-	CMPQ DX, $0
-	JLE label6
-label5:
-	PREFETCHT1 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	DECQ DX
-	JNE label5
-label6:
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label7
-	CMPQ CX, GemmArgs_C+0(AX)
-	JEQ label8
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	MOVQ $8, DX
-	CMPQ DX, $0
-	JLE label10
-label9:
-	PREFETCHT1 0(CX)
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	DECQ DX
-	JNE label9
-label10:
-label8:
-label7:
-label4:
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label11:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	MOVQ SI, R8
-	ADDQ GemmArgs_AStride+0(AX), R8
-	MOVQ R8, R9
-	ADDQ GemmArgs_AStride+0(AX), R9
-	MOVQ R9, R10
-	ADDQ GemmArgs_AStride+0(AX), R10
-	MOVQ R10, R11
-	ADDQ GemmArgs_AStride+0(AX), R11
-	MOVQ R11, R12
-	ADDQ GemmArgs_AStride+0(AX), R12
-	MOVQ R12, R13
-	ADDQ GemmArgs_AStride+0(AX), R13
-	MOVQ R13, R14
-	ADDQ GemmArgs_AStride+0(AX), R14
-	CMPQ DI, $-16
-	JGT label12
-label13:
-	MOVQ 0(SP), R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadStep+0(AX), R15
-	MOVQ R15, 0(SP)
-	VMOVUPS 0(CX), Z8
-	VBROADCASTSS 0(SI)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
-	VBROADCASTSS 0(R8)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
-	VBROADCASTSS 0(R9)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
-	VBROADCASTSS 0(R10)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
-	VBROADCASTSS 0(R11)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
-	VBROADCASTSS 0(R12)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
-	VBROADCASTSS 0(R13)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
-	VBROADCASTSS 0(R14)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
-	VMOVUPS 64(CX), Z8
-	VBROADCASTSS 4(SI)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
-	VBROADCASTSS 4(R8)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
-	VBROADCASTSS 4(R9)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
-	VBROADCASTSS 4(R10)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
-	VBROADCASTSS 4(R11)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
-	VBROADCASTSS 4(R12)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
-	VBROADCASTSS 4(R13)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
-	VBROADCASTSS 4(R14)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
-	VMOVUPS 128(CX), Z8
-	VBROADCASTSS 8(SI)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
-	VBROADCASTSS 8(R8)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
-	VBROADCASTSS 8(R9)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
-	VBROADCASTSS 8(R10)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
-	VBROADCASTSS 8(R11)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
-	VBROADCASTSS 8(R12)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
-	VBROADCASTSS 8(R13)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
-	VBROADCASTSS 8(R14)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
-	VMOVUPS 192(CX), Z8
-	VBROADCASTSS 12(SI)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
-	VBROADCASTSS 12(R8)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
-	VBROADCASTSS 12(R9)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
-	VBROADCASTSS 12(R10)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
-	VBROADCASTSS 12(R11)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
-	VBROADCASTSS 12(R12)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
-	VBROADCASTSS 12(R13)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
-	VBROADCASTSS 12(R14)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
-	ADDQ $256, CX
-	ADDQ $16, DI
-	CMPQ DI, $-16
-	JLE label13
-label12:
-	CMPQ DI, $0
-	JGE label14
-label15:
-	VMOVUPS 0(CX), Z8
-	VBROADCASTSS 0(SI)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
-	VBROADCASTSS 0(R8)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
-	VBROADCASTSS 0(R9)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
-	VBROADCASTSS 0(R10)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
-	VBROADCASTSS 0(R11)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
-	VBROADCASTSS 0(R12)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
-	VBROADCASTSS 0(R13)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
-	VBROADCASTSS 0(R14)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
-	ADDQ $64, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label15
-label14:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label11
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $0, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label16
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z8
-	VADDPS Z8, Z0, Z0
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z8
-	VADDPS Z8, Z1, Z1
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z8
-	VADDPS Z8, Z2, Z2
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z8
-	VADDPS Z8, Z3, Z3
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z8
-	VADDPS Z8, Z4, Z4
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z8
-	VADDPS Z8, Z5, Z5
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z8
-	VADDPS Z8, Z6, Z6
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z8
-	VADDPS Z8, Z7, Z7
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label16:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label17
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
-	VMAXPS Z0, Z8, Z0
-	VMAXPS Z1, Z8, Z1
-	VMAXPS Z2, Z8, Z2
-	VMAXPS Z3, Z8, Z3
-	VMAXPS Z4, Z8, Z4
-	VMAXPS Z5, Z8, Z5
-	VMAXPS Z6, Z8, Z6
-	VMAXPS Z7, Z8, Z7
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label18
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
-	VMINPS Z0, Z8, Z0
-	VMINPS Z1, Z8, Z1
-	VMINPS Z2, Z8, Z2
-	VMINPS Z3, Z8, Z3
-	VMINPS Z4, Z8, Z4
-	VMINPS Z5, Z8, Z5
-	VMINPS Z6, Z8, Z6
-	VMINPS Z7, Z8, Z7
-label18:
-label17:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z4, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z5, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z6, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z7, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $8, BX
-	JMP label2
-label3:
-label19:
-	MOVQ BX, CX
-	ADDQ $4, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label20
-	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z0, Z3
-	MOVQ GemmArgs_Far+0(AX), CX
-	CMPQ CX, $0
-	JEQ label21
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	MOVQ $4, DX
-	CMPQ DX, $0
-	JLE label23
-label22:
-	PREFETCHT1 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	DECQ DX
-	JNE label22
-label23:
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label24
-	CMPQ CX, GemmArgs_C+0(AX)
-	JEQ label25
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	MOVQ $4, DX
-	CMPQ DX, $0
-	JLE label27
-label26:
-	PREFETCHT1 0(CX)
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	DECQ DX
-	JNE label26
-label27:
-label25:
-label24:
-label21:
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label28:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	MOVQ SI, R8
-	ADDQ GemmArgs_AStride+0(AX), R8
-	MOVQ R8, R9
-	ADDQ GemmArgs_AStride+0(AX), R9
-	MOVQ R9, R10
-	ADDQ GemmArgs_AStride+0(AX), R10
-	CMPQ DI, $-16
-	JGT label29
-label30:
-	MOVQ 0(SP), R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadStep+0(AX), R11
-	MOVQ R11, 0(SP)
-	VMOVUPS 0(CX), Z4
-	VBROADCASTSS 0(SI)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
-	VBROADCASTSS 0(R8)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
-	VBROADCASTSS 0(R9)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
-	VBROADCASTSS 0(R10)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
-	VMOVUPS 64(CX), Z4
-	VBROADCASTSS 4(SI)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
-	VBROADCASTSS 4(R8)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
-	VBROADCASTSS 4(R9)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
-	VBROADCASTSS 4(R10)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
-	VMOVUPS 128(CX), Z4
-	VBROADCASTSS 8(SI)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
-	VBROADCASTSS 8(R8)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
-	VBROADCASTSS 8(R9)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
-	VBROADCASTSS 8(R10)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
-	VMOVUPS 192(CX), Z4
-	VBROADCASTSS 12(SI)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
-	VBROADCASTSS 12(R8)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
-	VBROADCASTSS 12(R9)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
-	VBROADCASTSS 12(R10)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
-	ADDQ $256, CX
-	ADDQ $16, DI
-	CMPQ DI, $-16
-	JLE label30
-label29:
-	CMPQ DI, $0
-	JGE label31
-label32:
-	VMOVUPS 0(CX), Z4
-	VBROADCASTSS 0(SI)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
-	VBROADCASTSS 0(R8)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
-	VBROADCASTSS 0(R9)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
-	VBROADCASTSS 0(R10)(DI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
-	ADDQ $64, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label32
-label31:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label28
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $0, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label33
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z4
-	VADDPS Z4, Z0, Z0
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z4
-	VADDPS Z4, Z1, Z1
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z4
-	VADDPS Z4, Z2, Z2
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z4
-	VADDPS Z4, Z3, Z3
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label33:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label34
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
-	VMAXPS Z0, Z4, Z0
-	VMAXPS Z1, Z4, Z1
-	VMAXPS Z2, Z4, Z2
-	VMAXPS Z3, Z4, Z3
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label35
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
-	VMINPS Z0, Z4, Z0
-	VMINPS Z1, Z4, Z1
-	VMINPS Z2, Z4, Z2
-	VMINPS Z3, Z4, Z3
-label35:
-label34:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $4, BX
-	JMP label19
-label20:
-label36:
-	MOVQ BX, CX
-	ADDQ $2, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label37
-	VMOVUPS 16(SP), Z0
-	VMOVAPS Z0, Z1
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label38:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	MOVQ SI, R8
-	ADDQ GemmArgs_AStride+0(AX), R8
-	CMPQ DI, $0
-	JGE label39
-label40:
-	VMOVUPS 0(CX), Z2
-	VBROADCASTSS 0(SI)(DI*1), Z3
-	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm2, zmm3
-	VBROADCASTSS 0(R8)(DI*1), Z3
-	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm2, zmm3
-	ADDQ $64, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label40
-label39:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label38
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $0, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label41
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z2
-	VADDPS Z2, Z0, Z0
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z2
-	VADDPS Z2, Z1, Z1
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label41:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label42
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
-	VMAXPS Z0, Z2, Z0
-	VMAXPS Z1, Z2, Z1
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label43
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
-	VMINPS Z0, Z2, Z0
-	VMINPS Z1, Z2, Z1
-label43:
-label42:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z1, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $2, BX
-	JMP label36
-label37:
-label44:
-	MOVQ BX, CX
-	ADDQ $1, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label45
-	VMOVUPS 16(SP), Z0
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label46:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	CMPQ DI, $0
-	JGE label47
-label48:
-	VMOVUPS 0(CX), Z1
-	VBROADCASTSS 0(SI)(DI*1), Z2
-	BYTE $0x62; BYTE $0xf2; BYTE $0x76; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm1, zmm2
-	ADDQ $64, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label48
-label47:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label46
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $0, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label49
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS.Z 0(CX), K1, Z1
-	VADDPS Z1, Z0, Z0
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label49:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label50
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
-	VMAXPS Z0, Z1, Z0
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label51
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
-	VMINPS Z0, Z1, Z0
-label51:
-label50:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, K1, 0(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $1, BX
-	JMP label44
-label45:
-	VZEROUPPER
-	RET
-	VZEROUPPER
-	RET
-
-// func columnDots1AVX512(args *columnArgs)
-TEXT ·columnDots1AVX512(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ columnArgs_a+0(AX), BX
-	MOVQ columnArgs_c+0(AX), CX
-	MOVQ columnArgs_rows+0(AX), DX
-	MOVQ columnArgs_rowStride+0(AX), SI
-	CMPQ DX, $8
-	JLT label2
-label3:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	VPXORD Z4, Z4, Z4
-	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label4
-	VMOVUPS 0(DI), Z8
-	VMOVUPS 0(CX), Z9
-	VFMADD231PS Z8, Z9, Z0
-	VMOVUPS 64(CX), Z9
-	VFMADD231PS Z8, Z9, Z1
-	VMOVUPS 128(CX), Z9
-	VFMADD231PS Z8, Z9, Z2
-	VMOVUPS 192(CX), Z9
-	VFMADD231PS Z8, Z9, Z3
-	VMOVUPS 256(CX), Z9
-	VFMADD231PS Z8, Z9, Z4
-	VMOVUPS 320(CX), Z9
-	VFMADD231PS Z8, Z9, Z5
-	VMOVUPS 384(CX), Z9
-	VFMADD231PS Z8, Z9, Z6
-	VMOVUPS 448(CX), Z9
-	VFMADD231PS Z8, Z9, Z7
-label4:
-	MOVQ BX, DI
-	MOVQ SI, R8
-	MOVQ $3, R9
-	IMULQ R9, R8
-	ADDQ BX, R8
-	MOVQ SI, R9
-	MOVQ $6, R10
-	IMULQ R10, R9
-	ADDQ BX, R9
-	MOVQ columnArgs_b+0(AX), R10
-	MOVQ columnArgs_depthStride+0(AX), R11
-	MOVQ columnArgs_depth+0(AX), R12
-	CMPQ R12, $0
-	JLE label6
-label5:
-	VMOVUPS 0(R10), Z8
-	VBROADCASTSS 0(DI), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
-	VBROADCASTSS 0(DI)(SI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
-	VBROADCASTSS 0(DI)(SI*2), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
-	VBROADCASTSS 0(R8), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
-	VBROADCASTSS 0(R8)(SI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
-	VBROADCASTSS 0(R8)(SI*2), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
-	VBROADCASTSS 0(R9), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
-	VBROADCASTSS 0(R9)(SI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
-	ADDQ R11, DI
-	ADDQ R11, R8
-	ADDQ R11, R9
-	ADDQ $64, R10
-	DECQ R12
-	JNE label5
-label6:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	VMOVUPS Z7, 448(CX)
-	MOVQ SI, DI
-	SHLQ $3, DI
-	ADDQ DI, BX
-	ADDQ $512, CX
-	SUBQ $8, DX
-	CMPQ DX, $8
-	JGE label3
-label2:
-label1:
-	CMPQ DX, $4
-	JLT label7
-label8:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label9
-	VMOVUPS 0(DI), Z4
-	VMOVUPS 0(CX), Z5
-	VFMADD231PS Z4, Z5, Z0
-	VMOVUPS 64(CX), Z5
-	VFMADD231PS Z4, Z5, Z1
-	VMOVUPS 128(CX), Z5
-	VFMADD231PS Z4, Z5, Z2
-	VMOVUPS 192(CX), Z5
-	VFMADD231PS Z4, Z5, Z3
-label9:
-	MOVQ BX, DI
-	MOVQ SI, R8
-	MOVQ $3, R9
-	IMULQ R9, R8
-	ADDQ BX, R8
-	MOVQ columnArgs_b+0(AX), R9
-	MOVQ columnArgs_depthStride+0(AX), R10
-	MOVQ columnArgs_depth+0(AX), R11
-	CMPQ R11, $0
-	JLE label11
-label10:
-	VMOVUPS 0(R9), Z4
-	VBROADCASTSS 0(DI), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
-	VBROADCASTSS 0(DI)(SI*1), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
-	VBROADCASTSS 0(DI)(SI*2), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
-	VBROADCASTSS 0(R8), Z5
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
-	ADDQ R10, DI
-	ADDQ R10, R8
-	ADDQ $64, R9
-	DECQ R11
-	JNE label10
-label11:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	MOVQ SI, DI
-	SHLQ $2, DI
-	ADDQ DI, BX
-	ADDQ $256, CX
-	SUBQ $4, DX
-	CMPQ DX, $4
-	JGE label8
-label7:
-	CMPQ DX, $2
-	JLT label12
-label13:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label14
-	VMOVUPS 0(DI), Z2
-	VMOVUPS 0(CX), Z3
-	VFMADD231PS Z2, Z3, Z0
-	VMOVUPS 64(CX), Z3
-	VFMADD231PS Z2, Z3, Z1
-label14:
-	MOVQ BX, DI
-	MOVQ columnArgs_b+0(AX), R8
-	MOVQ columnArgs_depthStride+0(AX), R9
-	MOVQ columnArgs_depth+0(AX), R10
-	CMPQ R10, $0
-	JLE label16
-label15:
-	VMOVUPS 0(R8), Z2
-	VBROADCASTSS 0(DI), Z3
-	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm2, zmm3
-	VBROADCASTSS 0(DI)(SI*1), Z3
-	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm2, zmm3
-	ADDQ R9, DI
-	ADDQ $64, R8
-	DECQ R10
-	JNE label15
-label16:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	MOVQ SI, DI
-	SHLQ $1, DI
-	ADDQ DI, BX
-	ADDQ $128, CX
-	SUBQ $2, DX
-	CMPQ DX, $2
-	JGE label13
-label12:
-	CMPQ DX, $1
-	JLT label17
-label18:
-	VPXORD Z0, Z0, Z0
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label19
-	VMOVUPS 0(DI), Z1
-	VMOVUPS 0(CX), Z2
-	VFMADD231PS Z1, Z2, Z0
-label19:
-	MOVQ BX, DI
-	MOVQ columnArgs_b+0(AX), R8
-	MOVQ columnArgs_depthStride+0(AX), R9
-	MOVQ columnArgs_depth+0(AX), R10
-	CMPQ R10, $0
-	JLE label21
-label20:
-	VMOVUPS 0(R8), Z1
-	VBROADCASTSS 0(DI), Z2
-	BYTE $0x62; BYTE $0xf2; BYTE $0x76; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm1, zmm2
-	ADDQ R9, DI
-	ADDQ $64, R8
-	DECQ R10
-	JNE label20
-label21:
-	VMOVUPS Z0, 0(CX)
-	MOVQ SI, DI
-	SHLQ $0, DI
-	ADDQ DI, BX
-	ADDQ $64, CX
-	SUBQ $1, DX
-	CMPQ DX, $1
-	JGE label18
-label17:
-	VZEROUPPER
-	RET
-
 // func gemmDots2AVX512(args *GemmArgs)
 TEXT ·gemmDots2AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
@@ -6299,1125 +5438,6 @@ label164:
 	MOVQ DX, 96(SP)
 	JMP label1
 label149:
-	VZEROUPPER
-	RET
-
-// func leanDots2AVX512(args *GemmArgs)
-TEXT ·leanDots2AVX512(SB), NOSPLIT, $144-8
-	MOVQ args+0(FP), AX
-	MOVQ $0, BX
-	MOVQ GemmArgs_Ahead+0(AX), CX
-	MOVQ CX, 0(SP)
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $16, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Bias+0(AX), CX
-	VPXORD Z0, Z0, Z0
-	CMPQ CX, $0
-	JEQ label1
-	VMOVUPS 0(CX), Z0
-label1:
-	VMOVUPS Z0, 16(SP)
-	VPXORD Z0, Z0, Z0
-	CMPQ CX, $0
-	JEQ label2
-	VMOVUPS.Z 64(CX), K1, Z0
-label2:
-	VMOVUPS Z0, 80(SP)
-label3:
-	MOVQ BX, CX
-	ADDQ $8, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label4
-	VMOVUPS 16(SP), Z0
-	VMOVUPS 80(SP), Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z1, Z3
-	VMOVAPS Z0, Z4
-	VMOVAPS Z1, Z5
-	VMOVAPS Z0, Z6
-	VMOVAPS Z1, Z7
-	VMOVAPS Z0, Z8
-	VMOVAPS Z1, Z9
-	VMOVAPS Z0, Z10
-	VMOVAPS Z1, Z11
-	VMOVAPS Z0, Z12
-	VMOVAPS Z1, Z13
-	VMOVAPS Z0, Z14
-	VMOVAPS Z1, Z15
-	MOVQ GemmArgs_Far+0(AX), CX
-	CMPQ CX, $0
-	JEQ label5
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	MOVQ $8, DX
-	CMPQ DX, $0
-	JLE label7
-label6:
-	PREFETCHT1 0(CX)
-	PREFETCHT1 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	DECQ DX
-	JNE label6
-label7:
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label8
-	CMPQ CX, GemmArgs_C+0(AX)
-	JEQ label9
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	MOVQ $8, DX
-	CMPQ DX, $0
-	JLE label11
-label10:
-	PREFETCHT1 0(CX)
-	PREFETCHT1 64(CX)
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	DECQ DX
-	JNE label10
-label11:
-label9:
-label8:
-label5:
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label12:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	MOVQ SI, R8
-	ADDQ GemmArgs_AStride+0(AX), R8
-	MOVQ R8, R9
-	ADDQ GemmArgs_AStride+0(AX), R9
-	MOVQ R9, R10
-	ADDQ GemmArgs_AStride+0(AX), R10
-	MOVQ R10, R11
-	ADDQ GemmArgs_AStride+0(AX), R11
-	MOVQ R11, R12
-	ADDQ GemmArgs_AStride+0(AX), R12
-	MOVQ R12, R13
-	ADDQ GemmArgs_AStride+0(AX), R13
-	MOVQ R13, R14
-	ADDQ GemmArgs_AStride+0(AX), R14
-	CMPQ DI, $-16
-	JGT label13
-label14:
-	MOVQ 0(SP), R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadStep+0(AX), R15
-	MOVQ R15, 0(SP)
-	VMOVUPS 0(CX), Z16
-	VMOVUPS 64(CX), Z17
-	VBROADCASTSS 0(SI)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
-	VBROADCASTSS 0(R8)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
-	VBROADCASTSS 0(R9)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
-	VBROADCASTSS 0(R10)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
-	VBROADCASTSS 0(R11)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
-	VBROADCASTSS 0(R12)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
-	VBROADCASTSS 0(R13)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
-	VBROADCASTSS 0(R14)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
-	VMOVUPS 128(CX), Z16
-	VMOVUPS 192(CX), Z17
-	VBROADCASTSS 4(SI)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
-	VBROADCASTSS 4(R8)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
-	VBROADCASTSS 4(R9)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
-	VBROADCASTSS 4(R10)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
-	VBROADCASTSS 4(R11)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
-	VBROADCASTSS 4(R12)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
-	VBROADCASTSS 4(R13)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
-	VBROADCASTSS 4(R14)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
-	VMOVUPS 256(CX), Z16
-	VMOVUPS 320(CX), Z17
-	VBROADCASTSS 8(SI)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
-	VBROADCASTSS 8(R8)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
-	VBROADCASTSS 8(R9)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
-	VBROADCASTSS 8(R10)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
-	VBROADCASTSS 8(R11)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
-	VBROADCASTSS 8(R12)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
-	VBROADCASTSS 8(R13)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
-	VBROADCASTSS 8(R14)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
-	VMOVUPS 384(CX), Z16
-	VMOVUPS 448(CX), Z17
-	VBROADCASTSS 12(SI)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
-	VBROADCASTSS 12(R8)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
-	VBROADCASTSS 12(R9)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
-	VBROADCASTSS 12(R10)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
-	VBROADCASTSS 12(R11)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
-	VBROADCASTSS 12(R12)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
-	VBROADCASTSS 12(R13)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
-	VBROADCASTSS 12(R14)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
-	ADDQ $512, CX
-	ADDQ $16, DI
-	CMPQ DI, $-16
-	JLE label14
-label13:
-	CMPQ DI, $0
-	JGE label15
-label16:
-	VMOVUPS 0(CX), Z16
-	VMOVUPS 64(CX), Z17
-	VBROADCASTSS 0(SI)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
-	VBROADCASTSS 0(R8)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
-	VBROADCASTSS 0(R9)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
-	VBROADCASTSS 0(R10)(DI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
-	VBROADCASTSS 0(R11)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
-	VBROADCASTSS 0(R12)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
-	VBROADCASTSS 0(R13)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
-	VBROADCASTSS 0(R14)(DI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
-	ADDQ $128, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label16
-label15:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label12
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $16, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label17
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z1, Z1
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z3, Z3
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z5, Z5
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z6, Z6
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z7, Z7
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z8, Z8
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z9, Z9
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z10, Z10
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z11, Z11
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z12, Z12
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z13, Z13
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z16
-	VADDPS Z16, Z14, Z14
-	VMOVUPS.Z 64(CX), K1, Z16
-	VADDPS Z16, Z15, Z15
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label17:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label18
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
-	VMAXPS Z0, Z16, Z0
-	VMAXPS Z1, Z16, Z1
-	VMAXPS Z2, Z16, Z2
-	VMAXPS Z3, Z16, Z3
-	VMAXPS Z4, Z16, Z4
-	VMAXPS Z5, Z16, Z5
-	VMAXPS Z6, Z16, Z6
-	VMAXPS Z7, Z16, Z7
-	VMAXPS Z8, Z16, Z8
-	VMAXPS Z9, Z16, Z9
-	VMAXPS Z10, Z16, Z10
-	VMAXPS Z11, Z16, Z11
-	VMAXPS Z12, Z16, Z12
-	VMAXPS Z13, Z16, Z13
-	VMAXPS Z14, Z16, Z14
-	VMAXPS Z15, Z16, Z15
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label19
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
-	VMINPS Z0, Z16, Z0
-	VMINPS Z1, Z16, Z1
-	VMINPS Z2, Z16, Z2
-	VMINPS Z3, Z16, Z3
-	VMINPS Z4, Z16, Z4
-	VMINPS Z5, Z16, Z5
-	VMINPS Z6, Z16, Z6
-	VMINPS Z7, Z16, Z7
-	VMINPS Z8, Z16, Z8
-	VMINPS Z9, Z16, Z9
-	VMINPS Z10, Z16, Z10
-	VMINPS Z11, Z16, Z11
-	VMINPS Z12, Z16, Z12
-	VMINPS Z13, Z16, Z13
-	VMINPS Z14, Z16, Z14
-	VMINPS Z15, Z16, Z15
-label19:
-label18:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z8, 0(CX)
-	VMOVUPS Z9, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z10, 0(CX)
-	VMOVUPS Z11, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z13, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z14, 0(CX)
-	VMOVUPS Z15, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $8, BX
-	JMP label3
-label4:
-label20:
-	MOVQ BX, CX
-	ADDQ $4, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label21
-	VMOVUPS 16(SP), Z0
-	VMOVUPS 80(SP), Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z1, Z3
-	VMOVAPS Z0, Z4
-	VMOVAPS Z1, Z5
-	VMOVAPS Z0, Z6
-	VMOVAPS Z1, Z7
-	MOVQ GemmArgs_Far+0(AX), CX
-	CMPQ CX, $0
-	JEQ label22
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	MOVQ $4, DX
-	CMPQ DX, $0
-	JLE label24
-label23:
-	PREFETCHT1 0(CX)
-	PREFETCHT1 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	DECQ DX
-	JNE label23
-label24:
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label25
-	CMPQ CX, GemmArgs_C+0(AX)
-	JEQ label26
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	MOVQ $4, DX
-	CMPQ DX, $0
-	JLE label28
-label27:
-	PREFETCHT1 0(CX)
-	PREFETCHT1 64(CX)
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	DECQ DX
-	JNE label27
-label28:
-label26:
-label25:
-label22:
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label29:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	MOVQ SI, R8
-	ADDQ GemmArgs_AStride+0(AX), R8
-	MOVQ R8, R9
-	ADDQ GemmArgs_AStride+0(AX), R9
-	MOVQ R9, R10
-	ADDQ GemmArgs_AStride+0(AX), R10
-	CMPQ DI, $-16
-	JGT label30
-label31:
-	MOVQ 0(SP), R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadStep+0(AX), R11
-	MOVQ R11, 0(SP)
-	VMOVUPS 0(CX), Z8
-	VMOVUPS 64(CX), Z9
-	VBROADCASTSS 0(SI)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
-	VBROADCASTSS 0(R8)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
-	VBROADCASTSS 0(R9)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
-	VBROADCASTSS 0(R10)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
-	VMOVUPS 128(CX), Z8
-	VMOVUPS 192(CX), Z9
-	VBROADCASTSS 4(SI)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
-	VBROADCASTSS 4(R8)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
-	VBROADCASTSS 4(R9)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
-	VBROADCASTSS 4(R10)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
-	VMOVUPS 256(CX), Z8
-	VMOVUPS 320(CX), Z9
-	VBROADCASTSS 8(SI)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
-	VBROADCASTSS 8(R8)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
-	VBROADCASTSS 8(R9)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
-	VBROADCASTSS 8(R10)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
-	VMOVUPS 384(CX), Z8
-	VMOVUPS 448(CX), Z9
-	VBROADCASTSS 12(SI)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
-	VBROADCASTSS 12(R8)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
-	VBROADCASTSS 12(R9)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
-	VBROADCASTSS 12(R10)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
-	ADDQ $512, CX
-	ADDQ $16, DI
-	CMPQ DI, $-16
-	JLE label31
-label30:
-	CMPQ DI, $0
-	JGE label32
-label33:
-	VMOVUPS 0(CX), Z8
-	VMOVUPS 64(CX), Z9
-	VBROADCASTSS 0(SI)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
-	VBROADCASTSS 0(R8)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
-	VBROADCASTSS 0(R9)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
-	VBROADCASTSS 0(R10)(DI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
-	ADDQ $128, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label33
-label32:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label29
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $16, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label34
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z8
-	VADDPS Z8, Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z1, Z1
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z8
-	VADDPS Z8, Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z3, Z3
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z8
-	VADDPS Z8, Z4, Z4
-	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z5, Z5
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z8
-	VADDPS Z8, Z6, Z6
-	VMOVUPS.Z 64(CX), K1, Z8
-	VADDPS Z8, Z7, Z7
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label34:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label35
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
-	VMAXPS Z0, Z8, Z0
-	VMAXPS Z1, Z8, Z1
-	VMAXPS Z2, Z8, Z2
-	VMAXPS Z3, Z8, Z3
-	VMAXPS Z4, Z8, Z4
-	VMAXPS Z5, Z8, Z5
-	VMAXPS Z6, Z8, Z6
-	VMAXPS Z7, Z8, Z7
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label36
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
-	VMINPS Z0, Z8, Z0
-	VMINPS Z1, Z8, Z1
-	VMINPS Z2, Z8, Z2
-	VMINPS Z3, Z8, Z3
-	VMINPS Z4, Z8, Z4
-	VMINPS Z5, Z8, Z5
-	VMINPS Z6, Z8, Z6
-	VMINPS Z7, Z8, Z7
-label36:
-label35:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z4, 0(CX)
-	VMOVUPS Z5, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $4, BX
-	JMP label20
-label21:
-label37:
-	MOVQ BX, CX
-	ADDQ $2, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label38
-	VMOVUPS 16(SP), Z0
-	VMOVUPS 80(SP), Z1
-	VMOVAPS Z0, Z2
-	VMOVAPS Z1, Z3
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label39:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	MOVQ SI, R8
-	ADDQ GemmArgs_AStride+0(AX), R8
-	CMPQ DI, $0
-	JGE label40
-label41:
-	VMOVUPS 0(CX), Z4
-	VMOVUPS 64(CX), Z5
-	VBROADCASTSS 0(SI)(DI*1), Z6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm4, zmm6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xce // vdpbf16ps zmm1, zmm5, zmm6
-	VBROADCASTSS 0(R8)(DI*1), Z6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm4, zmm6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xde // vdpbf16ps zmm3, zmm5, zmm6
-	ADDQ $128, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label41
-label40:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label39
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $16, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label42
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z4
-	VADDPS Z4, Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z4
-	VADDPS Z4, Z1, Z1
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z4
-	VADDPS Z4, Z2, Z2
-	VMOVUPS.Z 64(CX), K1, Z4
-	VADDPS Z4, Z3, Z3
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label42:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label43
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
-	VMAXPS Z0, Z4, Z0
-	VMAXPS Z1, Z4, Z1
-	VMAXPS Z2, Z4, Z2
-	VMAXPS Z3, Z4, Z3
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label44
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
-	VMINPS Z0, Z4, Z0
-	VMINPS Z1, Z4, Z1
-	VMINPS Z2, Z4, Z2
-	VMINPS Z3, Z4, Z3
-label44:
-label43:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z2, 0(CX)
-	VMOVUPS Z3, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $2, BX
-	JMP label37
-label38:
-label45:
-	MOVQ BX, CX
-	ADDQ $1, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label46
-	VMOVUPS 16(SP), Z0
-	VMOVUPS 80(SP), Z1
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label47:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	CMPQ DI, $0
-	JGE label48
-label49:
-	VMOVUPS 0(CX), Z2
-	VMOVUPS 64(CX), Z3
-	VBROADCASTSS 0(SI)(DI*1), Z4
-	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xc4 // vdpbf16ps zmm0, zmm2, zmm4
-	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xcc // vdpbf16ps zmm1, zmm3, zmm4
-	ADDQ $128, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label49
-label48:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label47
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $16, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label50
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z2
-	VADDPS Z2, Z0, Z0
-	VMOVUPS.Z 64(CX), K1, Z2
-	VADDPS Z2, Z1, Z1
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label50:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label51
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
-	VMAXPS Z0, Z2, Z0
-	VMAXPS Z1, Z2, Z1
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label52
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
-	VMINPS Z0, Z2, Z0
-	VMINPS Z1, Z2, Z1
-label52:
-label51:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, K1, 64(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $1, BX
-	JMP label45
-label46:
-	VZEROUPPER
-	RET
-	VZEROUPPER
-	RET
-
-// func columnDots2AVX512(args *columnArgs)
-TEXT ·columnDots2AVX512(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ columnArgs_a+0(AX), BX
-	MOVQ columnArgs_c+0(AX), CX
-	MOVQ columnArgs_rows+0(AX), DX
-	MOVQ columnArgs_rowStride+0(AX), SI
-	CMPQ DX, $8
-	JLT label2
-label3:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	VPXORD Z4, Z4, Z4
-	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	VPXORD Z8, Z8, Z8
-	VPXORD Z9, Z9, Z9
-	VPXORD Z10, Z10, Z10
-	VPXORD Z11, Z11, Z11
-	VPXORD Z12, Z12, Z12
-	VPXORD Z13, Z13, Z13
-	VPXORD Z14, Z14, Z14
-	VPXORD Z15, Z15, Z15
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label4
-	VMOVUPS 0(DI), Z16
-	VMOVUPS 0(CX), Z17
-	VFMADD231PS Z16, Z17, Z0
-	VMOVUPS 128(CX), Z17
-	VFMADD231PS Z16, Z17, Z2
-	VMOVUPS 256(CX), Z17
-	VFMADD231PS Z16, Z17, Z4
-	VMOVUPS 384(CX), Z17
-	VFMADD231PS Z16, Z17, Z6
-	VMOVUPS 512(CX), Z17
-	VFMADD231PS Z16, Z17, Z8
-	VMOVUPS 640(CX), Z17
-	VFMADD231PS Z16, Z17, Z10
-	VMOVUPS 768(CX), Z17
-	VFMADD231PS Z16, Z17, Z12
-	VMOVUPS 896(CX), Z17
-	VFMADD231PS Z16, Z17, Z14
-	VMOVUPS 64(DI), Z16
-	VMOVUPS 64(CX), Z17
-	VFMADD231PS Z16, Z17, Z1
-	VMOVUPS 192(CX), Z17
-	VFMADD231PS Z16, Z17, Z3
-	VMOVUPS 320(CX), Z17
-	VFMADD231PS Z16, Z17, Z5
-	VMOVUPS 448(CX), Z17
-	VFMADD231PS Z16, Z17, Z7
-	VMOVUPS 576(CX), Z17
-	VFMADD231PS Z16, Z17, Z9
-	VMOVUPS 704(CX), Z17
-	VFMADD231PS Z16, Z17, Z11
-	VMOVUPS 832(CX), Z17
-	VFMADD231PS Z16, Z17, Z13
-	VMOVUPS 960(CX), Z17
-	VFMADD231PS Z16, Z17, Z15
-label4:
-	MOVQ BX, DI
-	MOVQ SI, R8
-	MOVQ $3, R9
-	IMULQ R9, R8
-	ADDQ BX, R8
-	MOVQ SI, R9
-	MOVQ $6, R10
-	IMULQ R10, R9
-	ADDQ BX, R9
-	MOVQ columnArgs_b+0(AX), R10
-	MOVQ columnArgs_depthStride+0(AX), R11
-	MOVQ columnArgs_depth+0(AX), R12
-	CMPQ R12, $0
-	JLE label6
-label5:
-	VMOVUPS 0(R10), Z16
-	VMOVUPS 64(R10), Z17
-	VBROADCASTSS 0(DI), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
-	VBROADCASTSS 0(DI)(SI*1), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
-	VBROADCASTSS 0(DI)(SI*2), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
-	VBROADCASTSS 0(R8), Z18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
-	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
-	VBROADCASTSS 0(R8)(SI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
-	VBROADCASTSS 0(R8)(SI*2), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
-	VBROADCASTSS 0(R9), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
-	VBROADCASTSS 0(R9)(SI*1), Z18
-	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
-	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
-	ADDQ R11, DI
-	ADDQ R11, R8
-	ADDQ R11, R9
-	ADDQ $128, R10
-	DECQ R12
-	JNE label5
-label6:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	VMOVUPS Z7, 448(CX)
-	VMOVUPS Z8, 512(CX)
-	VMOVUPS Z9, 576(CX)
-	VMOVUPS Z10, 640(CX)
-	VMOVUPS Z11, 704(CX)
-	VMOVUPS Z12, 768(CX)
-	VMOVUPS Z13, 832(CX)
-	VMOVUPS Z14, 896(CX)
-	VMOVUPS Z15, 960(CX)
-	MOVQ SI, DI
-	SHLQ $3, DI
-	ADDQ DI, BX
-	ADDQ $1024, CX
-	SUBQ $8, DX
-	CMPQ DX, $8
-	JGE label3
-label2:
-label1:
-	CMPQ DX, $4
-	JLT label7
-label8:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	VPXORD Z4, Z4, Z4
-	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label9
-	VMOVUPS 0(DI), Z8
-	VMOVUPS 0(CX), Z9
-	VFMADD231PS Z8, Z9, Z0
-	VMOVUPS 128(CX), Z9
-	VFMADD231PS Z8, Z9, Z2
-	VMOVUPS 256(CX), Z9
-	VFMADD231PS Z8, Z9, Z4
-	VMOVUPS 384(CX), Z9
-	VFMADD231PS Z8, Z9, Z6
-	VMOVUPS 64(DI), Z8
-	VMOVUPS 64(CX), Z9
-	VFMADD231PS Z8, Z9, Z1
-	VMOVUPS 192(CX), Z9
-	VFMADD231PS Z8, Z9, Z3
-	VMOVUPS 320(CX), Z9
-	VFMADD231PS Z8, Z9, Z5
-	VMOVUPS 448(CX), Z9
-	VFMADD231PS Z8, Z9, Z7
-label9:
-	MOVQ BX, DI
-	MOVQ SI, R8
-	MOVQ $3, R9
-	IMULQ R9, R8
-	ADDQ BX, R8
-	MOVQ columnArgs_b+0(AX), R9
-	MOVQ columnArgs_depthStride+0(AX), R10
-	MOVQ columnArgs_depth+0(AX), R11
-	CMPQ R11, $0
-	JLE label11
-label10:
-	VMOVUPS 0(R9), Z8
-	VMOVUPS 64(R9), Z9
-	VBROADCASTSS 0(DI), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
-	VBROADCASTSS 0(DI)(SI*1), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
-	VBROADCASTSS 0(DI)(SI*2), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
-	VBROADCASTSS 0(R8), Z10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
-	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
-	ADDQ R10, DI
-	ADDQ R10, R8
-	ADDQ $128, R9
-	DECQ R11
-	JNE label10
-label11:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	VMOVUPS Z7, 448(CX)
-	MOVQ SI, DI
-	SHLQ $2, DI
-	ADDQ DI, BX
-	ADDQ $512, CX
-	SUBQ $4, DX
-	CMPQ DX, $4
-	JGE label8
-label7:
-	CMPQ DX, $2
-	JLT label12
-label13:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label14
-	VMOVUPS 0(DI), Z4
-	VMOVUPS 0(CX), Z5
-	VFMADD231PS Z4, Z5, Z0
-	VMOVUPS 128(CX), Z5
-	VFMADD231PS Z4, Z5, Z2
-	VMOVUPS 64(DI), Z4
-	VMOVUPS 64(CX), Z5
-	VFMADD231PS Z4, Z5, Z1
-	VMOVUPS 192(CX), Z5
-	VFMADD231PS Z4, Z5, Z3
-label14:
-	MOVQ BX, DI
-	MOVQ columnArgs_b+0(AX), R8
-	MOVQ columnArgs_depthStride+0(AX), R9
-	MOVQ columnArgs_depth+0(AX), R10
-	CMPQ R10, $0
-	JLE label16
-label15:
-	VMOVUPS 0(R8), Z4
-	VMOVUPS 64(R8), Z5
-	VBROADCASTSS 0(DI), Z6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm4, zmm6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xce // vdpbf16ps zmm1, zmm5, zmm6
-	VBROADCASTSS 0(DI)(SI*1), Z6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm4, zmm6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xde // vdpbf16ps zmm3, zmm5, zmm6
-	ADDQ R9, DI
-	ADDQ $128, R8
-	DECQ R10
-	JNE label15
-label16:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	MOVQ SI, DI
-	SHLQ $1, DI
-	ADDQ DI, BX
-	ADDQ $256, CX
-	SUBQ $2, DX
-	CMPQ DX, $2
-	JGE label13
-label12:
-	CMPQ DX, $1
-	JLT label17
-label18:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label19
-	VMOVUPS 0(DI), Z2
-	VMOVUPS 0(CX), Z3
-	VFMADD231PS Z2, Z3, Z0
-	VMOVUPS 64(DI), Z2
-	VMOVUPS 64(CX), Z3
-	VFMADD231PS Z2, Z3, Z1
-label19:
-	MOVQ BX, DI
-	MOVQ columnArgs_b+0(AX), R8
-	MOVQ columnArgs_depthStride+0(AX), R9
-	MOVQ columnArgs_depth+0(AX), R10
-	CMPQ R10, $0
-	JLE label21
-label20:
-	VMOVUPS 0(R8), Z2
-	VMOVUPS 64(R8), Z3
-	VBROADCASTSS 0(DI), Z4
-	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xc4 // vdpbf16ps zmm0, zmm2, zmm4
-	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xcc // vdpbf16ps zmm1, zmm3, zmm4
-	ADDQ R9, DI
-	ADDQ $128, R8
-	DECQ R10
-	JNE label20
-label21:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	MOVQ SI, DI
-	SHLQ $0, DI
-	ADDQ DI, BX
-	ADDQ $128, CX
-	SUBQ $1, DX
-	CMPQ DX, $1
-	JGE label18
-label17:
 	VZEROUPPER
 	RET
 
@@ -11040,1383 +9060,6 @@ label149:
 	VZEROUPPER
 	RET
 
-// func leanDots3AVX512(args *GemmArgs)
-TEXT ·leanDots3AVX512(SB), NOSPLIT, $208-8
-	MOVQ args+0(FP), AX
-	MOVQ $0, BX
-	MOVQ GemmArgs_Ahead+0(AX), CX
-	MOVQ CX, 0(SP)
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $32, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Bias+0(AX), CX
-	VPXORD Z0, Z0, Z0
-	CMPQ CX, $0
-	JEQ label1
-	VMOVUPS 0(CX), Z0
-label1:
-	VMOVUPS Z0, 16(SP)
-	VPXORD Z0, Z0, Z0
-	CMPQ CX, $0
-	JEQ label2
-	VMOVUPS 64(CX), Z0
-label2:
-	VMOVUPS Z0, 80(SP)
-	VPXORD Z0, Z0, Z0
-	CMPQ CX, $0
-	JEQ label3
-	VMOVUPS.Z 128(CX), K1, Z0
-label3:
-	VMOVUPS Z0, 144(SP)
-label4:
-	MOVQ BX, CX
-	ADDQ $8, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label5
-	VMOVUPS 16(SP), Z0
-	VMOVUPS 80(SP), Z1
-	VMOVUPS 144(SP), Z2
-	VMOVAPS Z0, Z3
-	VMOVAPS Z1, Z4
-	VMOVAPS Z2, Z5
-	VMOVAPS Z0, Z6
-	VMOVAPS Z1, Z7
-	VMOVAPS Z2, Z8
-	VMOVAPS Z0, Z9
-	VMOVAPS Z1, Z10
-	VMOVAPS Z2, Z11
-	VMOVAPS Z0, Z12
-	VMOVAPS Z1, Z13
-	VMOVAPS Z2, Z14
-	VMOVAPS Z0, Z15
-	VMOVAPS Z1, Z16
-	VMOVAPS Z2, Z17
-	VMOVAPS Z0, Z18
-	VMOVAPS Z1, Z19
-	VMOVAPS Z2, Z20
-	VMOVAPS Z0, Z21
-	VMOVAPS Z1, Z22
-	VMOVAPS Z2, Z23
-	MOVQ GemmArgs_Far+0(AX), CX
-	CMPQ CX, $0
-	JEQ label6
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	MOVQ $8, DX
-	CMPQ DX, $0
-	JLE label8
-label7:
-	PREFETCHT1 0(CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	DECQ DX
-	JNE label7
-label8:
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label9
-	CMPQ CX, GemmArgs_C+0(AX)
-	JEQ label10
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	MOVQ $8, DX
-	CMPQ DX, $0
-	JLE label12
-label11:
-	PREFETCHT1 0(CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	DECQ DX
-	JNE label11
-label12:
-label10:
-label9:
-label6:
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label13:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	MOVQ SI, R8
-	ADDQ GemmArgs_AStride+0(AX), R8
-	MOVQ R8, R9
-	ADDQ GemmArgs_AStride+0(AX), R9
-	MOVQ R9, R10
-	ADDQ GemmArgs_AStride+0(AX), R10
-	MOVQ R10, R11
-	ADDQ GemmArgs_AStride+0(AX), R11
-	MOVQ R11, R12
-	ADDQ GemmArgs_AStride+0(AX), R12
-	MOVQ R12, R13
-	ADDQ GemmArgs_AStride+0(AX), R13
-	MOVQ R13, R14
-	ADDQ GemmArgs_AStride+0(AX), R14
-	CMPQ DI, $-16
-	JGT label14
-label15:
-	MOVQ 0(SP), R15
-	PREFETCHT1 0(R15)
-	ADDQ GemmArgs_AheadStep+0(AX), R15
-	MOVQ R15, 0(SP)
-	VMOVUPS 0(CX), Z24
-	VMOVUPS 64(CX), Z25
-	VMOVUPS 128(CX), Z26
-	VBROADCASTSS 0(SI)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
-	VBROADCASTSS 0(R8)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
-	VBROADCASTSS 0(R9)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
-	VBROADCASTSS 0(R10)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
-	VBROADCASTSS 0(R11)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
-	VBROADCASTSS 0(R12)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
-	VBROADCASTSS 0(R13)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
-	VBROADCASTSS 0(R14)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
-	VMOVUPS 192(CX), Z24
-	VMOVUPS 256(CX), Z25
-	VMOVUPS 320(CX), Z26
-	VBROADCASTSS 4(SI)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
-	VBROADCASTSS 4(R8)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
-	VBROADCASTSS 4(R9)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
-	VBROADCASTSS 4(R10)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
-	VBROADCASTSS 4(R11)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
-	VBROADCASTSS 4(R12)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
-	VBROADCASTSS 4(R13)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
-	VBROADCASTSS 4(R14)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
-	VMOVUPS 384(CX), Z24
-	VMOVUPS 448(CX), Z25
-	VMOVUPS 512(CX), Z26
-	VBROADCASTSS 8(SI)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
-	VBROADCASTSS 8(R8)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
-	VBROADCASTSS 8(R9)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
-	VBROADCASTSS 8(R10)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
-	VBROADCASTSS 8(R11)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
-	VBROADCASTSS 8(R12)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
-	VBROADCASTSS 8(R13)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
-	VBROADCASTSS 8(R14)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
-	VMOVUPS 576(CX), Z24
-	VMOVUPS 640(CX), Z25
-	VMOVUPS 704(CX), Z26
-	VBROADCASTSS 12(SI)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
-	VBROADCASTSS 12(R8)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
-	VBROADCASTSS 12(R9)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
-	VBROADCASTSS 12(R10)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
-	VBROADCASTSS 12(R11)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
-	VBROADCASTSS 12(R12)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
-	VBROADCASTSS 12(R13)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
-	VBROADCASTSS 12(R14)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
-	ADDQ $768, CX
-	ADDQ $16, DI
-	CMPQ DI, $-16
-	JLE label15
-label14:
-	CMPQ DI, $0
-	JGE label16
-label17:
-	VMOVUPS 0(CX), Z24
-	VMOVUPS 64(CX), Z25
-	VMOVUPS 128(CX), Z26
-	VBROADCASTSS 0(SI)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
-	VBROADCASTSS 0(R8)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
-	VBROADCASTSS 0(R9)(DI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
-	VBROADCASTSS 0(R10)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
-	VBROADCASTSS 0(R11)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
-	VBROADCASTSS 0(R12)(DI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
-	VBROADCASTSS 0(R13)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
-	VBROADCASTSS 0(R14)(DI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
-	ADDQ $192, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label17
-label16:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label13
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $32, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label18
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z0, Z0
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z2, Z2
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z3, Z3
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z5, Z5
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z6, Z6
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z8, Z8
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z9, Z9
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z10, Z10
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z11, Z11
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z12, Z12
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z13, Z13
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z14, Z14
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z15, Z15
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z16, Z16
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z17, Z17
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z18, Z18
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z19, Z19
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z20, Z20
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z24
-	VADDPS Z24, Z21, Z21
-	VMOVUPS 64(CX), Z24
-	VADDPS Z24, Z22, Z22
-	VMOVUPS.Z 128(CX), K1, Z24
-	VADDPS Z24, Z23, Z23
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label18:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label19
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
-	VMAXPS Z0, Z24, Z0
-	VMAXPS Z1, Z24, Z1
-	VMAXPS Z2, Z24, Z2
-	VMAXPS Z3, Z24, Z3
-	VMAXPS Z4, Z24, Z4
-	VMAXPS Z5, Z24, Z5
-	VMAXPS Z6, Z24, Z6
-	VMAXPS Z7, Z24, Z7
-	VMAXPS Z8, Z24, Z8
-	VMAXPS Z9, Z24, Z9
-	VMAXPS Z10, Z24, Z10
-	VMAXPS Z11, Z24, Z11
-	VMAXPS Z12, Z24, Z12
-	VMAXPS Z13, Z24, Z13
-	VMAXPS Z14, Z24, Z14
-	VMAXPS Z15, Z24, Z15
-	VMAXPS Z16, Z24, Z16
-	VMAXPS Z17, Z24, Z17
-	VMAXPS Z18, Z24, Z18
-	VMAXPS Z19, Z24, Z19
-	VMAXPS Z20, Z24, Z20
-	VMAXPS Z21, Z24, Z21
-	VMAXPS Z22, Z24, Z22
-	VMAXPS Z23, Z24, Z23
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label20
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
-	VMINPS Z0, Z24, Z0
-	VMINPS Z1, Z24, Z1
-	VMINPS Z2, Z24, Z2
-	VMINPS Z3, Z24, Z3
-	VMINPS Z4, Z24, Z4
-	VMINPS Z5, Z24, Z5
-	VMINPS Z6, Z24, Z6
-	VMINPS Z7, Z24, Z7
-	VMINPS Z8, Z24, Z8
-	VMINPS Z9, Z24, Z9
-	VMINPS Z10, Z24, Z10
-	VMINPS Z11, Z24, Z11
-	VMINPS Z12, Z24, Z12
-	VMINPS Z13, Z24, Z13
-	VMINPS Z14, Z24, Z14
-	VMINPS Z15, Z24, Z15
-	VMINPS Z16, Z24, Z16
-	VMINPS Z17, Z24, Z17
-	VMINPS Z18, Z24, Z18
-	VMINPS Z19, Z24, Z19
-	VMINPS Z20, Z24, Z20
-	VMINPS Z21, Z24, Z21
-	VMINPS Z22, Z24, Z22
-	VMINPS Z23, Z24, Z23
-label20:
-label19:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z9, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z12, 0(CX)
-	VMOVUPS Z13, 64(CX)
-	VMOVUPS Z14, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z15, 0(CX)
-	VMOVUPS Z16, 64(CX)
-	VMOVUPS Z17, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z18, 0(CX)
-	VMOVUPS Z19, 64(CX)
-	VMOVUPS Z20, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z21, 0(CX)
-	VMOVUPS Z22, 64(CX)
-	VMOVUPS Z23, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $8, BX
-	JMP label4
-label5:
-label21:
-	MOVQ BX, CX
-	ADDQ $4, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label22
-	VMOVUPS 16(SP), Z0
-	VMOVUPS 80(SP), Z1
-	VMOVUPS 144(SP), Z2
-	VMOVAPS Z0, Z3
-	VMOVAPS Z1, Z4
-	VMOVAPS Z2, Z5
-	VMOVAPS Z0, Z6
-	VMOVAPS Z1, Z7
-	VMOVAPS Z2, Z8
-	VMOVAPS Z0, Z9
-	VMOVAPS Z1, Z10
-	VMOVAPS Z2, Z11
-	MOVQ GemmArgs_Far+0(AX), CX
-	CMPQ CX, $0
-	JEQ label23
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	MOVQ $4, DX
-	CMPQ DX, $0
-	JLE label25
-label24:
-	PREFETCHT1 0(CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	DECQ DX
-	JNE label24
-label25:
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label26
-	CMPQ CX, GemmArgs_C+0(AX)
-	JEQ label27
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	MOVQ $4, DX
-	CMPQ DX, $0
-	JLE label29
-label28:
-	PREFETCHT1 0(CX)
-	PREFETCHT1 64(CX)
-	PREFETCHT1 128(CX)
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	DECQ DX
-	JNE label28
-label29:
-label27:
-label26:
-label23:
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label30:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	MOVQ SI, R8
-	ADDQ GemmArgs_AStride+0(AX), R8
-	MOVQ R8, R9
-	ADDQ GemmArgs_AStride+0(AX), R9
-	MOVQ R9, R10
-	ADDQ GemmArgs_AStride+0(AX), R10
-	CMPQ DI, $-16
-	JGT label31
-label32:
-	MOVQ 0(SP), R11
-	PREFETCHT1 0(R11)
-	ADDQ GemmArgs_AheadStep+0(AX), R11
-	MOVQ R11, 0(SP)
-	VMOVUPS 0(CX), Z12
-	VMOVUPS 64(CX), Z13
-	VMOVUPS 128(CX), Z14
-	VBROADCASTSS 0(SI)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
-	VBROADCASTSS 0(R8)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
-	VBROADCASTSS 0(R9)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
-	VBROADCASTSS 0(R10)(DI*1), Z15
-	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
-	VMOVUPS 192(CX), Z12
-	VMOVUPS 256(CX), Z13
-	VMOVUPS 320(CX), Z14
-	VBROADCASTSS 4(SI)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
-	VBROADCASTSS 4(R8)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
-	VBROADCASTSS 4(R9)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
-	VBROADCASTSS 4(R10)(DI*1), Z15
-	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
-	VMOVUPS 384(CX), Z12
-	VMOVUPS 448(CX), Z13
-	VMOVUPS 512(CX), Z14
-	VBROADCASTSS 8(SI)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
-	VBROADCASTSS 8(R8)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
-	VBROADCASTSS 8(R9)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
-	VBROADCASTSS 8(R10)(DI*1), Z15
-	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
-	VMOVUPS 576(CX), Z12
-	VMOVUPS 640(CX), Z13
-	VMOVUPS 704(CX), Z14
-	VBROADCASTSS 12(SI)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
-	VBROADCASTSS 12(R8)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
-	VBROADCASTSS 12(R9)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
-	VBROADCASTSS 12(R10)(DI*1), Z15
-	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
-	ADDQ $768, CX
-	ADDQ $16, DI
-	CMPQ DI, $-16
-	JLE label32
-label31:
-	CMPQ DI, $0
-	JGE label33
-label34:
-	VMOVUPS 0(CX), Z12
-	VMOVUPS 64(CX), Z13
-	VMOVUPS 128(CX), Z14
-	VBROADCASTSS 0(SI)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
-	VBROADCASTSS 0(R8)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
-	VBROADCASTSS 0(R9)(DI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
-	VBROADCASTSS 0(R10)(DI*1), Z15
-	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
-	ADDQ $192, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label34
-label33:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label30
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $32, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label35
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z12
-	VADDPS Z12, Z0, Z0
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z2, Z2
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z12
-	VADDPS Z12, Z3, Z3
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z5, Z5
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z12
-	VADDPS Z12, Z6, Z6
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z7, Z7
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z8, Z8
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z12
-	VADDPS Z12, Z9, Z9
-	VMOVUPS 64(CX), Z12
-	VADDPS Z12, Z10, Z10
-	VMOVUPS.Z 128(CX), K1, Z12
-	VADDPS Z12, Z11, Z11
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label35:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label36
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
-	VMAXPS Z0, Z12, Z0
-	VMAXPS Z1, Z12, Z1
-	VMAXPS Z2, Z12, Z2
-	VMAXPS Z3, Z12, Z3
-	VMAXPS Z4, Z12, Z4
-	VMAXPS Z5, Z12, Z5
-	VMAXPS Z6, Z12, Z6
-	VMAXPS Z7, Z12, Z7
-	VMAXPS Z8, Z12, Z8
-	VMAXPS Z9, Z12, Z9
-	VMAXPS Z10, Z12, Z10
-	VMAXPS Z11, Z12, Z11
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label37
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
-	VMINPS Z0, Z12, Z0
-	VMINPS Z1, Z12, Z1
-	VMINPS Z2, Z12, Z2
-	VMINPS Z3, Z12, Z3
-	VMINPS Z4, Z12, Z4
-	VMINPS Z5, Z12, Z5
-	VMINPS Z6, Z12, Z6
-	VMINPS Z7, Z12, Z7
-	VMINPS Z8, Z12, Z8
-	VMINPS Z9, Z12, Z9
-	VMINPS Z10, Z12, Z10
-	VMINPS Z11, Z12, Z11
-label37:
-label36:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z6, 0(CX)
-	VMOVUPS Z7, 64(CX)
-	VMOVUPS Z8, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z9, 0(CX)
-	VMOVUPS Z10, 64(CX)
-	VMOVUPS Z11, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $4, BX
-	JMP label21
-label22:
-label38:
-	MOVQ BX, CX
-	ADDQ $2, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label39
-	VMOVUPS 16(SP), Z0
-	VMOVUPS 80(SP), Z1
-	VMOVUPS 144(SP), Z2
-	VMOVAPS Z0, Z3
-	VMOVAPS Z1, Z4
-	VMOVAPS Z2, Z5
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label40:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	MOVQ SI, R8
-	ADDQ GemmArgs_AStride+0(AX), R8
-	CMPQ DI, $0
-	JGE label41
-label42:
-	VMOVUPS 0(CX), Z6
-	VMOVUPS 64(CX), Z7
-	VMOVUPS 128(CX), Z8
-	VBROADCASTSS 0(SI)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm6, zmm9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x46; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm7, zmm9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
-	VBROADCASTSS 0(R8)(DI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm6, zmm9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x46; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm7, zmm9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
-	ADDQ $192, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label42
-label41:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label40
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $32, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label43
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z6
-	VADDPS Z6, Z0, Z0
-	VMOVUPS 64(CX), Z6
-	VADDPS Z6, Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z6
-	VADDPS Z6, Z2, Z2
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-	VMOVUPS 0(CX), Z6
-	VADDPS Z6, Z3, Z3
-	VMOVUPS 64(CX), Z6
-	VADDPS Z6, Z4, Z4
-	VMOVUPS.Z 128(CX), K1, Z6
-	VADDPS Z6, Z5, Z5
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label43:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label44
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
-	VMAXPS Z0, Z6, Z0
-	VMAXPS Z1, Z6, Z1
-	VMAXPS Z2, Z6, Z2
-	VMAXPS Z3, Z6, Z3
-	VMAXPS Z4, Z6, Z4
-	VMAXPS Z5, Z6, Z5
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label45
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z6
-	VMINPS Z0, Z6, Z0
-	VMINPS Z1, Z6, Z1
-	VMINPS Z2, Z6, Z2
-	VMINPS Z3, Z6, Z3
-	VMINPS Z4, Z6, Z4
-	VMINPS Z5, Z6, Z5
-label45:
-label44:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	VMOVUPS Z3, 0(CX)
-	VMOVUPS Z4, 64(CX)
-	VMOVUPS Z5, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $2, BX
-	JMP label38
-label39:
-label46:
-	MOVQ BX, CX
-	ADDQ $1, CX
-	CMPQ CX, GemmArgs_Rows+0(AX)
-	JGT label47
-	VMOVUPS 16(SP), Z0
-	VMOVUPS 80(SP), Z1
-	VMOVUPS 144(SP), Z2
-	MOVQ GemmArgs_B+0(AX), CX
-	MOVQ $0, DX
-label48:
-	MOVQ BX, SI
-	IMULQ GemmArgs_AStride+0(AX), SI
-	ADDQ GemmArgs_A+0(AX), SI
-	MOVQ GemmArgs_TapOffsets+0(AX), DI
-	MOVLQSX 0(DI)(DX*4), DI
-	SHLQ $2, DI
-	ADDQ DI, SI
-	MOVQ GemmArgs_Depth+0(AX), DI
-	MOVQ $-4, R8
-	IMULQ R8, DI
-	SUBQ DI, SI
-	CMPQ DI, $0
-	JGE label49
-label50:
-	VMOVUPS 0(CX), Z3
-	VMOVUPS 64(CX), Z4
-	VMOVUPS 128(CX), Z5
-	VBROADCASTSS 0(SI)(DI*1), Z6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm3, zmm6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xce // vdpbf16ps zmm1, zmm4, zmm6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm5, zmm6
-	ADDQ $192, CX
-	ADDQ $4, DI
-	CMPQ DI, $0
-	JLT label50
-label49:
-	ADDQ $1, DX
-	CMPQ DX, GemmArgs_Taps+0(AX)
-	JLT label48
-	MOVQ GemmArgs_Cols+0(AX), CX
-	SUBQ $32, CX
-	MOVQ $-1, DX
-	BZHIL CX, DX, DX
-	KMOVW DX, K1
-	MOVQ GemmArgs_Residual+0(AX), CX
-	CMPQ CX, $0
-	JEQ label51
-	MOVQ BX, CX
-	IMULQ GemmArgs_ResidualStride+0(AX), CX
-	ADDQ GemmArgs_Residual+0(AX), CX
-	VMOVUPS 0(CX), Z3
-	VADDPS Z3, Z0, Z0
-	VMOVUPS 64(CX), Z3
-	VADDPS Z3, Z1, Z1
-	VMOVUPS.Z 128(CX), K1, Z3
-	VADDPS Z3, Z2, Z2
-	ADDQ GemmArgs_ResidualStride+0(AX), CX
-label51:
-	MOVQ GemmArgs_Clamp+0(AX), CX
-	CMPQ CX, $0
-	JEQ label52
-	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
-	VMAXPS Z0, Z3, Z0
-	VMAXPS Z1, Z3, Z1
-	VMAXPS Z2, Z3, Z2
-	MOVL GemmArgs_Hi+0(AX), CX
-	CMPQ CX, $2139095040
-	JEQ label53
-	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
-	VMINPS Z0, Z3, Z0
-	VMINPS Z1, Z3, Z1
-	VMINPS Z2, Z3, Z2
-label53:
-label52:
-	MOVQ BX, CX
-	IMULQ GemmArgs_CStride+0(AX), CX
-	ADDQ GemmArgs_C+0(AX), CX
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, K1, 128(CX)
-	ADDQ GemmArgs_CStride+0(AX), CX
-	ADDQ $1, BX
-	JMP label46
-label47:
-	VZEROUPPER
-	RET
-	VZEROUPPER
-	RET
-
-// func columnDots3AVX512(args *columnArgs)
-TEXT ·columnDots3AVX512(SB), NOSPLIT, $0-8
-	MOVQ args+0(FP), AX
-	MOVQ columnArgs_a+0(AX), BX
-	MOVQ columnArgs_c+0(AX), CX
-	MOVQ columnArgs_rows+0(AX), DX
-	MOVQ columnArgs_rowStride+0(AX), SI
-	CMPQ DX, $8
-	JLT label2
-label3:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	VPXORD Z4, Z4, Z4
-	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	VPXORD Z8, Z8, Z8
-	VPXORD Z9, Z9, Z9
-	VPXORD Z10, Z10, Z10
-	VPXORD Z11, Z11, Z11
-	VPXORD Z12, Z12, Z12
-	VPXORD Z13, Z13, Z13
-	VPXORD Z14, Z14, Z14
-	VPXORD Z15, Z15, Z15
-	VPXORD Z16, Z16, Z16
-	VPXORD Z17, Z17, Z17
-	VPXORD Z18, Z18, Z18
-	VPXORD Z19, Z19, Z19
-	VPXORD Z20, Z20, Z20
-	VPXORD Z21, Z21, Z21
-	VPXORD Z22, Z22, Z22
-	VPXORD Z23, Z23, Z23
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label4
-	VMOVUPS 0(DI), Z24
-	VMOVUPS 0(CX), Z25
-	VFMADD231PS Z24, Z25, Z0
-	VMOVUPS 192(CX), Z25
-	VFMADD231PS Z24, Z25, Z3
-	VMOVUPS 384(CX), Z25
-	VFMADD231PS Z24, Z25, Z6
-	VMOVUPS 576(CX), Z25
-	VFMADD231PS Z24, Z25, Z9
-	VMOVUPS 768(CX), Z25
-	VFMADD231PS Z24, Z25, Z12
-	VMOVUPS 960(CX), Z25
-	VFMADD231PS Z24, Z25, Z15
-	VMOVUPS 1152(CX), Z25
-	VFMADD231PS Z24, Z25, Z18
-	VMOVUPS 1344(CX), Z25
-	VFMADD231PS Z24, Z25, Z21
-	VMOVUPS 64(DI), Z24
-	VMOVUPS 64(CX), Z25
-	VFMADD231PS Z24, Z25, Z1
-	VMOVUPS 256(CX), Z25
-	VFMADD231PS Z24, Z25, Z4
-	VMOVUPS 448(CX), Z25
-	VFMADD231PS Z24, Z25, Z7
-	VMOVUPS 640(CX), Z25
-	VFMADD231PS Z24, Z25, Z10
-	VMOVUPS 832(CX), Z25
-	VFMADD231PS Z24, Z25, Z13
-	VMOVUPS 1024(CX), Z25
-	VFMADD231PS Z24, Z25, Z16
-	VMOVUPS 1216(CX), Z25
-	VFMADD231PS Z24, Z25, Z19
-	VMOVUPS 1408(CX), Z25
-	VFMADD231PS Z24, Z25, Z22
-	VMOVUPS 128(DI), Z24
-	VMOVUPS 128(CX), Z25
-	VFMADD231PS Z24, Z25, Z2
-	VMOVUPS 320(CX), Z25
-	VFMADD231PS Z24, Z25, Z5
-	VMOVUPS 512(CX), Z25
-	VFMADD231PS Z24, Z25, Z8
-	VMOVUPS 704(CX), Z25
-	VFMADD231PS Z24, Z25, Z11
-	VMOVUPS 896(CX), Z25
-	VFMADD231PS Z24, Z25, Z14
-	VMOVUPS 1088(CX), Z25
-	VFMADD231PS Z24, Z25, Z17
-	VMOVUPS 1280(CX), Z25
-	VFMADD231PS Z24, Z25, Z20
-	VMOVUPS 1472(CX), Z25
-	VFMADD231PS Z24, Z25, Z23
-label4:
-	MOVQ BX, DI
-	MOVQ SI, R8
-	MOVQ $3, R9
-	IMULQ R9, R8
-	ADDQ BX, R8
-	MOVQ SI, R9
-	MOVQ $6, R10
-	IMULQ R10, R9
-	ADDQ BX, R9
-	MOVQ columnArgs_b+0(AX), R10
-	MOVQ columnArgs_depthStride+0(AX), R11
-	MOVQ columnArgs_depth+0(AX), R12
-	CMPQ R12, $0
-	JLE label6
-label5:
-	VMOVUPS 0(R10), Z24
-	VMOVUPS 64(R10), Z25
-	VMOVUPS 128(R10), Z26
-	VBROADCASTSS 0(DI), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
-	VBROADCASTSS 0(DI)(SI*1), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
-	VBROADCASTSS 0(DI)(SI*2), Z27
-	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
-	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
-	VBROADCASTSS 0(R8), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
-	VBROADCASTSS 0(R8)(SI*1), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
-	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
-	VBROADCASTSS 0(R8)(SI*2), Z27
-	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
-	VBROADCASTSS 0(R9), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
-	VBROADCASTSS 0(R9)(SI*1), Z27
-	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
-	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
-	ADDQ R11, DI
-	ADDQ R11, R8
-	ADDQ R11, R9
-	ADDQ $192, R10
-	DECQ R12
-	JNE label5
-label6:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	VMOVUPS Z7, 448(CX)
-	VMOVUPS Z8, 512(CX)
-	VMOVUPS Z9, 576(CX)
-	VMOVUPS Z10, 640(CX)
-	VMOVUPS Z11, 704(CX)
-	VMOVUPS Z12, 768(CX)
-	VMOVUPS Z13, 832(CX)
-	VMOVUPS Z14, 896(CX)
-	VMOVUPS Z15, 960(CX)
-	VMOVUPS Z16, 1024(CX)
-	VMOVUPS Z17, 1088(CX)
-	VMOVUPS Z18, 1152(CX)
-	VMOVUPS Z19, 1216(CX)
-	VMOVUPS Z20, 1280(CX)
-	VMOVUPS Z21, 1344(CX)
-	VMOVUPS Z22, 1408(CX)
-	VMOVUPS Z23, 1472(CX)
-	MOVQ SI, DI
-	SHLQ $3, DI
-	ADDQ DI, BX
-	ADDQ $1536, CX
-	SUBQ $8, DX
-	CMPQ DX, $8
-	JGE label3
-label2:
-label1:
-	CMPQ DX, $4
-	JLT label7
-label8:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	VPXORD Z4, Z4, Z4
-	VPXORD Z5, Z5, Z5
-	VPXORD Z6, Z6, Z6
-	VPXORD Z7, Z7, Z7
-	VPXORD Z8, Z8, Z8
-	VPXORD Z9, Z9, Z9
-	VPXORD Z10, Z10, Z10
-	VPXORD Z11, Z11, Z11
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label9
-	VMOVUPS 0(DI), Z12
-	VMOVUPS 0(CX), Z13
-	VFMADD231PS Z12, Z13, Z0
-	VMOVUPS 192(CX), Z13
-	VFMADD231PS Z12, Z13, Z3
-	VMOVUPS 384(CX), Z13
-	VFMADD231PS Z12, Z13, Z6
-	VMOVUPS 576(CX), Z13
-	VFMADD231PS Z12, Z13, Z9
-	VMOVUPS 64(DI), Z12
-	VMOVUPS 64(CX), Z13
-	VFMADD231PS Z12, Z13, Z1
-	VMOVUPS 256(CX), Z13
-	VFMADD231PS Z12, Z13, Z4
-	VMOVUPS 448(CX), Z13
-	VFMADD231PS Z12, Z13, Z7
-	VMOVUPS 640(CX), Z13
-	VFMADD231PS Z12, Z13, Z10
-	VMOVUPS 128(DI), Z12
-	VMOVUPS 128(CX), Z13
-	VFMADD231PS Z12, Z13, Z2
-	VMOVUPS 320(CX), Z13
-	VFMADD231PS Z12, Z13, Z5
-	VMOVUPS 512(CX), Z13
-	VFMADD231PS Z12, Z13, Z8
-	VMOVUPS 704(CX), Z13
-	VFMADD231PS Z12, Z13, Z11
-label9:
-	MOVQ BX, DI
-	MOVQ SI, R8
-	MOVQ $3, R9
-	IMULQ R9, R8
-	ADDQ BX, R8
-	MOVQ columnArgs_b+0(AX), R9
-	MOVQ columnArgs_depthStride+0(AX), R10
-	MOVQ columnArgs_depth+0(AX), R11
-	CMPQ R11, $0
-	JLE label11
-label10:
-	VMOVUPS 0(R9), Z12
-	VMOVUPS 64(R9), Z13
-	VMOVUPS 128(R9), Z14
-	VBROADCASTSS 0(DI), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
-	VBROADCASTSS 0(DI)(SI*1), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
-	VBROADCASTSS 0(DI)(SI*2), Z15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
-	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
-	VBROADCASTSS 0(R8), Z15
-	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
-	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
-	ADDQ R10, DI
-	ADDQ R10, R8
-	ADDQ $192, R9
-	DECQ R11
-	JNE label10
-label11:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	VMOVUPS Z6, 384(CX)
-	VMOVUPS Z7, 448(CX)
-	VMOVUPS Z8, 512(CX)
-	VMOVUPS Z9, 576(CX)
-	VMOVUPS Z10, 640(CX)
-	VMOVUPS Z11, 704(CX)
-	MOVQ SI, DI
-	SHLQ $2, DI
-	ADDQ DI, BX
-	ADDQ $768, CX
-	SUBQ $4, DX
-	CMPQ DX, $4
-	JGE label8
-label7:
-	CMPQ DX, $2
-	JLT label12
-label13:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	VPXORD Z3, Z3, Z3
-	VPXORD Z4, Z4, Z4
-	VPXORD Z5, Z5, Z5
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label14
-	VMOVUPS 0(DI), Z6
-	VMOVUPS 0(CX), Z7
-	VFMADD231PS Z6, Z7, Z0
-	VMOVUPS 192(CX), Z7
-	VFMADD231PS Z6, Z7, Z3
-	VMOVUPS 64(DI), Z6
-	VMOVUPS 64(CX), Z7
-	VFMADD231PS Z6, Z7, Z1
-	VMOVUPS 256(CX), Z7
-	VFMADD231PS Z6, Z7, Z4
-	VMOVUPS 128(DI), Z6
-	VMOVUPS 128(CX), Z7
-	VFMADD231PS Z6, Z7, Z2
-	VMOVUPS 320(CX), Z7
-	VFMADD231PS Z6, Z7, Z5
-label14:
-	MOVQ BX, DI
-	MOVQ columnArgs_b+0(AX), R8
-	MOVQ columnArgs_depthStride+0(AX), R9
-	MOVQ columnArgs_depth+0(AX), R10
-	CMPQ R10, $0
-	JLE label16
-label15:
-	VMOVUPS 0(R8), Z6
-	VMOVUPS 64(R8), Z7
-	VMOVUPS 128(R8), Z8
-	VBROADCASTSS 0(DI), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm6, zmm9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x46; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm7, zmm9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
-	VBROADCASTSS 0(DI)(SI*1), Z9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm6, zmm9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x46; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm7, zmm9
-	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
-	ADDQ R9, DI
-	ADDQ $192, R8
-	DECQ R10
-	JNE label15
-label16:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	VMOVUPS Z3, 192(CX)
-	VMOVUPS Z4, 256(CX)
-	VMOVUPS Z5, 320(CX)
-	MOVQ SI, DI
-	SHLQ $1, DI
-	ADDQ DI, BX
-	ADDQ $384, CX
-	SUBQ $2, DX
-	CMPQ DX, $2
-	JGE label13
-label12:
-	CMPQ DX, $1
-	JLT label17
-label18:
-	VPXORD Z0, Z0, Z0
-	VPXORD Z1, Z1, Z1
-	VPXORD Z2, Z2, Z2
-	MOVQ columnArgs_keep+0(AX), DI
-	CMPQ DI, $0
-	JEQ label19
-	VMOVUPS 0(DI), Z3
-	VMOVUPS 0(CX), Z4
-	VFMADD231PS Z3, Z4, Z0
-	VMOVUPS 64(DI), Z3
-	VMOVUPS 64(CX), Z4
-	VFMADD231PS Z3, Z4, Z1
-	VMOVUPS 128(DI), Z3
-	VMOVUPS 128(CX), Z4
-	VFMADD231PS Z3, Z4, Z2
-label19:
-	MOVQ BX, DI
-	MOVQ columnArgs_b+0(AX), R8
-	MOVQ columnArgs_depthStride+0(AX), R9
-	MOVQ columnArgs_depth+0(AX), R10
-	CMPQ R10, $0
-	JLE label21
-label20:
-	VMOVUPS 0(R8), Z3
-	VMOVUPS 64(R8), Z4
-	VMOVUPS 128(R8), Z5
-	VBROADCASTSS 0(DI), Z6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm3, zmm6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xce // vdpbf16ps zmm1, zmm4, zmm6
-	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm5, zmm6
-	ADDQ R9, DI
-	ADDQ $192, R8
-	DECQ R10
-	JNE label20
-label21:
-	VMOVUPS Z0, 0(CX)
-	VMOVUPS Z1, 64(CX)
-	VMOVUPS Z2, 128(CX)
-	MOVQ SI, DI
-	SHLQ $0, DI
-	ADDQ DI, BX
-	ADDQ $192, CX
-	SUBQ $1, DX
-	CMPQ DX, $1
-	JGE label18
-label17:
-	VZEROUPPER
-	RET
-
 // func gemmDots4AVX512(args *GemmArgs)
 TEXT ·gemmDots4AVX512(SB), NOSPLIT, $112-8
 	MOVQ args+0(FP), AX
@@ -15055,6 +11698,2418 @@ label103:
 	VZEROUPPER
 	RET
 
+// func leanDots1AVX512(args *GemmArgs)
+TEXT ·leanDots1AVX512(SB), NOSPLIT, $80-8
+	MOVQ args+0(FP), AX
+	MOVQ $0, BX
+	MOVQ GemmArgs_Ahead+0(AX), CX
+	MOVQ CX, 0(SP)
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Bias+0(AX), CX
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label1
+	VMOVUPS.Z 0(CX), K1, Z0
+label1:
+	VMOVUPS Z0, 16(SP)
+label2:
+	MOVQ BX, CX
+	ADDQ $8, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label3
+	VMOVUPS 16(SP), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z0, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z0, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label4
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label6
+label5:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label5
+label6:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label7
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label8
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label10
+label9:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label9
+label10:
+label8:
+label7:
+label4:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label11:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	MOVQ R10, R11
+	ADDQ GemmArgs_AStride+0(AX), R11
+	MOVQ R11, R12
+	ADDQ GemmArgs_AStride+0(AX), R12
+	MOVQ R12, R13
+	ADDQ GemmArgs_AStride+0(AX), R13
+	MOVQ R13, R14
+	ADDQ GemmArgs_AStride+0(AX), R14
+	CMPQ DI, $-16
+	JGT label12
+label13:
+	MOVQ 0(SP), R15
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadStep+0(AX), R15
+	MOVQ R15, 0(SP)
+	VMOVUPS 0(CX), Z8
+	VBROADCASTSS 0(SI)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
+	VBROADCASTSS 0(R8)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
+	VBROADCASTSS 0(R9)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
+	VBROADCASTSS 0(R10)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
+	VBROADCASTSS 0(R11)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
+	VBROADCASTSS 0(R12)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
+	VBROADCASTSS 0(R13)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
+	VBROADCASTSS 0(R14)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
+	VMOVUPS 64(CX), Z8
+	VBROADCASTSS 4(SI)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
+	VBROADCASTSS 4(R8)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
+	VBROADCASTSS 4(R9)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
+	VBROADCASTSS 4(R10)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
+	VBROADCASTSS 4(R11)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
+	VBROADCASTSS 4(R12)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
+	VBROADCASTSS 4(R13)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
+	VBROADCASTSS 4(R14)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
+	VMOVUPS 128(CX), Z8
+	VBROADCASTSS 8(SI)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
+	VBROADCASTSS 8(R8)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
+	VBROADCASTSS 8(R9)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
+	VBROADCASTSS 8(R10)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
+	VBROADCASTSS 8(R11)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
+	VBROADCASTSS 8(R12)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
+	VBROADCASTSS 8(R13)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
+	VBROADCASTSS 8(R14)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
+	VMOVUPS 192(CX), Z8
+	VBROADCASTSS 12(SI)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
+	VBROADCASTSS 12(R8)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
+	VBROADCASTSS 12(R9)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
+	VBROADCASTSS 12(R10)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
+	VBROADCASTSS 12(R11)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
+	VBROADCASTSS 12(R12)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
+	VBROADCASTSS 12(R13)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
+	VBROADCASTSS 12(R14)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
+	ADDQ $256, CX
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label13
+label12:
+	CMPQ DI, $0
+	JGE label14
+label15:
+	VMOVUPS 0(CX), Z8
+	VBROADCASTSS 0(SI)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
+	VBROADCASTSS 0(R8)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
+	VBROADCASTSS 0(R9)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
+	VBROADCASTSS 0(R10)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
+	VBROADCASTSS 0(R11)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
+	VBROADCASTSS 0(R12)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
+	VBROADCASTSS 0(R13)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
+	VBROADCASTSS 0(R14)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
+	ADDQ $64, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label15
+label14:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label11
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label16
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z0, Z0
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z4, Z4
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z6, Z6
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z8
+	VADDPS Z8, Z7, Z7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label16:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label17
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label18
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+label18:
+label17:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z1, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z2, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z3, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z4, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z5, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z7, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $8, BX
+	JMP label2
+label3:
+label19:
+	MOVQ BX, CX
+	ADDQ $4, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label20
+	VMOVUPS 16(SP), Z0
+	VMOVAPS Z0, Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z0, Z3
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label21
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label23
+label22:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label22
+label23:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label24
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label25
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label27
+label26:
+	PREFETCHT1 0(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label26
+label27:
+label25:
+label24:
+label21:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label28:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	CMPQ DI, $-16
+	JGT label29
+label30:
+	MOVQ 0(SP), R11
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadStep+0(AX), R11
+	MOVQ R11, 0(SP)
+	VMOVUPS 0(CX), Z4
+	VBROADCASTSS 0(SI)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
+	VBROADCASTSS 0(R8)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
+	VBROADCASTSS 0(R9)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
+	VBROADCASTSS 0(R10)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
+	VMOVUPS 64(CX), Z4
+	VBROADCASTSS 4(SI)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
+	VBROADCASTSS 4(R8)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
+	VBROADCASTSS 4(R9)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
+	VBROADCASTSS 4(R10)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
+	VMOVUPS 128(CX), Z4
+	VBROADCASTSS 8(SI)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
+	VBROADCASTSS 8(R8)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
+	VBROADCASTSS 8(R9)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
+	VBROADCASTSS 8(R10)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
+	VMOVUPS 192(CX), Z4
+	VBROADCASTSS 12(SI)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
+	VBROADCASTSS 12(R8)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
+	VBROADCASTSS 12(R9)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
+	VBROADCASTSS 12(R10)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
+	ADDQ $256, CX
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label30
+label29:
+	CMPQ DI, $0
+	JGE label31
+label32:
+	VMOVUPS 0(CX), Z4
+	VBROADCASTSS 0(SI)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
+	VBROADCASTSS 0(R8)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
+	VBROADCASTSS 0(R9)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
+	VBROADCASTSS 0(R10)(DI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
+	ADDQ $64, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label32
+label31:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label28
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label33
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z4
+	VADDPS Z4, Z0, Z0
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z4
+	VADDPS Z4, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z4
+	VADDPS Z4, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z4
+	VADDPS Z4, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label33:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label34
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label35
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+label35:
+label34:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z1, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z2, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z3, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $4, BX
+	JMP label19
+label20:
+label36:
+	MOVQ BX, CX
+	ADDQ $2, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label37
+	VMOVUPS 16(SP), Z0
+	VMOVAPS Z0, Z1
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label38:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	CMPQ DI, $0
+	JGE label39
+label40:
+	VMOVUPS 0(CX), Z2
+	VBROADCASTSS 0(SI)(DI*1), Z3
+	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm2, zmm3
+	VBROADCASTSS 0(R8)(DI*1), Z3
+	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm2, zmm3
+	ADDQ $64, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label40
+label39:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label38
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label41
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z2
+	VADDPS Z2, Z0, Z0
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z2
+	VADDPS Z2, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label41:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label42
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label43
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+label43:
+label42:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z1, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $2, BX
+	JMP label36
+label37:
+label44:
+	MOVQ BX, CX
+	ADDQ $1, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label45
+	VMOVUPS 16(SP), Z0
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label46:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	CMPQ DI, $0
+	JGE label47
+label48:
+	VMOVUPS 0(CX), Z1
+	VBROADCASTSS 0(SI)(DI*1), Z2
+	BYTE $0x62; BYTE $0xf2; BYTE $0x76; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm1, zmm2
+	ADDQ $64, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label48
+label47:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label46
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $0, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label49
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS.Z 0(CX), K1, Z1
+	VADDPS Z1, Z0, Z0
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label49:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label50
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z1
+	VMAXPS Z0, Z1, Z0
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label51
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z1
+	VMINPS Z0, Z1, Z0
+label51:
+label50:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, K1, 0(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $1, BX
+	JMP label44
+label45:
+	VZEROUPPER
+	RET
+	VZEROUPPER
+	RET
+
+// func leanDots2AVX512(args *GemmArgs)
+TEXT ·leanDots2AVX512(SB), NOSPLIT, $144-8
+	MOVQ args+0(FP), AX
+	MOVQ $0, BX
+	MOVQ GemmArgs_Ahead+0(AX), CX
+	MOVQ CX, 0(SP)
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Bias+0(AX), CX
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label1
+	VMOVUPS 0(CX), Z0
+label1:
+	VMOVUPS Z0, 16(SP)
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label2
+	VMOVUPS.Z 64(CX), K1, Z0
+label2:
+	VMOVUPS Z0, 80(SP)
+label3:
+	MOVQ BX, CX
+	ADDQ $8, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label4
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z0, Z8
+	VMOVAPS Z1, Z9
+	VMOVAPS Z0, Z10
+	VMOVAPS Z1, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z0, Z14
+	VMOVAPS Z1, Z15
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label5
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label7
+label6:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label6
+label7:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label8
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label9
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label11
+label10:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label10
+label11:
+label9:
+label8:
+label5:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label12:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	MOVQ R10, R11
+	ADDQ GemmArgs_AStride+0(AX), R11
+	MOVQ R11, R12
+	ADDQ GemmArgs_AStride+0(AX), R12
+	MOVQ R12, R13
+	ADDQ GemmArgs_AStride+0(AX), R13
+	MOVQ R13, R14
+	ADDQ GemmArgs_AStride+0(AX), R14
+	CMPQ DI, $-16
+	JGT label13
+label14:
+	MOVQ 0(SP), R15
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadStep+0(AX), R15
+	MOVQ R15, 0(SP)
+	VMOVUPS 0(CX), Z16
+	VMOVUPS 64(CX), Z17
+	VBROADCASTSS 0(SI)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
+	VBROADCASTSS 0(R8)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
+	VBROADCASTSS 0(R9)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
+	VBROADCASTSS 0(R10)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
+	VBROADCASTSS 0(R11)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
+	VBROADCASTSS 0(R12)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
+	VBROADCASTSS 0(R13)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
+	VBROADCASTSS 0(R14)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
+	VMOVUPS 128(CX), Z16
+	VMOVUPS 192(CX), Z17
+	VBROADCASTSS 4(SI)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
+	VBROADCASTSS 4(R8)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
+	VBROADCASTSS 4(R9)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
+	VBROADCASTSS 4(R10)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
+	VBROADCASTSS 4(R11)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
+	VBROADCASTSS 4(R12)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
+	VBROADCASTSS 4(R13)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
+	VBROADCASTSS 4(R14)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
+	VMOVUPS 256(CX), Z16
+	VMOVUPS 320(CX), Z17
+	VBROADCASTSS 8(SI)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
+	VBROADCASTSS 8(R8)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
+	VBROADCASTSS 8(R9)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
+	VBROADCASTSS 8(R10)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
+	VBROADCASTSS 8(R11)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
+	VBROADCASTSS 8(R12)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
+	VBROADCASTSS 8(R13)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
+	VBROADCASTSS 8(R14)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
+	VMOVUPS 384(CX), Z16
+	VMOVUPS 448(CX), Z17
+	VBROADCASTSS 12(SI)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
+	VBROADCASTSS 12(R8)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
+	VBROADCASTSS 12(R9)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
+	VBROADCASTSS 12(R10)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
+	VBROADCASTSS 12(R11)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
+	VBROADCASTSS 12(R12)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
+	VBROADCASTSS 12(R13)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
+	VBROADCASTSS 12(R14)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
+	ADDQ $512, CX
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label14
+label13:
+	CMPQ DI, $0
+	JGE label15
+label16:
+	VMOVUPS 0(CX), Z16
+	VMOVUPS 64(CX), Z17
+	VBROADCASTSS 0(SI)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
+	VBROADCASTSS 0(R8)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
+	VBROADCASTSS 0(R9)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
+	VBROADCASTSS 0(R10)(DI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
+	VBROADCASTSS 0(R11)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
+	VBROADCASTSS 0(R12)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
+	VBROADCASTSS 0(R13)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
+	VBROADCASTSS 0(R14)(DI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
+	ADDQ $128, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label16
+label15:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label12
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label17
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z6, Z6
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z7, Z7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z8, Z8
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z9, Z9
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z10, Z10
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z12, Z12
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z13, Z13
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z16
+	VADDPS Z16, Z14, Z14
+	VMOVUPS.Z 64(CX), K1, Z16
+	VADDPS Z16, Z15, Z15
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label17:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label18
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z16
+	VMAXPS Z0, Z16, Z0
+	VMAXPS Z1, Z16, Z1
+	VMAXPS Z2, Z16, Z2
+	VMAXPS Z3, Z16, Z3
+	VMAXPS Z4, Z16, Z4
+	VMAXPS Z5, Z16, Z5
+	VMAXPS Z6, Z16, Z6
+	VMAXPS Z7, Z16, Z7
+	VMAXPS Z8, Z16, Z8
+	VMAXPS Z9, Z16, Z9
+	VMAXPS Z10, Z16, Z10
+	VMAXPS Z11, Z16, Z11
+	VMAXPS Z12, Z16, Z12
+	VMAXPS Z13, Z16, Z13
+	VMAXPS Z14, Z16, Z14
+	VMAXPS Z15, Z16, Z15
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label19
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z16
+	VMINPS Z0, Z16, Z0
+	VMINPS Z1, Z16, Z1
+	VMINPS Z2, Z16, Z2
+	VMINPS Z3, Z16, Z3
+	VMINPS Z4, Z16, Z4
+	VMINPS Z5, Z16, Z5
+	VMINPS Z6, Z16, Z6
+	VMINPS Z7, Z16, Z7
+	VMINPS Z8, Z16, Z8
+	VMINPS Z9, Z16, Z9
+	VMINPS Z10, Z16, Z10
+	VMINPS Z11, Z16, Z11
+	VMINPS Z12, Z16, Z12
+	VMINPS Z13, Z16, Z13
+	VMINPS Z14, Z16, Z14
+	VMINPS Z15, Z16, Z15
+label19:
+label18:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z8, 0(CX)
+	VMOVUPS Z9, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z10, 0(CX)
+	VMOVUPS Z11, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z14, 0(CX)
+	VMOVUPS Z15, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $8, BX
+	JMP label3
+label4:
+label20:
+	MOVQ BX, CX
+	ADDQ $4, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label21
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	VMOVAPS Z0, Z4
+	VMOVAPS Z1, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label22
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label24
+label23:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label23
+label24:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label25
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label26
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label28
+label27:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label27
+label28:
+label26:
+label25:
+label22:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label29:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	CMPQ DI, $-16
+	JGT label30
+label31:
+	MOVQ 0(SP), R11
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadStep+0(AX), R11
+	MOVQ R11, 0(SP)
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VBROADCASTSS 0(SI)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
+	VBROADCASTSS 0(R8)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
+	VBROADCASTSS 0(R9)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
+	VBROADCASTSS 0(R10)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
+	VMOVUPS 128(CX), Z8
+	VMOVUPS 192(CX), Z9
+	VBROADCASTSS 4(SI)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
+	VBROADCASTSS 4(R8)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
+	VBROADCASTSS 4(R9)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
+	VBROADCASTSS 4(R10)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
+	VMOVUPS 256(CX), Z8
+	VMOVUPS 320(CX), Z9
+	VBROADCASTSS 8(SI)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
+	VBROADCASTSS 8(R8)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
+	VBROADCASTSS 8(R9)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
+	VBROADCASTSS 8(R10)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
+	VMOVUPS 384(CX), Z8
+	VMOVUPS 448(CX), Z9
+	VBROADCASTSS 12(SI)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
+	VBROADCASTSS 12(R8)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
+	VBROADCASTSS 12(R9)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
+	VBROADCASTSS 12(R10)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
+	ADDQ $512, CX
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label31
+label30:
+	CMPQ DI, $0
+	JGE label32
+label33:
+	VMOVUPS 0(CX), Z8
+	VMOVUPS 64(CX), Z9
+	VBROADCASTSS 0(SI)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
+	VBROADCASTSS 0(R8)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
+	VBROADCASTSS 0(R9)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
+	VBROADCASTSS 0(R10)(DI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
+	ADDQ $128, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label33
+label32:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label29
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label34
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z8
+	VADDPS Z8, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS Z8, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z8
+	VADDPS Z8, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS Z8, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z8
+	VADDPS Z8, Z4, Z4
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS Z8, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z8
+	VADDPS Z8, Z6, Z6
+	VMOVUPS.Z 64(CX), K1, Z8
+	VADDPS Z8, Z7, Z7
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label34:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label35
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z8
+	VMAXPS Z0, Z8, Z0
+	VMAXPS Z1, Z8, Z1
+	VMAXPS Z2, Z8, Z2
+	VMAXPS Z3, Z8, Z3
+	VMAXPS Z4, Z8, Z4
+	VMAXPS Z5, Z8, Z5
+	VMAXPS Z6, Z8, Z6
+	VMAXPS Z7, Z8, Z7
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label36
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z8
+	VMINPS Z0, Z8, Z0
+	VMINPS Z1, Z8, Z1
+	VMINPS Z2, Z8, Z2
+	VMINPS Z3, Z8, Z3
+	VMINPS Z4, Z8, Z4
+	VMINPS Z5, Z8, Z5
+	VMINPS Z6, Z8, Z6
+	VMINPS Z7, Z8, Z7
+label36:
+label35:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z4, 0(CX)
+	VMOVUPS Z5, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $4, BX
+	JMP label20
+label21:
+label37:
+	MOVQ BX, CX
+	ADDQ $2, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label38
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	VMOVAPS Z0, Z2
+	VMOVAPS Z1, Z3
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label39:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	CMPQ DI, $0
+	JGE label40
+label41:
+	VMOVUPS 0(CX), Z4
+	VMOVUPS 64(CX), Z5
+	VBROADCASTSS 0(SI)(DI*1), Z6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm4, zmm6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xce // vdpbf16ps zmm1, zmm5, zmm6
+	VBROADCASTSS 0(R8)(DI*1), Z6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm4, zmm6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xde // vdpbf16ps zmm3, zmm5, zmm6
+	ADDQ $128, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label41
+label40:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label39
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label42
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z4
+	VADDPS Z4, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z4
+	VADDPS Z4, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z4
+	VADDPS Z4, Z2, Z2
+	VMOVUPS.Z 64(CX), K1, Z4
+	VADDPS Z4, Z3, Z3
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label42:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label43
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z4
+	VMAXPS Z0, Z4, Z0
+	VMAXPS Z1, Z4, Z1
+	VMAXPS Z2, Z4, Z2
+	VMAXPS Z3, Z4, Z3
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label44
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z4
+	VMINPS Z0, Z4, Z0
+	VMINPS Z1, Z4, Z1
+	VMINPS Z2, Z4, Z2
+	VMINPS Z3, Z4, Z3
+label44:
+label43:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z2, 0(CX)
+	VMOVUPS Z3, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $2, BX
+	JMP label37
+label38:
+label45:
+	MOVQ BX, CX
+	ADDQ $1, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label46
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label47:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	CMPQ DI, $0
+	JGE label48
+label49:
+	VMOVUPS 0(CX), Z2
+	VMOVUPS 64(CX), Z3
+	VBROADCASTSS 0(SI)(DI*1), Z4
+	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xc4 // vdpbf16ps zmm0, zmm2, zmm4
+	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xcc // vdpbf16ps zmm1, zmm3, zmm4
+	ADDQ $128, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label49
+label48:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label47
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $16, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label50
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z2
+	VADDPS Z2, Z0, Z0
+	VMOVUPS.Z 64(CX), K1, Z2
+	VADDPS Z2, Z1, Z1
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label50:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label51
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z2
+	VMAXPS Z0, Z2, Z0
+	VMAXPS Z1, Z2, Z1
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label52
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z2
+	VMINPS Z0, Z2, Z0
+	VMINPS Z1, Z2, Z1
+label52:
+label51:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, K1, 64(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $1, BX
+	JMP label45
+label46:
+	VZEROUPPER
+	RET
+	VZEROUPPER
+	RET
+
+// func leanDots3AVX512(args *GemmArgs)
+TEXT ·leanDots3AVX512(SB), NOSPLIT, $208-8
+	MOVQ args+0(FP), AX
+	MOVQ $0, BX
+	MOVQ GemmArgs_Ahead+0(AX), CX
+	MOVQ CX, 0(SP)
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $32, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Bias+0(AX), CX
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label1
+	VMOVUPS 0(CX), Z0
+label1:
+	VMOVUPS Z0, 16(SP)
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label2
+	VMOVUPS 64(CX), Z0
+label2:
+	VMOVUPS Z0, 80(SP)
+	VPXORD Z0, Z0, Z0
+	CMPQ CX, $0
+	JEQ label3
+	VMOVUPS.Z 128(CX), K1, Z0
+label3:
+	VMOVUPS Z0, 144(SP)
+label4:
+	MOVQ BX, CX
+	ADDQ $8, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label5
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	VMOVAPS Z0, Z12
+	VMOVAPS Z1, Z13
+	VMOVAPS Z2, Z14
+	VMOVAPS Z0, Z15
+	VMOVAPS Z1, Z16
+	VMOVAPS Z2, Z17
+	VMOVAPS Z0, Z18
+	VMOVAPS Z1, Z19
+	VMOVAPS Z2, Z20
+	VMOVAPS Z0, Z21
+	VMOVAPS Z1, Z22
+	VMOVAPS Z2, Z23
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label6
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label8
+label7:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label7
+label8:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label9
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label10
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $8, DX
+	CMPQ DX, $0
+	JLE label12
+label11:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label11
+label12:
+label10:
+label9:
+label6:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label13:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	MOVQ R10, R11
+	ADDQ GemmArgs_AStride+0(AX), R11
+	MOVQ R11, R12
+	ADDQ GemmArgs_AStride+0(AX), R12
+	MOVQ R12, R13
+	ADDQ GemmArgs_AStride+0(AX), R13
+	MOVQ R13, R14
+	ADDQ GemmArgs_AStride+0(AX), R14
+	CMPQ DI, $-16
+	JGT label14
+label15:
+	MOVQ 0(SP), R15
+	PREFETCHT1 0(R15)
+	ADDQ GemmArgs_AheadStep+0(AX), R15
+	MOVQ R15, 0(SP)
+	VMOVUPS 0(CX), Z24
+	VMOVUPS 64(CX), Z25
+	VMOVUPS 128(CX), Z26
+	VBROADCASTSS 0(SI)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
+	VBROADCASTSS 0(R8)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
+	VBROADCASTSS 0(R9)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
+	VBROADCASTSS 0(R10)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
+	VBROADCASTSS 0(R11)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
+	VBROADCASTSS 0(R12)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
+	VBROADCASTSS 0(R13)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
+	VBROADCASTSS 0(R14)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
+	VMOVUPS 192(CX), Z24
+	VMOVUPS 256(CX), Z25
+	VMOVUPS 320(CX), Z26
+	VBROADCASTSS 4(SI)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
+	VBROADCASTSS 4(R8)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
+	VBROADCASTSS 4(R9)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
+	VBROADCASTSS 4(R10)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
+	VBROADCASTSS 4(R11)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
+	VBROADCASTSS 4(R12)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
+	VBROADCASTSS 4(R13)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
+	VBROADCASTSS 4(R14)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
+	VMOVUPS 384(CX), Z24
+	VMOVUPS 448(CX), Z25
+	VMOVUPS 512(CX), Z26
+	VBROADCASTSS 8(SI)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
+	VBROADCASTSS 8(R8)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
+	VBROADCASTSS 8(R9)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
+	VBROADCASTSS 8(R10)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
+	VBROADCASTSS 8(R11)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
+	VBROADCASTSS 8(R12)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
+	VBROADCASTSS 8(R13)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
+	VBROADCASTSS 8(R14)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
+	VMOVUPS 576(CX), Z24
+	VMOVUPS 640(CX), Z25
+	VMOVUPS 704(CX), Z26
+	VBROADCASTSS 12(SI)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
+	VBROADCASTSS 12(R8)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
+	VBROADCASTSS 12(R9)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
+	VBROADCASTSS 12(R10)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
+	VBROADCASTSS 12(R11)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
+	VBROADCASTSS 12(R12)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
+	VBROADCASTSS 12(R13)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
+	VBROADCASTSS 12(R14)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
+	ADDQ $768, CX
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label15
+label14:
+	CMPQ DI, $0
+	JGE label16
+label17:
+	VMOVUPS 0(CX), Z24
+	VMOVUPS 64(CX), Z25
+	VMOVUPS 128(CX), Z26
+	VBROADCASTSS 0(SI)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
+	VBROADCASTSS 0(R8)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
+	VBROADCASTSS 0(R9)(DI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
+	VBROADCASTSS 0(R10)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
+	VBROADCASTSS 0(R11)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
+	VBROADCASTSS 0(R12)(DI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
+	VBROADCASTSS 0(R13)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
+	VBROADCASTSS 0(R14)(DI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
+	ADDQ $192, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label17
+label16:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label13
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $32, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label18
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z0, Z0
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z1, Z1
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z3, Z3
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z4, Z4
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z6, Z6
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z7, Z7
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z8, Z8
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z9, Z9
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z10, Z10
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z12, Z12
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z13, Z13
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z14, Z14
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z15, Z15
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z16, Z16
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z17, Z17
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z18, Z18
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z19, Z19
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z20, Z20
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z24
+	VADDPS Z24, Z21, Z21
+	VMOVUPS 64(CX), Z24
+	VADDPS Z24, Z22, Z22
+	VMOVUPS.Z 128(CX), K1, Z24
+	VADDPS Z24, Z23, Z23
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label18:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label19
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z24
+	VMAXPS Z0, Z24, Z0
+	VMAXPS Z1, Z24, Z1
+	VMAXPS Z2, Z24, Z2
+	VMAXPS Z3, Z24, Z3
+	VMAXPS Z4, Z24, Z4
+	VMAXPS Z5, Z24, Z5
+	VMAXPS Z6, Z24, Z6
+	VMAXPS Z7, Z24, Z7
+	VMAXPS Z8, Z24, Z8
+	VMAXPS Z9, Z24, Z9
+	VMAXPS Z10, Z24, Z10
+	VMAXPS Z11, Z24, Z11
+	VMAXPS Z12, Z24, Z12
+	VMAXPS Z13, Z24, Z13
+	VMAXPS Z14, Z24, Z14
+	VMAXPS Z15, Z24, Z15
+	VMAXPS Z16, Z24, Z16
+	VMAXPS Z17, Z24, Z17
+	VMAXPS Z18, Z24, Z18
+	VMAXPS Z19, Z24, Z19
+	VMAXPS Z20, Z24, Z20
+	VMAXPS Z21, Z24, Z21
+	VMAXPS Z22, Z24, Z22
+	VMAXPS Z23, Z24, Z23
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label20
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z24
+	VMINPS Z0, Z24, Z0
+	VMINPS Z1, Z24, Z1
+	VMINPS Z2, Z24, Z2
+	VMINPS Z3, Z24, Z3
+	VMINPS Z4, Z24, Z4
+	VMINPS Z5, Z24, Z5
+	VMINPS Z6, Z24, Z6
+	VMINPS Z7, Z24, Z7
+	VMINPS Z8, Z24, Z8
+	VMINPS Z9, Z24, Z9
+	VMINPS Z10, Z24, Z10
+	VMINPS Z11, Z24, Z11
+	VMINPS Z12, Z24, Z12
+	VMINPS Z13, Z24, Z13
+	VMINPS Z14, Z24, Z14
+	VMINPS Z15, Z24, Z15
+	VMINPS Z16, Z24, Z16
+	VMINPS Z17, Z24, Z17
+	VMINPS Z18, Z24, Z18
+	VMINPS Z19, Z24, Z19
+	VMINPS Z20, Z24, Z20
+	VMINPS Z21, Z24, Z21
+	VMINPS Z22, Z24, Z22
+	VMINPS Z23, Z24, Z23
+label20:
+label19:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z12, 0(CX)
+	VMOVUPS Z13, 64(CX)
+	VMOVUPS Z14, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z15, 0(CX)
+	VMOVUPS Z16, 64(CX)
+	VMOVUPS Z17, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z18, 0(CX)
+	VMOVUPS Z19, 64(CX)
+	VMOVUPS Z20, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z21, 0(CX)
+	VMOVUPS Z22, 64(CX)
+	VMOVUPS Z23, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $8, BX
+	JMP label4
+label5:
+label21:
+	MOVQ BX, CX
+	ADDQ $4, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label22
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	VMOVAPS Z0, Z6
+	VMOVAPS Z1, Z7
+	VMOVAPS Z2, Z8
+	VMOVAPS Z0, Z9
+	VMOVAPS Z1, Z10
+	VMOVAPS Z2, Z11
+	MOVQ GemmArgs_Far+0(AX), CX
+	CMPQ CX, $0
+	JEQ label23
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label25
+label24:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	DECQ DX
+	JNE label24
+label25:
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label26
+	CMPQ CX, GemmArgs_C+0(AX)
+	JEQ label27
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	MOVQ $4, DX
+	CMPQ DX, $0
+	JLE label29
+label28:
+	PREFETCHT1 0(CX)
+	PREFETCHT1 64(CX)
+	PREFETCHT1 128(CX)
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	DECQ DX
+	JNE label28
+label29:
+label27:
+label26:
+label23:
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label30:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	MOVQ R8, R9
+	ADDQ GemmArgs_AStride+0(AX), R9
+	MOVQ R9, R10
+	ADDQ GemmArgs_AStride+0(AX), R10
+	CMPQ DI, $-16
+	JGT label31
+label32:
+	MOVQ 0(SP), R11
+	PREFETCHT1 0(R11)
+	ADDQ GemmArgs_AheadStep+0(AX), R11
+	MOVQ R11, 0(SP)
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	VMOVUPS 128(CX), Z14
+	VBROADCASTSS 0(SI)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
+	VBROADCASTSS 0(R8)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
+	VBROADCASTSS 0(R9)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
+	VBROADCASTSS 0(R10)(DI*1), Z15
+	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
+	VMOVUPS 192(CX), Z12
+	VMOVUPS 256(CX), Z13
+	VMOVUPS 320(CX), Z14
+	VBROADCASTSS 4(SI)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
+	VBROADCASTSS 4(R8)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
+	VBROADCASTSS 4(R9)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
+	VBROADCASTSS 4(R10)(DI*1), Z15
+	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
+	VMOVUPS 384(CX), Z12
+	VMOVUPS 448(CX), Z13
+	VMOVUPS 512(CX), Z14
+	VBROADCASTSS 8(SI)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
+	VBROADCASTSS 8(R8)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
+	VBROADCASTSS 8(R9)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
+	VBROADCASTSS 8(R10)(DI*1), Z15
+	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
+	VMOVUPS 576(CX), Z12
+	VMOVUPS 640(CX), Z13
+	VMOVUPS 704(CX), Z14
+	VBROADCASTSS 12(SI)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
+	VBROADCASTSS 12(R8)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
+	VBROADCASTSS 12(R9)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
+	VBROADCASTSS 12(R10)(DI*1), Z15
+	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
+	ADDQ $768, CX
+	ADDQ $16, DI
+	CMPQ DI, $-16
+	JLE label32
+label31:
+	CMPQ DI, $0
+	JGE label33
+label34:
+	VMOVUPS 0(CX), Z12
+	VMOVUPS 64(CX), Z13
+	VMOVUPS 128(CX), Z14
+	VBROADCASTSS 0(SI)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
+	VBROADCASTSS 0(R8)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
+	VBROADCASTSS 0(R9)(DI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
+	VBROADCASTSS 0(R10)(DI*1), Z15
+	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
+	ADDQ $192, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label34
+label33:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label30
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $32, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label35
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z0, Z0
+	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z1, Z1
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z3, Z3
+	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z4, Z4
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z6, Z6
+	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z7, Z7
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z8, Z8
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z12
+	VADDPS Z12, Z9, Z9
+	VMOVUPS 64(CX), Z12
+	VADDPS Z12, Z10, Z10
+	VMOVUPS.Z 128(CX), K1, Z12
+	VADDPS Z12, Z11, Z11
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label35:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label36
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z12
+	VMAXPS Z0, Z12, Z0
+	VMAXPS Z1, Z12, Z1
+	VMAXPS Z2, Z12, Z2
+	VMAXPS Z3, Z12, Z3
+	VMAXPS Z4, Z12, Z4
+	VMAXPS Z5, Z12, Z5
+	VMAXPS Z6, Z12, Z6
+	VMAXPS Z7, Z12, Z7
+	VMAXPS Z8, Z12, Z8
+	VMAXPS Z9, Z12, Z9
+	VMAXPS Z10, Z12, Z10
+	VMAXPS Z11, Z12, Z11
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label37
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z12
+	VMINPS Z0, Z12, Z0
+	VMINPS Z1, Z12, Z1
+	VMINPS Z2, Z12, Z2
+	VMINPS Z3, Z12, Z3
+	VMINPS Z4, Z12, Z4
+	VMINPS Z5, Z12, Z5
+	VMINPS Z6, Z12, Z6
+	VMINPS Z7, Z12, Z7
+	VMINPS Z8, Z12, Z8
+	VMINPS Z9, Z12, Z9
+	VMINPS Z10, Z12, Z10
+	VMINPS Z11, Z12, Z11
+label37:
+label36:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z6, 0(CX)
+	VMOVUPS Z7, 64(CX)
+	VMOVUPS Z8, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z9, 0(CX)
+	VMOVUPS Z10, 64(CX)
+	VMOVUPS Z11, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $4, BX
+	JMP label21
+label22:
+label38:
+	MOVQ BX, CX
+	ADDQ $2, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label39
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	VMOVAPS Z0, Z3
+	VMOVAPS Z1, Z4
+	VMOVAPS Z2, Z5
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label40:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	MOVQ SI, R8
+	ADDQ GemmArgs_AStride+0(AX), R8
+	CMPQ DI, $0
+	JGE label41
+label42:
+	VMOVUPS 0(CX), Z6
+	VMOVUPS 64(CX), Z7
+	VMOVUPS 128(CX), Z8
+	VBROADCASTSS 0(SI)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm6, zmm9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x46; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm7, zmm9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
+	VBROADCASTSS 0(R8)(DI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm6, zmm9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x46; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm7, zmm9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
+	ADDQ $192, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label42
+label41:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label40
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $32, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label43
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z6
+	VADDPS Z6, Z0, Z0
+	VMOVUPS 64(CX), Z6
+	VADDPS Z6, Z1, Z1
+	VMOVUPS.Z 128(CX), K1, Z6
+	VADDPS Z6, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+	VMOVUPS 0(CX), Z6
+	VADDPS Z6, Z3, Z3
+	VMOVUPS 64(CX), Z6
+	VADDPS Z6, Z4, Z4
+	VMOVUPS.Z 128(CX), K1, Z6
+	VADDPS Z6, Z5, Z5
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label43:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label44
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z6
+	VMAXPS Z0, Z6, Z0
+	VMAXPS Z1, Z6, Z1
+	VMAXPS Z2, Z6, Z2
+	VMAXPS Z3, Z6, Z3
+	VMAXPS Z4, Z6, Z4
+	VMAXPS Z5, Z6, Z5
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label45
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z6
+	VMINPS Z0, Z6, Z0
+	VMINPS Z1, Z6, Z1
+	VMINPS Z2, Z6, Z2
+	VMINPS Z3, Z6, Z3
+	VMINPS Z4, Z6, Z4
+	VMINPS Z5, Z6, Z5
+label45:
+label44:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	VMOVUPS Z3, 0(CX)
+	VMOVUPS Z4, 64(CX)
+	VMOVUPS Z5, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $2, BX
+	JMP label38
+label39:
+label46:
+	MOVQ BX, CX
+	ADDQ $1, CX
+	CMPQ CX, GemmArgs_Rows+0(AX)
+	JGT label47
+	VMOVUPS 16(SP), Z0
+	VMOVUPS 80(SP), Z1
+	VMOVUPS 144(SP), Z2
+	MOVQ GemmArgs_B+0(AX), CX
+	MOVQ $0, DX
+label48:
+	MOVQ BX, SI
+	IMULQ GemmArgs_AStride+0(AX), SI
+	ADDQ GemmArgs_A+0(AX), SI
+	MOVQ GemmArgs_TapOffsets+0(AX), DI
+	MOVLQSX 0(DI)(DX*4), DI
+	SHLQ $2, DI
+	ADDQ DI, SI
+	MOVQ GemmArgs_Depth+0(AX), DI
+	MOVQ $-4, R8
+	IMULQ R8, DI
+	SUBQ DI, SI
+	CMPQ DI, $0
+	JGE label49
+label50:
+	VMOVUPS 0(CX), Z3
+	VMOVUPS 64(CX), Z4
+	VMOVUPS 128(CX), Z5
+	VBROADCASTSS 0(SI)(DI*1), Z6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm3, zmm6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xce // vdpbf16ps zmm1, zmm4, zmm6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm5, zmm6
+	ADDQ $192, CX
+	ADDQ $4, DI
+	CMPQ DI, $0
+	JLT label50
+label49:
+	ADDQ $1, DX
+	CMPQ DX, GemmArgs_Taps+0(AX)
+	JLT label48
+	MOVQ GemmArgs_Cols+0(AX), CX
+	SUBQ $32, CX
+	MOVQ $-1, DX
+	BZHIL CX, DX, DX
+	KMOVW DX, K1
+	MOVQ GemmArgs_Residual+0(AX), CX
+	CMPQ CX, $0
+	JEQ label51
+	MOVQ BX, CX
+	IMULQ GemmArgs_ResidualStride+0(AX), CX
+	ADDQ GemmArgs_Residual+0(AX), CX
+	VMOVUPS 0(CX), Z3
+	VADDPS Z3, Z0, Z0
+	VMOVUPS 64(CX), Z3
+	VADDPS Z3, Z1, Z1
+	VMOVUPS.Z 128(CX), K1, Z3
+	VADDPS Z3, Z2, Z2
+	ADDQ GemmArgs_ResidualStride+0(AX), CX
+label51:
+	MOVQ GemmArgs_Clamp+0(AX), CX
+	CMPQ CX, $0
+	JEQ label52
+	VBROADCASTSS GemmArgs_Lo+0(AX), Z3
+	VMAXPS Z0, Z3, Z0
+	VMAXPS Z1, Z3, Z1
+	VMAXPS Z2, Z3, Z2
+	MOVL GemmArgs_Hi+0(AX), CX
+	CMPQ CX, $2139095040
+	JEQ label53
+	VBROADCASTSS GemmArgs_Hi+0(AX), Z3
+	VMINPS Z0, Z3, Z0
+	VMINPS Z1, Z3, Z1
+	VMINPS Z2, Z3, Z2
+label53:
+label52:
+	MOVQ BX, CX
+	IMULQ GemmArgs_CStride+0(AX), CX
+	ADDQ GemmArgs_C+0(AX), CX
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, K1, 128(CX)
+	ADDQ GemmArgs_CStride+0(AX), CX
+	ADDQ $1, BX
+	JMP label46
+label47:
+	VZEROUPPER
+	RET
+	VZEROUPPER
+	RET
+
 // func leanDots4AVX512(args *GemmArgs)
 TEXT ·leanDots4AVX512(SB), 0, $272-8
 	MOVQ args+0(FP), AX
@@ -16100,6 +15155,951 @@ label53:
 label48:
 	VZEROUPPER
 	RET
+	VZEROUPPER
+	RET
+
+// func columnDots1AVX512(args *columnArgs)
+TEXT ·columnDots1AVX512(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ columnArgs_a+0(AX), BX
+	MOVQ columnArgs_c+0(AX), CX
+	MOVQ columnArgs_rows+0(AX), DX
+	MOVQ columnArgs_rowStride+0(AX), SI
+	CMPQ DX, $8
+	JLT label2
+label3:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label4
+	VMOVUPS 0(DI), Z8
+	VMOVUPS 0(CX), Z9
+	VFMADD231PS Z8, Z9, Z0
+	VMOVUPS 64(CX), Z9
+	VFMADD231PS Z8, Z9, Z1
+	VMOVUPS 128(CX), Z9
+	VFMADD231PS Z8, Z9, Z2
+	VMOVUPS 192(CX), Z9
+	VFMADD231PS Z8, Z9, Z3
+	VMOVUPS 256(CX), Z9
+	VFMADD231PS Z8, Z9, Z4
+	VMOVUPS 320(CX), Z9
+	VFMADD231PS Z8, Z9, Z5
+	VMOVUPS 384(CX), Z9
+	VFMADD231PS Z8, Z9, Z6
+	VMOVUPS 448(CX), Z9
+	VFMADD231PS Z8, Z9, Z7
+label4:
+	MOVQ BX, DI
+	MOVQ SI, R8
+	MOVQ $3, R9
+	IMULQ R9, R8
+	ADDQ BX, R8
+	MOVQ SI, R9
+	MOVQ $6, R10
+	IMULQ R10, R9
+	ADDQ BX, R9
+	MOVQ columnArgs_b+0(AX), R10
+	MOVQ columnArgs_depthStride+0(AX), R11
+	MOVQ columnArgs_depth+0(AX), R12
+	CMPQ R12, $0
+	JLE label6
+label5:
+	VMOVUPS 0(R10), Z8
+	VBROADCASTSS 0(DI), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm8, zmm9
+	VBROADCASTSS 0(DI)(SI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm8, zmm9
+	VBROADCASTSS 0(DI)(SI*2), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
+	VBROADCASTSS 0(R8), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm8, zmm9
+	VBROADCASTSS 0(R8)(SI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm8, zmm9
+	VBROADCASTSS 0(R8)(SI*2), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
+	VBROADCASTSS 0(R9), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf1 // vdpbf16ps zmm6, zmm8, zmm9
+	VBROADCASTSS 0(R9)(SI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf9 // vdpbf16ps zmm7, zmm8, zmm9
+	ADDQ R11, DI
+	ADDQ R11, R8
+	ADDQ R11, R9
+	ADDQ $64, R10
+	DECQ R12
+	JNE label5
+label6:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	VMOVUPS Z6, 384(CX)
+	VMOVUPS Z7, 448(CX)
+	MOVQ SI, DI
+	SHLQ $3, DI
+	ADDQ DI, BX
+	ADDQ $512, CX
+	SUBQ $8, DX
+	CMPQ DX, $8
+	JGE label3
+label2:
+label1:
+	CMPQ DX, $4
+	JLT label7
+label8:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label9
+	VMOVUPS 0(DI), Z4
+	VMOVUPS 0(CX), Z5
+	VFMADD231PS Z4, Z5, Z0
+	VMOVUPS 64(CX), Z5
+	VFMADD231PS Z4, Z5, Z1
+	VMOVUPS 128(CX), Z5
+	VFMADD231PS Z4, Z5, Z2
+	VMOVUPS 192(CX), Z5
+	VFMADD231PS Z4, Z5, Z3
+label9:
+	MOVQ BX, DI
+	MOVQ SI, R8
+	MOVQ $3, R9
+	IMULQ R9, R8
+	ADDQ BX, R8
+	MOVQ columnArgs_b+0(AX), R9
+	MOVQ columnArgs_depthStride+0(AX), R10
+	MOVQ columnArgs_depth+0(AX), R11
+	CMPQ R11, $0
+	JLE label11
+label10:
+	VMOVUPS 0(R9), Z4
+	VBROADCASTSS 0(DI), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc5 // vdpbf16ps zmm0, zmm4, zmm5
+	VBROADCASTSS 0(DI)(SI*1), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xcd // vdpbf16ps zmm1, zmm4, zmm5
+	VBROADCASTSS 0(DI)(SI*2), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd5 // vdpbf16ps zmm2, zmm4, zmm5
+	VBROADCASTSS 0(R8), Z5
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xdd // vdpbf16ps zmm3, zmm4, zmm5
+	ADDQ R10, DI
+	ADDQ R10, R8
+	ADDQ $64, R9
+	DECQ R11
+	JNE label10
+label11:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	MOVQ SI, DI
+	SHLQ $2, DI
+	ADDQ DI, BX
+	ADDQ $256, CX
+	SUBQ $4, DX
+	CMPQ DX, $4
+	JGE label8
+label7:
+	CMPQ DX, $2
+	JLT label12
+label13:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label14
+	VMOVUPS 0(DI), Z2
+	VMOVUPS 0(CX), Z3
+	VFMADD231PS Z2, Z3, Z0
+	VMOVUPS 64(CX), Z3
+	VFMADD231PS Z2, Z3, Z1
+label14:
+	MOVQ BX, DI
+	MOVQ columnArgs_b+0(AX), R8
+	MOVQ columnArgs_depthStride+0(AX), R9
+	MOVQ columnArgs_depth+0(AX), R10
+	CMPQ R10, $0
+	JLE label16
+label15:
+	VMOVUPS 0(R8), Z2
+	VBROADCASTSS 0(DI), Z3
+	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm2, zmm3
+	VBROADCASTSS 0(DI)(SI*1), Z3
+	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm2, zmm3
+	ADDQ R9, DI
+	ADDQ $64, R8
+	DECQ R10
+	JNE label15
+label16:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	MOVQ SI, DI
+	SHLQ $1, DI
+	ADDQ DI, BX
+	ADDQ $128, CX
+	SUBQ $2, DX
+	CMPQ DX, $2
+	JGE label13
+label12:
+	CMPQ DX, $1
+	JLT label17
+label18:
+	VPXORD Z0, Z0, Z0
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label19
+	VMOVUPS 0(DI), Z1
+	VMOVUPS 0(CX), Z2
+	VFMADD231PS Z1, Z2, Z0
+label19:
+	MOVQ BX, DI
+	MOVQ columnArgs_b+0(AX), R8
+	MOVQ columnArgs_depthStride+0(AX), R9
+	MOVQ columnArgs_depth+0(AX), R10
+	CMPQ R10, $0
+	JLE label21
+label20:
+	VMOVUPS 0(R8), Z1
+	VBROADCASTSS 0(DI), Z2
+	BYTE $0x62; BYTE $0xf2; BYTE $0x76; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm1, zmm2
+	ADDQ R9, DI
+	ADDQ $64, R8
+	DECQ R10
+	JNE label20
+label21:
+	VMOVUPS Z0, 0(CX)
+	MOVQ SI, DI
+	SHLQ $0, DI
+	ADDQ DI, BX
+	ADDQ $64, CX
+	SUBQ $1, DX
+	CMPQ DX, $1
+	JGE label18
+label17:
+	VZEROUPPER
+	RET
+
+// func columnDots2AVX512(args *columnArgs)
+TEXT ·columnDots2AVX512(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ columnArgs_a+0(AX), BX
+	MOVQ columnArgs_c+0(AX), CX
+	MOVQ columnArgs_rows+0(AX), DX
+	MOVQ columnArgs_rowStride+0(AX), SI
+	CMPQ DX, $8
+	JLT label2
+label3:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label4
+	VMOVUPS 0(DI), Z16
+	VMOVUPS 0(CX), Z17
+	VFMADD231PS Z16, Z17, Z0
+	VMOVUPS 128(CX), Z17
+	VFMADD231PS Z16, Z17, Z2
+	VMOVUPS 256(CX), Z17
+	VFMADD231PS Z16, Z17, Z4
+	VMOVUPS 384(CX), Z17
+	VFMADD231PS Z16, Z17, Z6
+	VMOVUPS 512(CX), Z17
+	VFMADD231PS Z16, Z17, Z8
+	VMOVUPS 640(CX), Z17
+	VFMADD231PS Z16, Z17, Z10
+	VMOVUPS 768(CX), Z17
+	VFMADD231PS Z16, Z17, Z12
+	VMOVUPS 896(CX), Z17
+	VFMADD231PS Z16, Z17, Z14
+	VMOVUPS 64(DI), Z16
+	VMOVUPS 64(CX), Z17
+	VFMADD231PS Z16, Z17, Z1
+	VMOVUPS 192(CX), Z17
+	VFMADD231PS Z16, Z17, Z3
+	VMOVUPS 320(CX), Z17
+	VFMADD231PS Z16, Z17, Z5
+	VMOVUPS 448(CX), Z17
+	VFMADD231PS Z16, Z17, Z7
+	VMOVUPS 576(CX), Z17
+	VFMADD231PS Z16, Z17, Z9
+	VMOVUPS 704(CX), Z17
+	VFMADD231PS Z16, Z17, Z11
+	VMOVUPS 832(CX), Z17
+	VFMADD231PS Z16, Z17, Z13
+	VMOVUPS 960(CX), Z17
+	VFMADD231PS Z16, Z17, Z15
+label4:
+	MOVQ BX, DI
+	MOVQ SI, R8
+	MOVQ $3, R9
+	IMULQ R9, R8
+	ADDQ BX, R8
+	MOVQ SI, R9
+	MOVQ $6, R10
+	IMULQ R10, R9
+	ADDQ BX, R9
+	MOVQ columnArgs_b+0(AX), R10
+	MOVQ columnArgs_depthStride+0(AX), R11
+	MOVQ columnArgs_depth+0(AX), R12
+	CMPQ R12, $0
+	JLE label6
+label5:
+	VMOVUPS 0(R10), Z16
+	VMOVUPS 64(R10), Z17
+	VBROADCASTSS 0(DI), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm17, zmm18
+	VBROADCASTSS 0(DI)(SI*1), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm17, zmm18
+	VBROADCASTSS 0(DI)(SI*2), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm17, zmm18
+	VBROADCASTSS 0(R8), Z18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm16, zmm18
+	BYTE $0x62; BYTE $0xb2; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm17, zmm18
+	VBROADCASTSS 0(R8)(SI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm8, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm9, zmm17, zmm18
+	VBROADCASTSS 0(R8)(SI*2), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm10, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm11, zmm17, zmm18
+	VBROADCASTSS 0(R9), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm12, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm13, zmm17, zmm18
+	VBROADCASTSS 0(R9)(SI*1), Z18
+	BYTE $0x62; BYTE $0x32; BYTE $0x7e; BYTE $0x40; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm14, zmm16, zmm18
+	BYTE $0x62; BYTE $0x32; BYTE $0x76; BYTE $0x40; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm15, zmm17, zmm18
+	ADDQ R11, DI
+	ADDQ R11, R8
+	ADDQ R11, R9
+	ADDQ $128, R10
+	DECQ R12
+	JNE label5
+label6:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	VMOVUPS Z6, 384(CX)
+	VMOVUPS Z7, 448(CX)
+	VMOVUPS Z8, 512(CX)
+	VMOVUPS Z9, 576(CX)
+	VMOVUPS Z10, 640(CX)
+	VMOVUPS Z11, 704(CX)
+	VMOVUPS Z12, 768(CX)
+	VMOVUPS Z13, 832(CX)
+	VMOVUPS Z14, 896(CX)
+	VMOVUPS Z15, 960(CX)
+	MOVQ SI, DI
+	SHLQ $3, DI
+	ADDQ DI, BX
+	ADDQ $1024, CX
+	SUBQ $8, DX
+	CMPQ DX, $8
+	JGE label3
+label2:
+label1:
+	CMPQ DX, $4
+	JLT label7
+label8:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label9
+	VMOVUPS 0(DI), Z8
+	VMOVUPS 0(CX), Z9
+	VFMADD231PS Z8, Z9, Z0
+	VMOVUPS 128(CX), Z9
+	VFMADD231PS Z8, Z9, Z2
+	VMOVUPS 256(CX), Z9
+	VFMADD231PS Z8, Z9, Z4
+	VMOVUPS 384(CX), Z9
+	VFMADD231PS Z8, Z9, Z6
+	VMOVUPS 64(DI), Z8
+	VMOVUPS 64(CX), Z9
+	VFMADD231PS Z8, Z9, Z1
+	VMOVUPS 192(CX), Z9
+	VFMADD231PS Z8, Z9, Z3
+	VMOVUPS 320(CX), Z9
+	VFMADD231PS Z8, Z9, Z5
+	VMOVUPS 448(CX), Z9
+	VFMADD231PS Z8, Z9, Z7
+label9:
+	MOVQ BX, DI
+	MOVQ SI, R8
+	MOVQ $3, R9
+	IMULQ R9, R8
+	ADDQ BX, R8
+	MOVQ columnArgs_b+0(AX), R9
+	MOVQ columnArgs_depthStride+0(AX), R10
+	MOVQ columnArgs_depth+0(AX), R11
+	CMPQ R11, $0
+	JLE label11
+label10:
+	VMOVUPS 0(R9), Z8
+	VMOVUPS 64(R9), Z9
+	VBROADCASTSS 0(DI), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xc2 // vdpbf16ps zmm0, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xca // vdpbf16ps zmm1, zmm9, zmm10
+	VBROADCASTSS 0(DI)(SI*1), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd2 // vdpbf16ps zmm2, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xda // vdpbf16ps zmm3, zmm9, zmm10
+	VBROADCASTSS 0(DI)(SI*2), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe2 // vdpbf16ps zmm4, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xea // vdpbf16ps zmm5, zmm9, zmm10
+	VBROADCASTSS 0(R8), Z10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xf2 // vdpbf16ps zmm6, zmm8, zmm10
+	BYTE $0x62; BYTE $0xd2; BYTE $0x36; BYTE $0x48; BYTE $0x52; BYTE $0xfa // vdpbf16ps zmm7, zmm9, zmm10
+	ADDQ R10, DI
+	ADDQ R10, R8
+	ADDQ $128, R9
+	DECQ R11
+	JNE label10
+label11:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	VMOVUPS Z6, 384(CX)
+	VMOVUPS Z7, 448(CX)
+	MOVQ SI, DI
+	SHLQ $2, DI
+	ADDQ DI, BX
+	ADDQ $512, CX
+	SUBQ $4, DX
+	CMPQ DX, $4
+	JGE label8
+label7:
+	CMPQ DX, $2
+	JLT label12
+label13:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label14
+	VMOVUPS 0(DI), Z4
+	VMOVUPS 0(CX), Z5
+	VFMADD231PS Z4, Z5, Z0
+	VMOVUPS 128(CX), Z5
+	VFMADD231PS Z4, Z5, Z2
+	VMOVUPS 64(DI), Z4
+	VMOVUPS 64(CX), Z5
+	VFMADD231PS Z4, Z5, Z1
+	VMOVUPS 192(CX), Z5
+	VFMADD231PS Z4, Z5, Z3
+label14:
+	MOVQ BX, DI
+	MOVQ columnArgs_b+0(AX), R8
+	MOVQ columnArgs_depthStride+0(AX), R9
+	MOVQ columnArgs_depth+0(AX), R10
+	CMPQ R10, $0
+	JLE label16
+label15:
+	VMOVUPS 0(R8), Z4
+	VMOVUPS 64(R8), Z5
+	VBROADCASTSS 0(DI), Z6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm4, zmm6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xce // vdpbf16ps zmm1, zmm5, zmm6
+	VBROADCASTSS 0(DI)(SI*1), Z6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm4, zmm6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xde // vdpbf16ps zmm3, zmm5, zmm6
+	ADDQ R9, DI
+	ADDQ $128, R8
+	DECQ R10
+	JNE label15
+label16:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	MOVQ SI, DI
+	SHLQ $1, DI
+	ADDQ DI, BX
+	ADDQ $256, CX
+	SUBQ $2, DX
+	CMPQ DX, $2
+	JGE label13
+label12:
+	CMPQ DX, $1
+	JLT label17
+label18:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label19
+	VMOVUPS 0(DI), Z2
+	VMOVUPS 0(CX), Z3
+	VFMADD231PS Z2, Z3, Z0
+	VMOVUPS 64(DI), Z2
+	VMOVUPS 64(CX), Z3
+	VFMADD231PS Z2, Z3, Z1
+label19:
+	MOVQ BX, DI
+	MOVQ columnArgs_b+0(AX), R8
+	MOVQ columnArgs_depthStride+0(AX), R9
+	MOVQ columnArgs_depth+0(AX), R10
+	CMPQ R10, $0
+	JLE label21
+label20:
+	VMOVUPS 0(R8), Z2
+	VMOVUPS 64(R8), Z3
+	VBROADCASTSS 0(DI), Z4
+	BYTE $0x62; BYTE $0xf2; BYTE $0x6e; BYTE $0x48; BYTE $0x52; BYTE $0xc4 // vdpbf16ps zmm0, zmm2, zmm4
+	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xcc // vdpbf16ps zmm1, zmm3, zmm4
+	ADDQ R9, DI
+	ADDQ $128, R8
+	DECQ R10
+	JNE label20
+label21:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	MOVQ SI, DI
+	SHLQ $0, DI
+	ADDQ DI, BX
+	ADDQ $128, CX
+	SUBQ $1, DX
+	CMPQ DX, $1
+	JGE label18
+label17:
+	VZEROUPPER
+	RET
+
+// func columnDots3AVX512(args *columnArgs)
+TEXT ·columnDots3AVX512(SB), NOSPLIT, $0-8
+	MOVQ args+0(FP), AX
+	MOVQ columnArgs_a+0(AX), BX
+	MOVQ columnArgs_c+0(AX), CX
+	MOVQ columnArgs_rows+0(AX), DX
+	MOVQ columnArgs_rowStride+0(AX), SI
+	CMPQ DX, $8
+	JLT label2
+label3:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	VPXORD Z12, Z12, Z12
+	VPXORD Z13, Z13, Z13
+	VPXORD Z14, Z14, Z14
+	VPXORD Z15, Z15, Z15
+	VPXORD Z16, Z16, Z16
+	VPXORD Z17, Z17, Z17
+	VPXORD Z18, Z18, Z18
+	VPXORD Z19, Z19, Z19
+	VPXORD Z20, Z20, Z20
+	VPXORD Z21, Z21, Z21
+	VPXORD Z22, Z22, Z22
+	VPXORD Z23, Z23, Z23
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label4
+	VMOVUPS 0(DI), Z24
+	VMOVUPS 0(CX), Z25
+	VFMADD231PS Z24, Z25, Z0
+	VMOVUPS 192(CX), Z25
+	VFMADD231PS Z24, Z25, Z3
+	VMOVUPS 384(CX), Z25
+	VFMADD231PS Z24, Z25, Z6
+	VMOVUPS 576(CX), Z25
+	VFMADD231PS Z24, Z25, Z9
+	VMOVUPS 768(CX), Z25
+	VFMADD231PS Z24, Z25, Z12
+	VMOVUPS 960(CX), Z25
+	VFMADD231PS Z24, Z25, Z15
+	VMOVUPS 1152(CX), Z25
+	VFMADD231PS Z24, Z25, Z18
+	VMOVUPS 1344(CX), Z25
+	VFMADD231PS Z24, Z25, Z21
+	VMOVUPS 64(DI), Z24
+	VMOVUPS 64(CX), Z25
+	VFMADD231PS Z24, Z25, Z1
+	VMOVUPS 256(CX), Z25
+	VFMADD231PS Z24, Z25, Z4
+	VMOVUPS 448(CX), Z25
+	VFMADD231PS Z24, Z25, Z7
+	VMOVUPS 640(CX), Z25
+	VFMADD231PS Z24, Z25, Z10
+	VMOVUPS 832(CX), Z25
+	VFMADD231PS Z24, Z25, Z13
+	VMOVUPS 1024(CX), Z25
+	VFMADD231PS Z24, Z25, Z16
+	VMOVUPS 1216(CX), Z25
+	VFMADD231PS Z24, Z25, Z19
+	VMOVUPS 1408(CX), Z25
+	VFMADD231PS Z24, Z25, Z22
+	VMOVUPS 128(DI), Z24
+	VMOVUPS 128(CX), Z25
+	VFMADD231PS Z24, Z25, Z2
+	VMOVUPS 320(CX), Z25
+	VFMADD231PS Z24, Z25, Z5
+	VMOVUPS 512(CX), Z25
+	VFMADD231PS Z24, Z25, Z8
+	VMOVUPS 704(CX), Z25
+	VFMADD231PS Z24, Z25, Z11
+	VMOVUPS 896(CX), Z25
+	VFMADD231PS Z24, Z25, Z14
+	VMOVUPS 1088(CX), Z25
+	VFMADD231PS Z24, Z25, Z17
+	VMOVUPS 1280(CX), Z25
+	VFMADD231PS Z24, Z25, Z20
+	VMOVUPS 1472(CX), Z25
+	VFMADD231PS Z24, Z25, Z23
+label4:
+	MOVQ BX, DI
+	MOVQ SI, R8
+	MOVQ $3, R9
+	IMULQ R9, R8
+	ADDQ BX, R8
+	MOVQ SI, R9
+	MOVQ $6, R10
+	IMULQ R10, R9
+	ADDQ BX, R9
+	MOVQ columnArgs_b+0(AX), R10
+	MOVQ columnArgs_depthStride+0(AX), R11
+	MOVQ columnArgs_depth+0(AX), R12
+	CMPQ R12, $0
+	JLE label6
+label5:
+	VMOVUPS 0(R10), Z24
+	VMOVUPS 64(R10), Z25
+	VMOVUPS 128(R10), Z26
+	VBROADCASTSS 0(DI), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm0, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm1, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm2, zmm26, zmm27
+	VBROADCASTSS 0(DI)(SI*1), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm3, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm4, zmm25, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm5, zmm26, zmm27
+	VBROADCASTSS 0(DI)(SI*2), Z27
+	BYTE $0x62; BYTE $0x92; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm6, zmm24, zmm27
+	BYTE $0x62; BYTE $0x92; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm7, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm8, zmm26, zmm27
+	VBROADCASTSS 0(R8), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm9, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm10, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm11, zmm26, zmm27
+	VBROADCASTSS 0(R8)(SI*1), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm12, zmm24, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm13, zmm25, zmm27
+	BYTE $0x62; BYTE $0x12; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm14, zmm26, zmm27
+	VBROADCASTSS 0(R8)(SI*2), Z27
+	BYTE $0x62; BYTE $0x12; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm15, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xc3 // vdpbf16ps zmm16, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xcb // vdpbf16ps zmm17, zmm26, zmm27
+	VBROADCASTSS 0(R9), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xd3 // vdpbf16ps zmm18, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xdb // vdpbf16ps zmm19, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xe3 // vdpbf16ps zmm20, zmm26, zmm27
+	VBROADCASTSS 0(R9)(SI*1), Z27
+	BYTE $0x62; BYTE $0x82; BYTE $0x3e; BYTE $0x40; BYTE $0x52; BYTE $0xeb // vdpbf16ps zmm21, zmm24, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x36; BYTE $0x40; BYTE $0x52; BYTE $0xf3 // vdpbf16ps zmm22, zmm25, zmm27
+	BYTE $0x62; BYTE $0x82; BYTE $0x2e; BYTE $0x40; BYTE $0x52; BYTE $0xfb // vdpbf16ps zmm23, zmm26, zmm27
+	ADDQ R11, DI
+	ADDQ R11, R8
+	ADDQ R11, R9
+	ADDQ $192, R10
+	DECQ R12
+	JNE label5
+label6:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	VMOVUPS Z6, 384(CX)
+	VMOVUPS Z7, 448(CX)
+	VMOVUPS Z8, 512(CX)
+	VMOVUPS Z9, 576(CX)
+	VMOVUPS Z10, 640(CX)
+	VMOVUPS Z11, 704(CX)
+	VMOVUPS Z12, 768(CX)
+	VMOVUPS Z13, 832(CX)
+	VMOVUPS Z14, 896(CX)
+	VMOVUPS Z15, 960(CX)
+	VMOVUPS Z16, 1024(CX)
+	VMOVUPS Z17, 1088(CX)
+	VMOVUPS Z18, 1152(CX)
+	VMOVUPS Z19, 1216(CX)
+	VMOVUPS Z20, 1280(CX)
+	VMOVUPS Z21, 1344(CX)
+	VMOVUPS Z22, 1408(CX)
+	VMOVUPS Z23, 1472(CX)
+	MOVQ SI, DI
+	SHLQ $3, DI
+	ADDQ DI, BX
+	ADDQ $1536, CX
+	SUBQ $8, DX
+	CMPQ DX, $8
+	JGE label3
+label2:
+label1:
+	CMPQ DX, $4
+	JLT label7
+label8:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	VPXORD Z6, Z6, Z6
+	VPXORD Z7, Z7, Z7
+	VPXORD Z8, Z8, Z8
+	VPXORD Z9, Z9, Z9
+	VPXORD Z10, Z10, Z10
+	VPXORD Z11, Z11, Z11
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label9
+	VMOVUPS 0(DI), Z12
+	VMOVUPS 0(CX), Z13
+	VFMADD231PS Z12, Z13, Z0
+	VMOVUPS 192(CX), Z13
+	VFMADD231PS Z12, Z13, Z3
+	VMOVUPS 384(CX), Z13
+	VFMADD231PS Z12, Z13, Z6
+	VMOVUPS 576(CX), Z13
+	VFMADD231PS Z12, Z13, Z9
+	VMOVUPS 64(DI), Z12
+	VMOVUPS 64(CX), Z13
+	VFMADD231PS Z12, Z13, Z1
+	VMOVUPS 256(CX), Z13
+	VFMADD231PS Z12, Z13, Z4
+	VMOVUPS 448(CX), Z13
+	VFMADD231PS Z12, Z13, Z7
+	VMOVUPS 640(CX), Z13
+	VFMADD231PS Z12, Z13, Z10
+	VMOVUPS 128(DI), Z12
+	VMOVUPS 128(CX), Z13
+	VFMADD231PS Z12, Z13, Z2
+	VMOVUPS 320(CX), Z13
+	VFMADD231PS Z12, Z13, Z5
+	VMOVUPS 512(CX), Z13
+	VFMADD231PS Z12, Z13, Z8
+	VMOVUPS 704(CX), Z13
+	VFMADD231PS Z12, Z13, Z11
+label9:
+	MOVQ BX, DI
+	MOVQ SI, R8
+	MOVQ $3, R9
+	IMULQ R9, R8
+	ADDQ BX, R8
+	MOVQ columnArgs_b+0(AX), R9
+	MOVQ columnArgs_depthStride+0(AX), R10
+	MOVQ columnArgs_depth+0(AX), R11
+	CMPQ R11, $0
+	JLE label11
+label10:
+	VMOVUPS 0(R9), Z12
+	VMOVUPS 64(R9), Z13
+	VMOVUPS 128(R9), Z14
+	VBROADCASTSS 0(DI), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm0, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm1, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm2, zmm14, zmm15
+	VBROADCASTSS 0(DI)(SI*1), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm3, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xe7 // vdpbf16ps zmm4, zmm13, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xef // vdpbf16ps zmm5, zmm14, zmm15
+	VBROADCASTSS 0(DI)(SI*2), Z15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xf7 // vdpbf16ps zmm6, zmm12, zmm15
+	BYTE $0x62; BYTE $0xd2; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xff // vdpbf16ps zmm7, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xc7 // vdpbf16ps zmm8, zmm14, zmm15
+	VBROADCASTSS 0(R8), Z15
+	BYTE $0x62; BYTE $0x52; BYTE $0x1e; BYTE $0x48; BYTE $0x52; BYTE $0xcf // vdpbf16ps zmm9, zmm12, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x16; BYTE $0x48; BYTE $0x52; BYTE $0xd7 // vdpbf16ps zmm10, zmm13, zmm15
+	BYTE $0x62; BYTE $0x52; BYTE $0x0e; BYTE $0x48; BYTE $0x52; BYTE $0xdf // vdpbf16ps zmm11, zmm14, zmm15
+	ADDQ R10, DI
+	ADDQ R10, R8
+	ADDQ $192, R9
+	DECQ R11
+	JNE label10
+label11:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	VMOVUPS Z6, 384(CX)
+	VMOVUPS Z7, 448(CX)
+	VMOVUPS Z8, 512(CX)
+	VMOVUPS Z9, 576(CX)
+	VMOVUPS Z10, 640(CX)
+	VMOVUPS Z11, 704(CX)
+	MOVQ SI, DI
+	SHLQ $2, DI
+	ADDQ DI, BX
+	ADDQ $768, CX
+	SUBQ $4, DX
+	CMPQ DX, $4
+	JGE label8
+label7:
+	CMPQ DX, $2
+	JLT label12
+label13:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	VPXORD Z3, Z3, Z3
+	VPXORD Z4, Z4, Z4
+	VPXORD Z5, Z5, Z5
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label14
+	VMOVUPS 0(DI), Z6
+	VMOVUPS 0(CX), Z7
+	VFMADD231PS Z6, Z7, Z0
+	VMOVUPS 192(CX), Z7
+	VFMADD231PS Z6, Z7, Z3
+	VMOVUPS 64(DI), Z6
+	VMOVUPS 64(CX), Z7
+	VFMADD231PS Z6, Z7, Z1
+	VMOVUPS 256(CX), Z7
+	VFMADD231PS Z6, Z7, Z4
+	VMOVUPS 128(DI), Z6
+	VMOVUPS 128(CX), Z7
+	VFMADD231PS Z6, Z7, Z2
+	VMOVUPS 320(CX), Z7
+	VFMADD231PS Z6, Z7, Z5
+label14:
+	MOVQ BX, DI
+	MOVQ columnArgs_b+0(AX), R8
+	MOVQ columnArgs_depthStride+0(AX), R9
+	MOVQ columnArgs_depth+0(AX), R10
+	CMPQ R10, $0
+	JLE label16
+label15:
+	VMOVUPS 0(R8), Z6
+	VMOVUPS 64(R8), Z7
+	VMOVUPS 128(R8), Z8
+	VBROADCASTSS 0(DI), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xc1 // vdpbf16ps zmm0, zmm6, zmm9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x46; BYTE $0x48; BYTE $0x52; BYTE $0xc9 // vdpbf16ps zmm1, zmm7, zmm9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xd1 // vdpbf16ps zmm2, zmm8, zmm9
+	VBROADCASTSS 0(DI)(SI*1), Z9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x4e; BYTE $0x48; BYTE $0x52; BYTE $0xd9 // vdpbf16ps zmm3, zmm6, zmm9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x46; BYTE $0x48; BYTE $0x52; BYTE $0xe1 // vdpbf16ps zmm4, zmm7, zmm9
+	BYTE $0x62; BYTE $0xd2; BYTE $0x3e; BYTE $0x48; BYTE $0x52; BYTE $0xe9 // vdpbf16ps zmm5, zmm8, zmm9
+	ADDQ R9, DI
+	ADDQ $192, R8
+	DECQ R10
+	JNE label15
+label16:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	VMOVUPS Z3, 192(CX)
+	VMOVUPS Z4, 256(CX)
+	VMOVUPS Z5, 320(CX)
+	MOVQ SI, DI
+	SHLQ $1, DI
+	ADDQ DI, BX
+	ADDQ $384, CX
+	SUBQ $2, DX
+	CMPQ DX, $2
+	JGE label13
+label12:
+	CMPQ DX, $1
+	JLT label17
+label18:
+	VPXORD Z0, Z0, Z0
+	VPXORD Z1, Z1, Z1
+	VPXORD Z2, Z2, Z2
+	MOVQ columnArgs_keep+0(AX), DI
+	CMPQ DI, $0
+	JEQ label19
+	VMOVUPS 0(DI), Z3
+	VMOVUPS 0(CX), Z4
+	VFMADD231PS Z3, Z4, Z0
+	VMOVUPS 64(DI), Z3
+	VMOVUPS 64(CX), Z4
+	VFMADD231PS Z3, Z4, Z1
+	VMOVUPS 128(DI), Z3
+	VMOVUPS 128(CX), Z4
+	VFMADD231PS Z3, Z4, Z2
+label19:
+	MOVQ BX, DI
+	MOVQ columnArgs_b+0(AX), R8
+	MOVQ columnArgs_depthStride+0(AX), R9
+	MOVQ columnArgs_depth+0(AX), R10
+	CMPQ R10, $0
+	JLE label21
+label20:
+	VMOVUPS 0(R8), Z3
+	VMOVUPS 64(R8), Z4
+	VMOVUPS 128(R8), Z5
+	VBROADCASTSS 0(DI), Z6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x66; BYTE $0x48; BYTE $0x52; BYTE $0xc6 // vdpbf16ps zmm0, zmm3, zmm6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x5e; BYTE $0x48; BYTE $0x52; BYTE $0xce // vdpbf16ps zmm1, zmm4, zmm6
+	BYTE $0x62; BYTE $0xf2; BYTE $0x56; BYTE $0x48; BYTE $0x52; BYTE $0xd6 // vdpbf16ps zmm2, zmm5, zmm6
+	ADDQ R9, DI
+	ADDQ $192, R8
+	DECQ R10
+	JNE label20
+label21:
+	VMOVUPS Z0, 0(CX)
+	VMOVUPS Z1, 64(CX)
+	VMOVUPS Z2, 128(CX)
+	MOVQ SI, DI
+	SHLQ $0, DI
+	ADDQ DI, BX
+	ADDQ $192, CX
+	SUBQ $1, DX
+	CMPQ DX, $1
+	JGE label18
+label17:
 	VZEROUPPER
 	RET
 

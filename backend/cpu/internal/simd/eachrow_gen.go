@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func sumEachRowAVX512(y, x []float32, size int)
+
+//go:noescape
+func sumEachRowAVX2(y, x []float32, size int)
+
+//go:noescape
+func sumEachRowNEON(y, x []float32, size int)
+
 func sumEachRow(y, x []float32, size int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func sumEachRow(y, x []float32, size int) {
 }
 
 //go:noescape
-func sumEachRowAVX512(y, x []float32, size int)
+func maxEachRowAVX512(y, x []float32, size int)
 
 //go:noescape
-func sumEachRowAVX2(y, x []float32, size int)
+func maxEachRowAVX2(y, x []float32, size int)
 
 //go:noescape
-func sumEachRowNEON(y, x []float32, size int)
+func maxEachRowNEON(y, x []float32, size int)
 
 func maxEachRow(y, x []float32, size int) {
 	switch {
@@ -38,13 +47,13 @@ func maxEachRow(y, x []float32, size int) {
 }
 
 //go:noescape
-func maxEachRowAVX512(y, x []float32, size int)
+func minEachRowAVX512(y, x []float32, size int)
 
 //go:noescape
-func maxEachRowAVX2(y, x []float32, size int)
+func minEachRowAVX2(y, x []float32, size int)
 
 //go:noescape
-func maxEachRowNEON(y, x []float32, size int)
+func minEachRowNEON(y, x []float32, size int)
 
 func minEachRow(y, x []float32, size int) {
 	switch {
@@ -60,13 +69,13 @@ func minEachRow(y, x []float32, size int) {
 }
 
 //go:noescape
-func minEachRowAVX512(y, x []float32, size int)
+func peakEachRowAVX512(y, x []float32, size int)
 
 //go:noescape
-func minEachRowAVX2(y, x []float32, size int)
+func peakEachRowAVX2(y, x []float32, size int)
 
 //go:noescape
-func minEachRowNEON(y, x []float32, size int)
+func peakEachRowNEON(y, x []float32, size int)
 
 func peakEachRow(y, x []float32, size int) {
 	switch {
@@ -82,13 +91,13 @@ func peakEachRow(y, x []float32, size int) {
 }
 
 //go:noescape
-func peakEachRowAVX512(y, x []float32, size int)
+func squaresEachRowAVX512(centers, x []float32, size int)
 
 //go:noescape
-func peakEachRowAVX2(y, x []float32, size int)
+func squaresEachRowAVX2(centers, x []float32, size int)
 
 //go:noescape
-func peakEachRowNEON(y, x []float32, size int)
+func squaresEachRowNEON(centers, x []float32, size int)
 
 func squaresEachRow(centers, x []float32, size int) {
 	switch {
@@ -104,13 +113,13 @@ func squaresEachRow(centers, x []float32, size int) {
 }
 
 //go:noescape
-func squaresEachRowAVX512(centers, x []float32, size int)
+func expEachRowAVX512(y, x, peaks []float32, size int)
 
 //go:noescape
-func squaresEachRowAVX2(centers, x []float32, size int)
+func expEachRowAVX2(y, x, peaks []float32, size int)
 
 //go:noescape
-func squaresEachRowNEON(centers, x []float32, size int)
+func expEachRowNEON(y, x, peaks []float32, size int)
 
 func expEachRow(y, x, peaks []float32, size int) {
 	switch {
@@ -126,13 +135,13 @@ func expEachRow(y, x, peaks []float32, size int) {
 }
 
 //go:noescape
-func expEachRowAVX512(y, x, peaks []float32, size int)
+func scaleEachRowAVX512(y, x, factors []float32, size int)
 
 //go:noescape
-func expEachRowAVX2(y, x, peaks []float32, size int)
+func scaleEachRowAVX2(y, x, factors []float32, size int)
 
 //go:noescape
-func expEachRowNEON(y, x, peaks []float32, size int)
+func scaleEachRowNEON(y, x, factors []float32, size int)
 
 func scaleEachRow(y, x, factors []float32, size int) {
 	switch {
@@ -148,13 +157,13 @@ func scaleEachRow(y, x, factors []float32, size int) {
 }
 
 //go:noescape
-func scaleEachRowAVX512(y, x, factors []float32, size int)
+func normalizeEachRowAVX512(y, x, centers, factors, shifts []float32, size int)
 
 //go:noescape
-func scaleEachRowAVX2(y, x, factors []float32, size int)
+func normalizeEachRowAVX2(y, x, centers, factors, shifts []float32, size int)
 
 //go:noescape
-func scaleEachRowNEON(y, x, factors []float32, size int)
+func normalizeEachRowNEON(y, x, centers, factors, shifts []float32, size int)
 
 func normalizeEachRow(y, x, centers, factors, shifts []float32, size int) {
 	switch {
@@ -170,13 +179,13 @@ func normalizeEachRow(y, x, centers, factors, shifts []float32, size int) {
 }
 
 //go:noescape
-func normalizeEachRowAVX512(y, x, centers, factors, shifts []float32, size int)
+func findEachRowAVX512(wanted, x []float32, size int, direction float32)
 
 //go:noescape
-func normalizeEachRowAVX2(y, x, centers, factors, shifts []float32, size int)
+func findEachRowAVX2(wanted, x []float32, size int, direction float32)
 
 //go:noescape
-func normalizeEachRowNEON(y, x, centers, factors, shifts []float32, size int)
+func findEachRowNEON(wanted, x []float32, size int, direction float32)
 
 func findEachRow(wanted, x []float32, size int, direction float32) {
 	switch {
@@ -192,13 +201,13 @@ func findEachRow(wanted, x []float32, size int, direction float32) {
 }
 
 //go:noescape
-func findEachRowAVX512(wanted, x []float32, size int, direction float32)
+func findColumnsAVX512(wanted, x []float32, rows, stride int, direction float32)
 
 //go:noescape
-func findEachRowAVX2(wanted, x []float32, size int, direction float32)
+func findColumnsAVX2(wanted, x []float32, rows, stride int, direction float32)
 
 //go:noescape
-func findEachRowNEON(wanted, x []float32, size int, direction float32)
+func findColumnsNEON(wanted, x []float32, rows, stride int, direction float32)
 
 func findColumns(wanted, x []float32, rows, stride int, direction float32) {
 	switch {
@@ -212,12 +221,3 @@ func findColumns(wanted, x []float32, rows, stride int, direction float32) {
 		findColumnsGo(wanted, x, rows, stride, direction)
 	}
 }
-
-//go:noescape
-func findColumnsAVX512(wanted, x []float32, rows, stride int, direction float32)
-
-//go:noescape
-func findColumnsAVX2(wanted, x []float32, rows, stride int, direction float32)
-
-//go:noescape
-func findColumnsNEON(wanted, x []float32, rows, stride int, direction float32)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func dotRowsAVX512(args *FewVectors)
+
+//go:noescape
+func dotRowsAVX2(args *FewVectors)
+
+//go:noescape
+func dotRowsNEON(args *FewVectors)
+
 func dotRows(args *FewVectors) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func dotRows(args *FewVectors) {
 }
 
 //go:noescape
-func dotRowsAVX512(args *FewVectors)
+func weighRowsAVX512(args *FewVectors)
 
 //go:noescape
-func dotRowsAVX2(args *FewVectors)
+func weighRowsAVX2(args *FewVectors)
 
 //go:noescape
-func dotRowsNEON(args *FewVectors)
+func weighRowsNEON(args *FewVectors)
 
 func weighRows(args *FewVectors) {
 	switch {
@@ -36,12 +45,3 @@ func weighRows(args *FewVectors) {
 		weighRowsGo(args)
 	}
 }
-
-//go:noescape
-func weighRowsAVX512(args *FewVectors)
-
-//go:noescape
-func weighRowsAVX2(args *FewVectors)
-
-//go:noescape
-func weighRowsNEON(args *FewVectors)

@@ -86,8 +86,8 @@ func Gemm[T Float](g *GemmArgs) {
 	size := int(unsafe.Sizeof(T(0)))
 	vectors := (g.Cols*size-1)>>level.log2Bytes() + 1
 	switch {
-	case g.Dots != 0:
-		gemmDots(g, vectors)
+	case g.Dots == DotsGo:
+		gemmDotsGo(g, vectors)
 	case g.PanelStride != 0:
 		gemmAbreast(g)
 	case g.BFormat == Float16:
@@ -95,35 +95,19 @@ func Gemm[T Float](g *GemmArgs) {
 	case g.BFormat == BFloat16:
 		gemmBFloat16(g)
 	case size == 4 && runLean(g, vectors):
-	case size == 4 && vectors == 4:
-		gemmSingle4(g)
-	case size == 4 && vectors == 3:
-		gemmSingle3(g)
-	case size == 4 && vectors == 2:
-		gemmSingle2(g)
+	case g.Dots != 0:
+		gemmDots(g, vectors)
 	case size == 4:
-		gemmSingle1(g)
-	case vectors == 4:
-		gemmDouble4(g)
-	case vectors == 3:
-		gemmDouble3(g)
-	case vectors == 2:
-		gemmDouble2(g)
+		gemmSingle(g, vectors)
 	default:
-		gemmDouble1(g)
+		gemmDouble(g, vectors)
 	}
 }
 
 // Panels of every width have the same twin, which takes one vector.
-func gemmAbreastGo(g *GemmArgs) { gemmGo[float32](g) }
-func gemmSingle1Go(g *GemmArgs) { gemmGo[float32](g) }
-func gemmSingle2Go(g *GemmArgs) { gemmGo[float32](g) }
-func gemmSingle3Go(g *GemmArgs) { gemmGo[float32](g) }
-func gemmSingle4Go(g *GemmArgs) { gemmGo[float32](g) }
-func gemmDouble1Go(g *GemmArgs) { gemmGo[float64](g) }
-func gemmDouble2Go(g *GemmArgs) { gemmGo[float64](g) }
-func gemmDouble3Go(g *GemmArgs) { gemmGo[float64](g) }
-func gemmDouble4Go(g *GemmArgs) { gemmGo[float64](g) }
+func gemmAbreastGo(g *GemmArgs)       { gemmGo[float32](g) }
+func gemmSingleGo(g *GemmArgs, _ int) { gemmGo[float32](g) }
+func gemmDoubleGo(g *GemmArgs, _ int) { gemmGo[float64](g) }
 
 func gemmFloat16Go(g *GemmArgs)  { gemmHalfGo(g) }
 func gemmBFloat16Go(g *GemmArgs) { gemmHalfGo(g) }

@@ -2,19 +2,6 @@
 
 package simd
 
-func gemmSingle1(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmSingle1AVX512(args)
-	case onAMD64 && level >= AVX2:
-		gemmSingle1AVX2(args)
-	case onARM64 && level == NEON:
-		gemmSingle1NEON(args)
-	default:
-		gemmSingle1Go(args)
-	}
-}
-
 //go:noescape
 func gemmSingle1AVX512(args *GemmArgs)
 
@@ -24,16 +11,51 @@ func gemmSingle1AVX2(args *GemmArgs)
 //go:noescape
 func gemmSingle1NEON(args *GemmArgs)
 
-func gemmDouble1(args *GemmArgs) {
+//go:noescape
+func gemmSingle2AVX512(args *GemmArgs)
+
+//go:noescape
+func gemmSingle2AVX2(args *GemmArgs)
+
+//go:noescape
+func gemmSingle2NEON(args *GemmArgs)
+
+//go:noescape
+func gemmSingle3AVX512(args *GemmArgs)
+
+//go:noescape
+func gemmSingle3NEON(args *GemmArgs)
+
+//go:noescape
+func gemmSingle4AVX512(args *GemmArgs)
+
+//go:noescape
+func gemmSingle4NEON(args *GemmArgs)
+
+func gemmSingle(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512:
-		gemmDouble1AVX512(args)
-	case onAMD64 && level >= AVX2:
-		gemmDouble1AVX2(args)
-	case onARM64 && level == NEON:
-		gemmDouble1NEON(args)
+	case number == 1 && onAMD64 && level == AVX512:
+		gemmSingle1AVX512(args)
+	case number == 1 && onAMD64 && level >= AVX2:
+		gemmSingle1AVX2(args)
+	case number == 1 && onARM64 && level == NEON:
+		gemmSingle1NEON(args)
+	case number == 2 && onAMD64 && level == AVX512:
+		gemmSingle2AVX512(args)
+	case number == 2 && onAMD64 && level >= AVX2:
+		gemmSingle2AVX2(args)
+	case number == 2 && onARM64 && level == NEON:
+		gemmSingle2NEON(args)
+	case number == 3 && onAMD64 && level == AVX512:
+		gemmSingle3AVX512(args)
+	case number == 3 && onARM64 && level == NEON:
+		gemmSingle3NEON(args)
+	case number == 4 && onAMD64 && level == AVX512:
+		gemmSingle4AVX512(args)
+	case number == 4 && onARM64 && level == NEON:
+		gemmSingle4NEON(args)
 	default:
-		gemmDouble1Go(args)
+		gemmSingleGo(args, number)
 	}
 }
 
@@ -46,41 +68,6 @@ func gemmDouble1AVX2(args *GemmArgs)
 //go:noescape
 func gemmDouble1NEON(args *GemmArgs)
 
-func gemmSingle2(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmSingle2AVX512(args)
-	case onAMD64 && level >= AVX2:
-		gemmSingle2AVX2(args)
-	case onARM64 && level == NEON:
-		gemmSingle2NEON(args)
-	default:
-		gemmSingle2Go(args)
-	}
-}
-
-//go:noescape
-func gemmSingle2AVX512(args *GemmArgs)
-
-//go:noescape
-func gemmSingle2AVX2(args *GemmArgs)
-
-//go:noescape
-func gemmSingle2NEON(args *GemmArgs)
-
-func gemmDouble2(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmDouble2AVX512(args)
-	case onAMD64 && level >= AVX2:
-		gemmDouble2AVX2(args)
-	case onARM64 && level == NEON:
-		gemmDouble2NEON(args)
-	default:
-		gemmDouble2Go(args)
-	}
-}
-
 //go:noescape
 func gemmDouble2AVX512(args *GemmArgs)
 
@@ -90,73 +77,47 @@ func gemmDouble2AVX2(args *GemmArgs)
 //go:noescape
 func gemmDouble2NEON(args *GemmArgs)
 
-func gemmSingle3(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmSingle3AVX512(args)
-	case onARM64 && level == NEON:
-		gemmSingle3NEON(args)
-	default:
-		gemmSingle3Go(args)
-	}
-}
-
-//go:noescape
-func gemmSingle3AVX512(args *GemmArgs)
-
-//go:noescape
-func gemmSingle3NEON(args *GemmArgs)
-
-func gemmDouble3(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmDouble3AVX512(args)
-	case onARM64 && level == NEON:
-		gemmDouble3NEON(args)
-	default:
-		gemmDouble3Go(args)
-	}
-}
-
 //go:noescape
 func gemmDouble3AVX512(args *GemmArgs)
 
 //go:noescape
 func gemmDouble3NEON(args *GemmArgs)
 
-func gemmSingle4(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmSingle4AVX512(args)
-	case onARM64 && level == NEON:
-		gemmSingle4NEON(args)
-	default:
-		gemmSingle4Go(args)
-	}
-}
-
-//go:noescape
-func gemmSingle4AVX512(args *GemmArgs)
-
-//go:noescape
-func gemmSingle4NEON(args *GemmArgs)
-
-func gemmDouble4(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		gemmDouble4AVX512(args)
-	case onARM64 && level == NEON:
-		gemmDouble4NEON(args)
-	default:
-		gemmDouble4Go(args)
-	}
-}
-
 //go:noescape
 func gemmDouble4AVX512(args *GemmArgs)
 
 //go:noescape
 func gemmDouble4NEON(args *GemmArgs)
+
+func gemmDouble(args *GemmArgs, number int) {
+	switch {
+	case number == 1 && onAMD64 && level == AVX512:
+		gemmDouble1AVX512(args)
+	case number == 1 && onAMD64 && level >= AVX2:
+		gemmDouble1AVX2(args)
+	case number == 1 && onARM64 && level == NEON:
+		gemmDouble1NEON(args)
+	case number == 2 && onAMD64 && level == AVX512:
+		gemmDouble2AVX512(args)
+	case number == 2 && onAMD64 && level >= AVX2:
+		gemmDouble2AVX2(args)
+	case number == 2 && onARM64 && level == NEON:
+		gemmDouble2NEON(args)
+	case number == 3 && onAMD64 && level == AVX512:
+		gemmDouble3AVX512(args)
+	case number == 3 && onARM64 && level == NEON:
+		gemmDouble3NEON(args)
+	case number == 4 && onAMD64 && level == AVX512:
+		gemmDouble4AVX512(args)
+	case number == 4 && onARM64 && level == NEON:
+		gemmDouble4NEON(args)
+	default:
+		gemmDoubleGo(args, number)
+	}
+}
+
+//go:noescape
+func gemmAbreastAVX2(args *GemmArgs)
 
 func gemmAbreast(args *GemmArgs) {
 	switch {
@@ -168,7 +129,13 @@ func gemmAbreast(args *GemmArgs) {
 }
 
 //go:noescape
-func gemmAbreastAVX2(args *GemmArgs)
+func gemmFloat16AVX512(args *GemmArgs)
+
+//go:noescape
+func gemmFloat16AVX2(args *GemmArgs)
+
+//go:noescape
+func gemmFloat16NEON(args *GemmArgs)
 
 func gemmFloat16(args *GemmArgs) {
 	switch {
@@ -184,13 +151,13 @@ func gemmFloat16(args *GemmArgs) {
 }
 
 //go:noescape
-func gemmFloat16AVX512(args *GemmArgs)
+func gemmBFloat16AVX512(args *GemmArgs)
 
 //go:noescape
-func gemmFloat16AVX2(args *GemmArgs)
+func gemmBFloat16AVX2(args *GemmArgs)
 
 //go:noescape
-func gemmFloat16NEON(args *GemmArgs)
+func gemmBFloat16NEON(args *GemmArgs)
 
 func gemmBFloat16(args *GemmArgs) {
 	switch {
@@ -204,12 +171,3 @@ func gemmBFloat16(args *GemmArgs) {
 		gemmBFloat16Go(args)
 	}
 }
-
-//go:noescape
-func gemmBFloat16AVX512(args *GemmArgs)
-
-//go:noescape
-func gemmBFloat16AVX2(args *GemmArgs)
-
-//go:noescape
-func gemmBFloat16NEON(args *GemmArgs)

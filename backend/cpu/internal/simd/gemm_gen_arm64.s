@@ -4898,1135 +4898,6 @@ label326:
 label310:
 	RET
 
-// func gemmDouble1NEON(args *GemmArgs)
-TEXT ·gemmDouble1NEON(SB), NOSPLIT, $112-8
-	MOVD args+0(FP), R0
-	MOVD GemmArgs_Ahead+0(R0), R1
-	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_A+0(R0), R2
-	MOVD R2, 56(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
-	MOVD R2, 72(RSP)
-	MOVD GemmArgs_C+0(R0), R2
-	MOVD R2, 88(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
-	MOVD R2, 104(RSP)
-label1:
-	MOVD 40(RSP), R2
-	CMP $6, R2
-	BLT label2
-	VMOVI $0, V0.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label3
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $0, R3
-	CMP $2, R3
-	BNE label5
-	FMOVQ 0(R2), F0
-	JMP label4
-label5:
-	VMOVI $0, V1.B16
-	MOVD $0(R2), R2
-	VLD1.P 8(R2), V1.D[0]
-	CMP $1, R3
-	BEQ label6
-	VLD1.P 8(R2), V1.D[1]
-label6:
-	VMOV V1.B16, V0.B16
-label4:
-label3:
-	VMOV V0.B16, V1.B16
-	VMOV V0.B16, V2.B16
-	VMOV V0.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V0.B16, V5.B16
-	MOVD GemmArgs_Far+0(R0), R2
-	CMP $0, R2
-	BEQ label7
-	MOVD 88(RSP), R2
-	MOVD $6, R3
-	CMP $0, R3
-	BLE label9
-label8:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label8
-label9:
-	MOVD GemmArgs_Residual+0(R0), R2
-	CMP $0, R2
-	BEQ label10
-	MOVD GemmArgs_C+0(R0), R3
-	CMP R3, R2
-	BEQ label11
-	MOVD 104(RSP), R2
-	MOVD $6, R3
-	CMP $0, R3
-	BLE label13
-label12:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label12
-label13:
-label11:
-label10:
-label7:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label14:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label15
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label17
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
-	CMP $0, R4
-	BEQ label18
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $3, R4
-	ADD R4, R3
-label18:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	ADD R5, R4
-	MOVD R4, R5
-	MOVD GemmArgs_AStride+0(R0), R6
-	ADD R6, R5
-	MOVD R5, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	MOVD R6, R7
-	MOVD GemmArgs_AStride+0(R0), R8
-	ADD R8, R7
-	MOVD R7, R8
-	MOVD GemmArgs_AStride+0(R0), R9
-	ADD R9, R8
-	JMP label16
-label17:
-	MOVD 8(RSP), R9
-	LSL $2, R9
-	MOVD 72(RSP), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R10<<3, R3, R11
-	MOVD $0(R11), R11
-	MOVD R11, R3
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R3
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R4
-	ADD R10<<3, R4, R11
-	MOVD $0(R11), R11
-	MOVD R11, R4
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R4
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R10<<3, R5, R11
-	MOVD $0(R11), R11
-	MOVD R11, R5
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R5, R5
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R5
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R6
-	ADD R10<<3, R6, R11
-	MOVD $0(R11), R11
-	MOVD R11, R6
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R6, R6
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R6
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R7
-	ADD R10<<3, R7, R11
-	MOVD $0(R11), R11
-	MOVD R11, R7
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R7, R7
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R7
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R8
-	ADD R10<<3, R8, R11
-	MOVD $0(R11), R11
-	MOVD R11, R8
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R8, R8
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R8
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-label16:
-	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD GemmArgs_Spacing+0(R0), R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	ADD R10, R3
-	ADD R10, R4
-	ADD R10, R5
-	ADD R10, R6
-	ADD R10, R7
-	ADD R10, R8
-	MOVD GemmArgs_BStride+0(R0), R9
-	MOVD GemmArgs_Spacing+0(R0), R11
-	CMP $8, R11
-	BNE label19
-	CMP $-32, R10
-	BGT label20
-label21:
-	MOVD $0, R11
-label22:
-	ADD R11<<0, R1, R12
-	MOVD $0(R12), R12
-	PRFM 0(R12), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	ADD R12, R11
-	MOVD GemmArgs_AheadSpan+0(R0), R12
-	CMP R12, R11
-	BLT label22
-	MOVD GemmArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R2), F6
-	ADD R9, R2
-	FMOVD 0(R3), F7
-	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
-	FMOVD 0(R4), F7
-	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
-	FMOVD 0(R5), F7
-	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
-	FMOVD 0(R6), F7
-	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
-	FMOVD 0(R7), F7
-	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
-	FMOVD 0(R8), F7
-	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
-	FMOVQ 0(R2), F6
-	ADD R9, R2
-	FMOVD 8(R3), F7
-	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
-	FMOVD 8(R4), F7
-	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
-	FMOVD 8(R5), F7
-	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
-	FMOVD 8(R6), F7
-	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
-	FMOVD 8(R7), F7
-	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
-	FMOVD 8(R8), F7
-	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
-	FMOVQ 0(R2), F6
-	ADD R9, R2
-	FMOVD 16(R3), F7
-	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
-	FMOVD 16(R4), F7
-	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
-	FMOVD 16(R5), F7
-	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
-	FMOVD 16(R6), F7
-	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
-	FMOVD 16(R7), F7
-	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
-	FMOVD 16(R8), F7
-	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
-	FMOVQ 0(R2), F6
-	ADD R9, R2
-	FMOVD 24(R3), F7
-	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
-	FMOVD 24(R4), F7
-	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
-	FMOVD 24(R5), F7
-	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
-	FMOVD 24(R6), F7
-	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
-	FMOVD 24(R7), F7
-	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
-	FMOVD 24(R8), F7
-	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
-	ADD $32, R3
-	ADD $32, R4
-	ADD $32, R5
-	ADD $32, R6
-	ADD $32, R7
-	ADD $32, R8
-	ADD $32, R10
-	CMP $-32, R10
-	BLE label21
-label20:
-label19:
-	CMP $0, R10
-	BGE label23
-label24:
-	FMOVQ 0(R2), F6
-	ADD R9, R2
-	FMOVD 0(R3), F7
-	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
-	FMOVD 0(R4), F7
-	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
-	FMOVD 0(R5), F7
-	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
-	FMOVD 0(R6), F7
-	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
-	FMOVD 0(R7), F7
-	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
-	FMOVD 0(R8), F7
-	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R3
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R4
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R5
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R6
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R7
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R8
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R10
-	CMP $0, R10
-	BLT label24
-label23:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label14
-label15:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $0, R2
-	CMP $2, R2
-	BNE label26
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label27
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label27:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label28
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label28:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F5, 0(R3)
-	JMP label25
-label26:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label29
-	MOVD 88(RSP), R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 8(R4), V6.D[1]
-label30:
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 8(R4), V6.D[1]
-label31:
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 8(R4), V6.D[1]
-label32:
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 8(R4), V6.D[1]
-label33:
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label34
-	VLD1.P 8(R4), V6.D[1]
-label34:
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V6.D[0]
-	CMP $1, R2
-	BEQ label35
-	VLD1.P 8(R3), V6.D[1]
-label35:
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label29:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label36
-	MOVD 104(RSP), R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label37
-	VLD1.P 8(R4), V6.D[1]
-label37:
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label38
-	VLD1.P 8(R4), V6.D[1]
-label38:
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label39
-	VLD1.P 8(R4), V6.D[1]
-label39:
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label40
-	VLD1.P 8(R4), V6.D[1]
-label40:
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label41
-	VLD1.P 8(R4), V6.D[1]
-label41:
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V6.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V6.D[0]
-	CMP $1, R2
-	BEQ label42
-	VLD1.P 8(R3), V6.D[1]
-label42:
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label36:
-	MOVD 88(RSP), R3
-	MOVD $0(R3), R4
-	VST1.P V0.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label43
-	VST1.P V0.D[1], 8(R4)
-label43:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	MOVD $0(R3), R4
-	VST1.P V1.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label44
-	VST1.P V1.D[1], 8(R4)
-label44:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	MOVD $0(R3), R4
-	VST1.P V2.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label45
-	VST1.P V2.D[1], 8(R4)
-label45:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	MOVD $0(R3), R4
-	VST1.P V3.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label46
-	VST1.P V3.D[1], 8(R4)
-label46:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	MOVD $0(R3), R4
-	VST1.P V4.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label47
-	VST1.P V4.D[1], 8(R4)
-label47:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	MOVD $0(R3), R3
-	VST1.P V5.D[0], 8(R3)
-	CMP $1, R2
-	BEQ label48
-	VST1.P V5.D[1], 8(R3)
-label48:
-label25:
-	MOVD 40(RSP), R2
-	ADD $-6, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label2:
-	MOVD 40(RSP), R2
-	CMP $2, R2
-	BLT label49
-	VMOVI $0, V0.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label50
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $0, R3
-	CMP $2, R3
-	BNE label52
-	FMOVQ 0(R2), F0
-	JMP label51
-label52:
-	VMOVI $0, V1.B16
-	MOVD $0(R2), R2
-	VLD1.P 8(R2), V1.D[0]
-	CMP $1, R3
-	BEQ label53
-	VLD1.P 8(R2), V1.D[1]
-label53:
-	VMOV V1.B16, V0.B16
-label51:
-label50:
-	VMOV V0.B16, V1.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label54:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label55
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label57
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
-	CMP $0, R4
-	BEQ label58
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $3, R4
-	ADD R4, R3
-label58:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	ADD R5, R4
-	JMP label56
-label57:
-	MOVD 8(RSP), R5
-	LSL $2, R5
-	MOVD 72(RSP), R6
-	ADD R6, R5
-	MOVW 0(R5), R6
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R6<<3, R3, R7
-	MOVD $0(R7), R7
-	MOVD R7, R3
-	MOVD GemmArgs_Zero+0(R0), R7
-	CMP $0, R6
-	CSEL LT, R7, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R6
-	LSL $3, R6
-	ADD R6, R3
-	MOVD GemmArgs_TableStride+0(R0), R6
-	ADD R6, R5
-	MOVW 0(R5), R6
-	MOVD GemmArgs_A+0(R0), R4
-	ADD R6<<3, R4, R7
-	MOVD $0(R7), R7
-	MOVD R7, R4
-	MOVD GemmArgs_Zero+0(R0), R7
-	CMP $0, R6
-	CSEL LT, R7, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R6
-	LSL $3, R6
-	ADD R6, R4
-	MOVD GemmArgs_TableStride+0(R0), R6
-	ADD R6, R5
-label56:
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD GemmArgs_Spacing+0(R0), R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	ADD R6, R3
-	ADD R6, R4
-	MOVD GemmArgs_BStride+0(R0), R5
-	MOVD GemmArgs_Spacing+0(R0), R7
-	CMP $8, R7
-	BNE label59
-	CMP $-32, R6
-	BGT label60
-label61:
-	MOVD $0, R7
-label62:
-	ADD R7<<0, R1, R8
-	MOVD $0(R8), R8
-	PRFM 0(R8), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	ADD R8, R7
-	MOVD GemmArgs_AheadSpan+0(R0), R8
-	CMP R8, R7
-	BLT label62
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-	FMOVQ 0(R2), F2
-	ADD R5, R2
-	FMOVD 0(R3), F3
-	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
-	FMOVD 0(R4), F3
-	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
-	FMOVQ 0(R2), F2
-	ADD R5, R2
-	FMOVD 8(R3), F3
-	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
-	FMOVD 8(R4), F3
-	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
-	FMOVQ 0(R2), F2
-	ADD R5, R2
-	FMOVD 16(R3), F3
-	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
-	FMOVD 16(R4), F3
-	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
-	FMOVQ 0(R2), F2
-	ADD R5, R2
-	FMOVD 24(R3), F3
-	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
-	FMOVD 24(R4), F3
-	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
-	ADD $32, R3
-	ADD $32, R4
-	ADD $32, R6
-	CMP $-32, R6
-	BLE label61
-label60:
-label59:
-	CMP $0, R6
-	BGE label63
-label64:
-	FMOVQ 0(R2), F2
-	ADD R5, R2
-	FMOVD 0(R3), F3
-	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
-	FMOVD 0(R4), F3
-	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R3
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R4
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R6
-	CMP $0, R6
-	BLT label64
-label63:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label54
-label55:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $0, R2
-	CMP $2, R2
-	BNE label66
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label67
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label67:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label68
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label68:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F1, 0(R3)
-	JMP label65
-label66:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label69
-	MOVD 88(RSP), R3
-	VMOVI $0, V2.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V2.D[0]
-	CMP $1, R2
-	BEQ label70
-	VLD1.P 8(R4), V2.D[1]
-label70:
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V2.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V2.D[0]
-	CMP $1, R2
-	BEQ label71
-	VLD1.P 8(R3), V2.D[1]
-label71:
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label69:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label72
-	MOVD 104(RSP), R3
-	VMOVI $0, V2.B16
-	MOVD $0(R3), R4
-	VLD1.P 8(R4), V2.D[0]
-	CMP $1, R2
-	BEQ label73
-	VLD1.P 8(R4), V2.D[1]
-label73:
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	VMOVI $0, V2.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V2.D[0]
-	CMP $1, R2
-	BEQ label74
-	VLD1.P 8(R3), V2.D[1]
-label74:
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label72:
-	MOVD 88(RSP), R3
-	MOVD $0(R3), R4
-	VST1.P V0.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label75
-	VST1.P V0.D[1], 8(R4)
-label75:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	MOVD $0(R3), R3
-	VST1.P V1.D[0], 8(R3)
-	CMP $1, R2
-	BEQ label76
-	VST1.P V1.D[1], 8(R3)
-label76:
-label65:
-	MOVD 40(RSP), R2
-	ADD $-2, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $1, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $1, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $1, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label49:
-	MOVD 40(RSP), R2
-	CMP $1, R2
-	BLT label77
-	VMOVI $0, V0.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label78
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $0, R3
-	CMP $2, R3
-	BNE label80
-	FMOVQ 0(R2), F0
-	JMP label79
-label80:
-	VMOVI $0, V1.B16
-	MOVD $0(R2), R2
-	VLD1.P 8(R2), V1.D[0]
-	CMP $1, R3
-	BEQ label81
-	VLD1.P 8(R2), V1.D[1]
-label81:
-	VMOV V1.B16, V0.B16
-label79:
-label78:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label82:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label83
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label85
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
-	CMP $0, R4
-	BEQ label86
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $3, R4
-	ADD R4, R3
-label86:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	JMP label84
-label85:
-	MOVD 8(RSP), R4
-	LSL $2, R4
-	MOVD 72(RSP), R5
-	ADD R5, R4
-	MOVW 0(R4), R5
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R5<<3, R3, R6
-	MOVD $0(R6), R6
-	MOVD R6, R3
-	MOVD GemmArgs_Zero+0(R0), R6
-	CMP $0, R5
-	CSEL LT, R6, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R5
-	LSL $3, R5
-	ADD R5, R3
-	MOVD GemmArgs_TableStride+0(R0), R5
-	ADD R5, R4
-label84:
-	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R5
-	MUL R5, R4
-	MOVD $0, R5
-	SUB R4, R5
-	ADD R5, R3
-	MOVD GemmArgs_BStride+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R6
-	CMP $8, R6
-	BNE label87
-	CMP $-32, R5
-	BGT label88
-label89:
-	MOVD $0, R6
-label90:
-	ADD R6<<0, R1, R7
-	MOVD $0(R7), R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	ADD R7, R6
-	MOVD GemmArgs_AheadSpan+0(R0), R7
-	CMP R7, R6
-	BLT label90
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-	FMOVQ 0(R2), F1
-	ADD R4, R2
-	FMOVD 0(R3), F2
-	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
-	FMOVQ 0(R2), F1
-	ADD R4, R2
-	FMOVD 8(R3), F2
-	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
-	FMOVQ 0(R2), F1
-	ADD R4, R2
-	FMOVD 16(R3), F2
-	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
-	FMOVQ 0(R2), F1
-	ADD R4, R2
-	FMOVD 24(R3), F2
-	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
-	ADD $32, R3
-	ADD $32, R5
-	CMP $-32, R5
-	BLE label89
-label88:
-label87:
-	CMP $0, R5
-	BGE label91
-label92:
-	FMOVQ 0(R2), F1
-	ADD R4, R2
-	FMOVD 0(R3), F2
-	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R3
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R5
-	CMP $0, R5
-	BLT label92
-label91:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label82
-label83:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $0, R2
-	CMP $2, R2
-	BNE label94
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label95
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label95:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label96
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F1
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label96:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	JMP label93
-label94:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label97
-	MOVD 88(RSP), R3
-	VMOVI $0, V1.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V1.D[0]
-	CMP $1, R2
-	BEQ label98
-	VLD1.P 8(R3), V1.D[1]
-label98:
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label97:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label99
-	MOVD 104(RSP), R3
-	VMOVI $0, V1.B16
-	MOVD $0(R3), R3
-	VLD1.P 8(R3), V1.D[0]
-	CMP $1, R2
-	BEQ label100
-	VLD1.P 8(R3), V1.D[1]
-label100:
-	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
-label99:
-	MOVD 88(RSP), R3
-	MOVD $0(R3), R3
-	VST1.P V0.D[0], 8(R3)
-	CMP $1, R2
-	BEQ label101
-	VST1.P V0.D[1], 8(R3)
-label101:
-label93:
-	MOVD 40(RSP), R2
-	ADD $-1, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $0, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $0, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $0, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label77:
-	RET
-
 // func gemmSingle2NEON(args *GemmArgs)
 TEXT ·gemmSingle2NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
@@ -11694,1300 +10565,6 @@ label326:
 	MOVD R3, 104(RSP)
 	JMP label1
 label310:
-	RET
-
-// func gemmDouble2NEON(args *GemmArgs)
-TEXT ·gemmDouble2NEON(SB), NOSPLIT, $112-8
-	MOVD args+0(FP), R0
-	MOVD GemmArgs_Ahead+0(R0), R1
-	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_A+0(R0), R2
-	MOVD R2, 56(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
-	MOVD R2, 72(RSP)
-	MOVD GemmArgs_C+0(R0), R2
-	MOVD R2, 88(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
-	MOVD R2, 104(RSP)
-label1:
-	MOVD 40(RSP), R2
-	CMP $6, R2
-	BLT label2
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label3
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $2, R3
-	CMP $2, R3
-	BNE label5
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	JMP label4
-label5:
-	FMOVQ 0(R2), F0
-	VMOVI $0, V2.B16
-	MOVD $16(R2), R2
-	VLD1.P 8(R2), V2.D[0]
-	CMP $1, R3
-	BEQ label6
-	VLD1.P 8(R2), V2.D[1]
-label6:
-	VMOV V2.B16, V1.B16
-label4:
-label3:
-	VMOV V0.B16, V2.B16
-	VMOV V1.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V1.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V1.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V1.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V1.B16, V11.B16
-	MOVD GemmArgs_Far+0(R0), R2
-	CMP $0, R2
-	BEQ label7
-	MOVD 88(RSP), R2
-	MOVD $6, R3
-	CMP $0, R3
-	BLE label9
-label8:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label8
-label9:
-	MOVD GemmArgs_Residual+0(R0), R2
-	CMP $0, R2
-	BEQ label10
-	MOVD GemmArgs_C+0(R0), R3
-	CMP R3, R2
-	BEQ label11
-	MOVD 104(RSP), R2
-	MOVD $6, R3
-	CMP $0, R3
-	BLE label13
-label12:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label12
-label13:
-label11:
-label10:
-label7:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label14:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label15
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label17
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
-	CMP $0, R4
-	BEQ label18
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $3, R4
-	ADD R4, R3
-label18:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	ADD R5, R4
-	MOVD R4, R5
-	MOVD GemmArgs_AStride+0(R0), R6
-	ADD R6, R5
-	MOVD R5, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	MOVD R6, R7
-	MOVD GemmArgs_AStride+0(R0), R8
-	ADD R8, R7
-	MOVD R7, R8
-	MOVD GemmArgs_AStride+0(R0), R9
-	ADD R9, R8
-	JMP label16
-label17:
-	MOVD 8(RSP), R9
-	LSL $2, R9
-	MOVD 72(RSP), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R10<<3, R3, R11
-	MOVD $0(R11), R11
-	MOVD R11, R3
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R3
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R4
-	ADD R10<<3, R4, R11
-	MOVD $0(R11), R11
-	MOVD R11, R4
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R4
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R10<<3, R5, R11
-	MOVD $0(R11), R11
-	MOVD R11, R5
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R5, R5
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R5
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R6
-	ADD R10<<3, R6, R11
-	MOVD $0(R11), R11
-	MOVD R11, R6
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R6, R6
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R6
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R7
-	ADD R10<<3, R7, R11
-	MOVD $0(R11), R11
-	MOVD R11, R7
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R7, R7
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R7
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R8
-	ADD R10<<3, R8, R11
-	MOVD $0(R11), R11
-	MOVD R11, R8
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R8, R8
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R8
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-label16:
-	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD GemmArgs_Spacing+0(R0), R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	ADD R10, R3
-	ADD R10, R4
-	ADD R10, R5
-	ADD R10, R6
-	ADD R10, R7
-	ADD R10, R8
-	MOVD GemmArgs_BStride+0(R0), R9
-	MOVD GemmArgs_Spacing+0(R0), R11
-	CMP $8, R11
-	BNE label19
-	CMP $-32, R10
-	BGT label20
-label21:
-	MOVD $0, R11
-label22:
-	ADD R11<<0, R1, R12
-	MOVD $0(R12), R12
-	PRFM 0(R12), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	ADD R12, R11
-	MOVD GemmArgs_AheadSpan+0(R0), R12
-	CMP R12, R11
-	BLT label22
-	MOVD GemmArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	ADD R9, R2
-	FMOVD 0(R3), F14
-	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
-	FMOVD 0(R4), F14
-	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
-	FMOVD 0(R5), F14
-	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
-	FMOVD 0(R6), F14
-	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
-	FMOVD 0(R7), F14
-	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
-	FMOVD 0(R8), F14
-	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	ADD R9, R2
-	FMOVD 8(R3), F14
-	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
-	FMOVD 8(R4), F14
-	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
-	FMOVD 8(R5), F14
-	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
-	FMOVD 8(R6), F14
-	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
-	FMOVD 8(R7), F14
-	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
-	FMOVD 8(R8), F14
-	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	ADD R9, R2
-	FMOVD 16(R3), F14
-	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
-	FMOVD 16(R4), F14
-	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
-	FMOVD 16(R5), F14
-	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
-	FMOVD 16(R6), F14
-	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
-	FMOVD 16(R7), F14
-	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
-	FMOVD 16(R8), F14
-	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	ADD R9, R2
-	FMOVD 24(R3), F14
-	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
-	FMOVD 24(R4), F14
-	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
-	FMOVD 24(R5), F14
-	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
-	FMOVD 24(R6), F14
-	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
-	FMOVD 24(R7), F14
-	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
-	FMOVD 24(R8), F14
-	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
-	ADD $32, R3
-	ADD $32, R4
-	ADD $32, R5
-	ADD $32, R6
-	ADD $32, R7
-	ADD $32, R8
-	ADD $32, R10
-	CMP $-32, R10
-	BLE label21
-label20:
-label19:
-	CMP $0, R10
-	BGE label23
-label24:
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	ADD R9, R2
-	FMOVD 0(R3), F14
-	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
-	FMOVD 0(R4), F14
-	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
-	FMOVD 0(R5), F14
-	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
-	FMOVD 0(R6), F14
-	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
-	FMOVD 0(R7), F14
-	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
-	FMOVD 0(R8), F14
-	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
-	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R3
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R4
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R5
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R6
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R7
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R8
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R10
-	CMP $0, R10
-	BLT label24
-label23:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label14
-label15:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $2, R2
-	CMP $2, R2
-	BNE label26
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label27
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label27:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label28
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
-	FMOVQ 16(R3), F12
-	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label28:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F7, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F10, 0(R3)
-	FMOVQ F11, 16(R3)
-	JMP label25
-label26:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label29
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 8(R4), V12.D[1]
-label30:
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 8(R4), V12.D[1]
-label31:
-	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 8(R4), V12.D[1]
-label32:
-	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 8(R4), V12.D[1]
-label33:
-	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label34
-	VLD1.P 8(R4), V12.D[1]
-label34:
-	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R3
-	VLD1.P 8(R3), V12.D[0]
-	CMP $1, R2
-	BEQ label35
-	VLD1.P 8(R3), V12.D[1]
-label35:
-	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label29:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label36
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label37
-	VLD1.P 8(R4), V12.D[1]
-label37:
-	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label38
-	VLD1.P 8(R4), V12.D[1]
-label38:
-	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label39
-	VLD1.P 8(R4), V12.D[1]
-label39:
-	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label40
-	VLD1.P 8(R4), V12.D[1]
-label40:
-	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V12.D[0]
-	CMP $1, R2
-	BEQ label41
-	VLD1.P 8(R4), V12.D[1]
-label41:
-	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
-	VMOVI $0, V12.B16
-	MOVD $16(R3), R3
-	VLD1.P 8(R3), V12.D[0]
-	CMP $1, R2
-	BEQ label42
-	VLD1.P 8(R3), V12.D[1]
-label42:
-	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
-label36:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V1.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label43
-	VST1.P V1.D[1], 8(R4)
-label43:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V3.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label44
-	VST1.P V3.D[1], 8(R4)
-label44:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V5.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label45
-	VST1.P V5.D[1], 8(R4)
-label45:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V7.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label46
-	VST1.P V7.D[1], 8(R4)
-label46:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V9.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label47
-	VST1.P V9.D[1], 8(R4)
-label47:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F10, 0(R3)
-	MOVD $16(R3), R3
-	VST1.P V11.D[0], 8(R3)
-	CMP $1, R2
-	BEQ label48
-	VST1.P V11.D[1], 8(R3)
-label48:
-label25:
-	MOVD 40(RSP), R2
-	ADD $-6, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label2:
-	MOVD 40(RSP), R2
-	CMP $2, R2
-	BLT label49
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label50
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $2, R3
-	CMP $2, R3
-	BNE label52
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	JMP label51
-label52:
-	FMOVQ 0(R2), F0
-	VMOVI $0, V2.B16
-	MOVD $16(R2), R2
-	VLD1.P 8(R2), V2.D[0]
-	CMP $1, R3
-	BEQ label53
-	VLD1.P 8(R2), V2.D[1]
-label53:
-	VMOV V2.B16, V1.B16
-label51:
-label50:
-	VMOV V0.B16, V2.B16
-	VMOV V1.B16, V3.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label54:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label55
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label57
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
-	CMP $0, R4
-	BEQ label58
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $3, R4
-	ADD R4, R3
-label58:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	ADD R5, R4
-	JMP label56
-label57:
-	MOVD 8(RSP), R5
-	LSL $2, R5
-	MOVD 72(RSP), R6
-	ADD R6, R5
-	MOVW 0(R5), R6
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R6<<3, R3, R7
-	MOVD $0(R7), R7
-	MOVD R7, R3
-	MOVD GemmArgs_Zero+0(R0), R7
-	CMP $0, R6
-	CSEL LT, R7, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R6
-	LSL $3, R6
-	ADD R6, R3
-	MOVD GemmArgs_TableStride+0(R0), R6
-	ADD R6, R5
-	MOVW 0(R5), R6
-	MOVD GemmArgs_A+0(R0), R4
-	ADD R6<<3, R4, R7
-	MOVD $0(R7), R7
-	MOVD R7, R4
-	MOVD GemmArgs_Zero+0(R0), R7
-	CMP $0, R6
-	CSEL LT, R7, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R6
-	LSL $3, R6
-	ADD R6, R4
-	MOVD GemmArgs_TableStride+0(R0), R6
-	ADD R6, R5
-label56:
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD GemmArgs_Spacing+0(R0), R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	ADD R6, R3
-	ADD R6, R4
-	MOVD GemmArgs_BStride+0(R0), R5
-	MOVD GemmArgs_Spacing+0(R0), R7
-	CMP $8, R7
-	BNE label59
-	CMP $-32, R6
-	BGT label60
-label61:
-	MOVD $0, R7
-label62:
-	ADD R7<<0, R1, R8
-	MOVD $0(R8), R8
-	PRFM 0(R8), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	ADD R8, R7
-	MOVD GemmArgs_AheadSpan+0(R0), R8
-	CMP R8, R7
-	BLT label62
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	ADD R5, R2
-	FMOVD 0(R3), F6
-	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
-	FMOVD 0(R4), F6
-	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	ADD R5, R2
-	FMOVD 8(R3), F6
-	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
-	FMOVD 8(R4), F6
-	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	ADD R5, R2
-	FMOVD 16(R3), F6
-	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
-	FMOVD 16(R4), F6
-	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	ADD R5, R2
-	FMOVD 24(R3), F6
-	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
-	FMOVD 24(R4), F6
-	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
-	ADD $32, R3
-	ADD $32, R4
-	ADD $32, R6
-	CMP $-32, R6
-	BLE label61
-label60:
-label59:
-	CMP $0, R6
-	BGE label63
-label64:
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	ADD R5, R2
-	FMOVD 0(R3), F6
-	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
-	FMOVD 0(R4), F6
-	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R3
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R4
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R6
-	CMP $0, R6
-	BLT label64
-label63:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label54
-label55:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $2, R2
-	CMP $2, R2
-	BNE label66
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label67
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R3), F4
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	FMOVQ 16(R3), F4
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label67:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label68
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	FMOVQ 16(R3), F4
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	FMOVQ 16(R3), F4
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label68:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 16(R3)
-	JMP label65
-label66:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label69
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V4.D[0]
-	CMP $1, R2
-	BEQ label70
-	VLD1.P 8(R4), V4.D[1]
-label70:
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R3
-	VLD1.P 8(R3), V4.D[0]
-	CMP $1, R2
-	BEQ label71
-	VLD1.P 8(R3), V4.D[1]
-label71:
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label69:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label72
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R4
-	VLD1.P 8(R4), V4.D[0]
-	CMP $1, R2
-	BEQ label73
-	VLD1.P 8(R4), V4.D[1]
-label73:
-	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R3
-	VLD1.P 8(R3), V4.D[0]
-	CMP $1, R2
-	BEQ label74
-	VLD1.P 8(R3), V4.D[1]
-label74:
-	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
-label72:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V1.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label75
-	VST1.P V1.D[1], 8(R4)
-label75:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	MOVD $16(R3), R3
-	VST1.P V3.D[0], 8(R3)
-	CMP $1, R2
-	BEQ label76
-	VST1.P V3.D[1], 8(R3)
-label76:
-label65:
-	MOVD 40(RSP), R2
-	ADD $-2, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $1, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $1, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $1, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label49:
-	MOVD 40(RSP), R2
-	CMP $1, R2
-	BLT label77
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label78
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $2, R3
-	CMP $2, R3
-	BNE label80
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	JMP label79
-label80:
-	FMOVQ 0(R2), F0
-	VMOVI $0, V2.B16
-	MOVD $16(R2), R2
-	VLD1.P 8(R2), V2.D[0]
-	CMP $1, R3
-	BEQ label81
-	VLD1.P 8(R2), V2.D[1]
-label81:
-	VMOV V2.B16, V1.B16
-label79:
-label78:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label82:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label83
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label85
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
-	CMP $0, R4
-	BEQ label86
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $3, R4
-	ADD R4, R3
-label86:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	JMP label84
-label85:
-	MOVD 8(RSP), R4
-	LSL $2, R4
-	MOVD 72(RSP), R5
-	ADD R5, R4
-	MOVW 0(R4), R5
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R5<<3, R3, R6
-	MOVD $0(R6), R6
-	MOVD R6, R3
-	MOVD GemmArgs_Zero+0(R0), R6
-	CMP $0, R5
-	CSEL LT, R6, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R5
-	LSL $3, R5
-	ADD R5, R3
-	MOVD GemmArgs_TableStride+0(R0), R5
-	ADD R5, R4
-label84:
-	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R5
-	MUL R5, R4
-	MOVD $0, R5
-	SUB R4, R5
-	ADD R5, R3
-	MOVD GemmArgs_BStride+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R6
-	CMP $8, R6
-	BNE label87
-	CMP $-32, R5
-	BGT label88
-label89:
-	MOVD $0, R6
-label90:
-	ADD R6<<0, R1, R7
-	MOVD $0(R7), R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	ADD R7, R6
-	MOVD GemmArgs_AheadSpan+0(R0), R7
-	CMP R7, R6
-	BLT label90
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-	FMOVQ 0(R2), F2
-	FMOVQ 16(R2), F3
-	ADD R4, R2
-	FMOVD 0(R3), F4
-	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
-	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	FMOVQ 0(R2), F2
-	FMOVQ 16(R2), F3
-	ADD R4, R2
-	FMOVD 8(R3), F4
-	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
-	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	FMOVQ 0(R2), F2
-	FMOVQ 16(R2), F3
-	ADD R4, R2
-	FMOVD 16(R3), F4
-	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
-	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	FMOVQ 0(R2), F2
-	FMOVQ 16(R2), F3
-	ADD R4, R2
-	FMOVD 24(R3), F4
-	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
-	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	ADD $32, R3
-	ADD $32, R5
-	CMP $-32, R5
-	BLE label89
-label88:
-label87:
-	CMP $0, R5
-	BGE label91
-label92:
-	FMOVQ 0(R2), F2
-	FMOVQ 16(R2), F3
-	ADD R4, R2
-	FMOVD 0(R3), F4
-	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
-	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R3
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R5
-	CMP $0, R5
-	BLT label92
-label91:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label82
-label83:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $2, R2
-	CMP $2, R2
-	BNE label94
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label95
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	FMOVQ 16(R3), F2
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label95:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label96
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	FMOVQ 16(R3), F2
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label96:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	JMP label93
-label94:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label97
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	VMOVI $0, V2.B16
-	MOVD $16(R3), R3
-	VLD1.P 8(R3), V2.D[0]
-	CMP $1, R2
-	BEQ label98
-	VLD1.P 8(R3), V2.D[1]
-label98:
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label97:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label99
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
-	VMOVI $0, V2.B16
-	MOVD $16(R3), R3
-	VLD1.P 8(R3), V2.D[0]
-	CMP $1, R2
-	BEQ label100
-	VLD1.P 8(R3), V2.D[1]
-label100:
-	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
-label99:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	MOVD $16(R3), R3
-	VST1.P V1.D[0], 8(R3)
-	CMP $1, R2
-	BEQ label101
-	VST1.P V1.D[1], 8(R3)
-label101:
-label93:
-	MOVD 40(RSP), R2
-	ADD $-1, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $0, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $0, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $0, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label77:
 	RET
 
 // func gemmSingle3NEON(args *GemmArgs)
@@ -19435,1465 +17012,6 @@ label326:
 label310:
 	RET
 
-// func gemmDouble3NEON(args *GemmArgs)
-TEXT ·gemmDouble3NEON(SB), NOSPLIT, $112-8
-	MOVD args+0(FP), R0
-	MOVD GemmArgs_Ahead+0(R0), R1
-	MOVD GemmArgs_Rows+0(R0), R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_A+0(R0), R2
-	MOVD R2, 56(RSP)
-	MOVD GemmArgs_Table+0(R0), R2
-	MOVD R2, 72(RSP)
-	MOVD GemmArgs_C+0(R0), R2
-	MOVD R2, 88(RSP)
-	MOVD GemmArgs_Residual+0(R0), R2
-	MOVD R2, 104(RSP)
-label1:
-	MOVD 40(RSP), R2
-	CMP $6, R2
-	BLT label2
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label3
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $4, R3
-	CMP $2, R3
-	BNE label5
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	JMP label4
-label5:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	VMOVI $0, V3.B16
-	MOVD $32(R2), R2
-	VLD1.P 8(R2), V3.D[0]
-	CMP $1, R3
-	BEQ label6
-	VLD1.P 8(R2), V3.D[1]
-label6:
-	VMOV V3.B16, V2.B16
-label4:
-label3:
-	VMOV V0.B16, V3.B16
-	VMOV V1.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V1.B16, V7.B16
-	VMOV V2.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V1.B16, V10.B16
-	VMOV V2.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V1.B16, V13.B16
-	VMOV V2.B16, V14.B16
-	VMOV V0.B16, V15.B16
-	VMOV V1.B16, V16.B16
-	VMOV V2.B16, V17.B16
-	MOVD GemmArgs_Far+0(R0), R2
-	CMP $0, R2
-	BEQ label7
-	MOVD 88(RSP), R2
-	MOVD $6, R3
-	CMP $0, R3
-	BLE label9
-label8:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label8
-label9:
-	MOVD GemmArgs_Residual+0(R0), R2
-	CMP $0, R2
-	BEQ label10
-	MOVD GemmArgs_C+0(R0), R3
-	CMP R3, R2
-	BEQ label11
-	MOVD 104(RSP), R2
-	MOVD $6, R3
-	CMP $0, R3
-	BLE label13
-label12:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label12
-label13:
-label11:
-label10:
-label7:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label14:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label15
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label17
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
-	CMP $0, R4
-	BEQ label18
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $3, R4
-	ADD R4, R3
-label18:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	ADD R5, R4
-	MOVD R4, R5
-	MOVD GemmArgs_AStride+0(R0), R6
-	ADD R6, R5
-	MOVD R5, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	MOVD R6, R7
-	MOVD GemmArgs_AStride+0(R0), R8
-	ADD R8, R7
-	MOVD R7, R8
-	MOVD GemmArgs_AStride+0(R0), R9
-	ADD R9, R8
-	JMP label16
-label17:
-	MOVD 8(RSP), R9
-	LSL $2, R9
-	MOVD 72(RSP), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R10<<3, R3, R11
-	MOVD $0(R11), R11
-	MOVD R11, R3
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R3
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R4
-	ADD R10<<3, R4, R11
-	MOVD $0(R11), R11
-	MOVD R11, R4
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R4
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R10<<3, R5, R11
-	MOVD $0(R11), R11
-	MOVD R11, R5
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R5, R5
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R5
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R6
-	ADD R10<<3, R6, R11
-	MOVD $0(R11), R11
-	MOVD R11, R6
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R6, R6
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R6
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R7
-	ADD R10<<3, R7, R11
-	MOVD $0(R11), R11
-	MOVD R11, R7
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R7, R7
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R7
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-	MOVW 0(R9), R10
-	MOVD GemmArgs_A+0(R0), R8
-	ADD R10<<3, R8, R11
-	MOVD $0(R11), R11
-	MOVD R11, R8
-	MOVD GemmArgs_Zero+0(R0), R11
-	CMP $0, R10
-	CSEL LT, R11, R8, R8
-	MOVD GemmArgs_Depth+0(R0), R10
-	LSL $3, R10
-	ADD R10, R8
-	MOVD GemmArgs_TableStride+0(R0), R10
-	ADD R10, R9
-label16:
-	MOVD GemmArgs_Depth+0(R0), R9
-	MOVD GemmArgs_Spacing+0(R0), R10
-	MUL R10, R9
-	MOVD $0, R10
-	SUB R9, R10
-	ADD R10, R3
-	ADD R10, R4
-	ADD R10, R5
-	ADD R10, R6
-	ADD R10, R7
-	ADD R10, R8
-	MOVD GemmArgs_BStride+0(R0), R9
-	MOVD GemmArgs_Spacing+0(R0), R11
-	CMP $8, R11
-	BNE label19
-	CMP $-32, R10
-	BGT label20
-label21:
-	MOVD $0, R11
-label22:
-	ADD R11<<0, R1, R12
-	MOVD $0(R12), R12
-	PRFM 0(R12), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R12
-	ADD R12, R11
-	MOVD GemmArgs_AheadSpan+0(R0), R12
-	CMP R12, R11
-	BLT label22
-	MOVD GemmArgs_AheadStep+0(R0), R11
-	ADD R11, R1
-	FMOVQ 0(R2), F18
-	FMOVQ 16(R2), F19
-	FMOVQ 32(R2), F20
-	ADD R9, R2
-	FMOVD 0(R3), F21
-	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
-	FMOVD 0(R4), F21
-	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
-	FMOVD 0(R5), F21
-	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
-	FMOVD 0(R6), F21
-	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
-	FMOVD 0(R7), F21
-	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
-	FMOVD 0(R8), F21
-	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
-	FMOVQ 0(R2), F18
-	FMOVQ 16(R2), F19
-	FMOVQ 32(R2), F20
-	ADD R9, R2
-	FMOVD 8(R3), F21
-	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
-	FMOVD 8(R4), F21
-	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
-	FMOVD 8(R5), F21
-	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
-	FMOVD 8(R6), F21
-	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
-	FMOVD 8(R7), F21
-	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
-	FMOVD 8(R8), F21
-	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
-	FMOVQ 0(R2), F18
-	FMOVQ 16(R2), F19
-	FMOVQ 32(R2), F20
-	ADD R9, R2
-	FMOVD 16(R3), F21
-	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
-	FMOVD 16(R4), F21
-	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
-	FMOVD 16(R5), F21
-	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
-	FMOVD 16(R6), F21
-	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
-	FMOVD 16(R7), F21
-	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
-	FMOVD 16(R8), F21
-	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
-	FMOVQ 0(R2), F18
-	FMOVQ 16(R2), F19
-	FMOVQ 32(R2), F20
-	ADD R9, R2
-	FMOVD 24(R3), F21
-	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
-	FMOVD 24(R4), F21
-	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
-	FMOVD 24(R5), F21
-	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
-	FMOVD 24(R6), F21
-	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
-	FMOVD 24(R7), F21
-	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
-	FMOVD 24(R8), F21
-	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
-	ADD $32, R3
-	ADD $32, R4
-	ADD $32, R5
-	ADD $32, R6
-	ADD $32, R7
-	ADD $32, R8
-	ADD $32, R10
-	CMP $-32, R10
-	BLE label21
-label20:
-label19:
-	CMP $0, R10
-	BGE label23
-label24:
-	FMOVQ 0(R2), F18
-	FMOVQ 16(R2), F19
-	FMOVQ 32(R2), F20
-	ADD R9, R2
-	FMOVD 0(R3), F21
-	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
-	FMOVD 0(R4), F21
-	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
-	FMOVD 0(R5), F21
-	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
-	FMOVD 0(R6), F21
-	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
-	FMOVD 0(R7), F21
-	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
-	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
-	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
-	FMOVD 0(R8), F21
-	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
-	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
-	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R3
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R4
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R5
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R6
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R7
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R8
-	MOVD GemmArgs_Spacing+0(R0), R11
-	ADD R11, R10
-	CMP $0, R10
-	BLT label24
-label23:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label14
-label15:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $4, R2
-	CMP $2, R2
-	BNE label26
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label27
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label27:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label28
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
-	FMOVQ 32(R3), F18
-	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label28:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F5, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F8, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F11, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F15, 0(R3)
-	FMOVQ F16, 16(R3)
-	FMOVQ F17, 32(R3)
-	JMP label25
-label26:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label29
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 8(R4), V18.D[1]
-label30:
-	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 8(R4), V18.D[1]
-label31:
-	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 8(R4), V18.D[1]
-label32:
-	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 8(R4), V18.D[1]
-label33:
-	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label34
-	VLD1.P 8(R4), V18.D[1]
-label34:
-	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R3
-	VLD1.P 8(R3), V18.D[0]
-	CMP $1, R2
-	BEQ label35
-	VLD1.P 8(R3), V18.D[1]
-label35:
-	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label29:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label36
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label37
-	VLD1.P 8(R4), V18.D[1]
-label37:
-	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label38
-	VLD1.P 8(R4), V18.D[1]
-label38:
-	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label39
-	VLD1.P 8(R4), V18.D[1]
-label39:
-	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label40
-	VLD1.P 8(R4), V18.D[1]
-label40:
-	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V18.D[0]
-	CMP $1, R2
-	BEQ label41
-	VLD1.P 8(R4), V18.D[1]
-label41:
-	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F18
-	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
-	FMOVQ 16(R3), F18
-	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
-	VMOVI $0, V18.B16
-	MOVD $32(R3), R3
-	VLD1.P 8(R3), V18.D[0]
-	CMP $1, R2
-	BEQ label42
-	VLD1.P 8(R3), V18.D[1]
-label42:
-	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
-label36:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V2.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label43
-	VST1.P V2.D[1], 8(R4)
-label43:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V5.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label44
-	VST1.P V5.D[1], 8(R4)
-label44:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F7, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V8.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label45
-	VST1.P V8.D[1], 8(R4)
-label45:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	FMOVQ F10, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V11.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label46
-	VST1.P V11.D[1], 8(R4)
-label46:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V14.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label47
-	VST1.P V14.D[1], 8(R4)
-label47:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F15, 0(R3)
-	FMOVQ F16, 16(R3)
-	MOVD $32(R3), R3
-	VST1.P V17.D[0], 8(R3)
-	CMP $1, R2
-	BEQ label48
-	VST1.P V17.D[1], 8(R3)
-label48:
-label25:
-	MOVD 40(RSP), R2
-	ADD $-6, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	MOVD $6, R3
-	MUL R3, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label2:
-	MOVD 40(RSP), R2
-	CMP $2, R2
-	BLT label49
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label50
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $4, R3
-	CMP $2, R3
-	BNE label52
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	JMP label51
-label52:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	VMOVI $0, V3.B16
-	MOVD $32(R2), R2
-	VLD1.P 8(R2), V3.D[0]
-	CMP $1, R3
-	BEQ label53
-	VLD1.P 8(R2), V3.D[1]
-label53:
-	VMOV V3.B16, V2.B16
-label51:
-label50:
-	VMOV V0.B16, V3.B16
-	VMOV V1.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label54:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label55
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label57
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
-	CMP $0, R4
-	BEQ label58
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $3, R4
-	ADD R4, R3
-label58:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	MOVD R3, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	ADD R5, R4
-	JMP label56
-label57:
-	MOVD 8(RSP), R5
-	LSL $2, R5
-	MOVD 72(RSP), R6
-	ADD R6, R5
-	MOVW 0(R5), R6
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R6<<3, R3, R7
-	MOVD $0(R7), R7
-	MOVD R7, R3
-	MOVD GemmArgs_Zero+0(R0), R7
-	CMP $0, R6
-	CSEL LT, R7, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R6
-	LSL $3, R6
-	ADD R6, R3
-	MOVD GemmArgs_TableStride+0(R0), R6
-	ADD R6, R5
-	MOVW 0(R5), R6
-	MOVD GemmArgs_A+0(R0), R4
-	ADD R6<<3, R4, R7
-	MOVD $0(R7), R7
-	MOVD R7, R4
-	MOVD GemmArgs_Zero+0(R0), R7
-	CMP $0, R6
-	CSEL LT, R7, R4, R4
-	MOVD GemmArgs_Depth+0(R0), R6
-	LSL $3, R6
-	ADD R6, R4
-	MOVD GemmArgs_TableStride+0(R0), R6
-	ADD R6, R5
-label56:
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD GemmArgs_Spacing+0(R0), R6
-	MUL R6, R5
-	MOVD $0, R6
-	SUB R5, R6
-	ADD R6, R3
-	ADD R6, R4
-	MOVD GemmArgs_BStride+0(R0), R5
-	MOVD GemmArgs_Spacing+0(R0), R7
-	CMP $8, R7
-	BNE label59
-	CMP $-32, R6
-	BGT label60
-label61:
-	MOVD $0, R7
-label62:
-	ADD R7<<0, R1, R8
-	MOVD $0(R8), R8
-	PRFM 0(R8), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R8
-	ADD R8, R7
-	MOVD GemmArgs_AheadSpan+0(R0), R8
-	CMP R8, R7
-	BLT label62
-	MOVD GemmArgs_AheadStep+0(R0), R7
-	ADD R7, R1
-	FMOVQ 0(R2), F6
-	FMOVQ 16(R2), F7
-	FMOVQ 32(R2), F8
-	ADD R5, R2
-	FMOVD 0(R3), F9
-	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD 0(R4), F9
-	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	FMOVQ 0(R2), F6
-	FMOVQ 16(R2), F7
-	FMOVQ 32(R2), F8
-	ADD R5, R2
-	FMOVD 8(R3), F9
-	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD 8(R4), F9
-	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	FMOVQ 0(R2), F6
-	FMOVQ 16(R2), F7
-	FMOVQ 32(R2), F8
-	ADD R5, R2
-	FMOVD 16(R3), F9
-	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD 16(R4), F9
-	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	FMOVQ 0(R2), F6
-	FMOVQ 16(R2), F7
-	FMOVQ 32(R2), F8
-	ADD R5, R2
-	FMOVD 24(R3), F9
-	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD 24(R4), F9
-	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	ADD $32, R3
-	ADD $32, R4
-	ADD $32, R6
-	CMP $-32, R6
-	BLE label61
-label60:
-label59:
-	CMP $0, R6
-	BGE label63
-label64:
-	FMOVQ 0(R2), F6
-	FMOVQ 16(R2), F7
-	FMOVQ 32(R2), F8
-	ADD R5, R2
-	FMOVD 0(R3), F9
-	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
-	FMOVD 0(R4), F9
-	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
-	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
-	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R3
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R4
-	MOVD GemmArgs_Spacing+0(R0), R7
-	ADD R7, R6
-	CMP $0, R6
-	BLT label64
-label63:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label54
-label55:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $4, R2
-	CMP $2, R2
-	BNE label66
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label67
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	FMOVQ 16(R3), F6
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	FMOVQ 32(R3), F6
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	FMOVQ 16(R3), F6
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	FMOVQ 32(R3), F6
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label67:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label68
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	FMOVQ 16(R3), F6
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	FMOVQ 32(R3), F6
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	FMOVQ 16(R3), F6
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	FMOVQ 32(R3), F6
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label68:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F5, 32(R3)
-	JMP label65
-label66:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label69
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	FMOVQ 16(R3), F6
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label70
-	VLD1.P 8(R4), V6.D[1]
-label70:
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	FMOVQ 16(R3), F6
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R3
-	VLD1.P 8(R3), V6.D[0]
-	CMP $1, R2
-	BEQ label71
-	VLD1.P 8(R3), V6.D[1]
-label71:
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label69:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label72
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
-	FMOVQ 16(R3), F6
-	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R4
-	VLD1.P 8(R4), V6.D[0]
-	CMP $1, R2
-	BEQ label73
-	VLD1.P 8(R4), V6.D[1]
-label73:
-	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
-	FMOVQ 16(R3), F6
-	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R3
-	VLD1.P 8(R3), V6.D[0]
-	CMP $1, R2
-	BEQ label74
-	VLD1.P 8(R3), V6.D[1]
-label74:
-	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
-label72:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V2.D[0], 8(R4)
-	CMP $1, R2
-	BEQ label75
-	VST1.P V2.D[1], 8(R4)
-label75:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	MOVD $32(R3), R3
-	VST1.P V5.D[0], 8(R3)
-	CMP $1, R2
-	BEQ label76
-	VST1.P V5.D[1], 8(R3)
-label76:
-label65:
-	MOVD 40(RSP), R2
-	ADD $-2, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $1, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $1, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $1, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $1, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label49:
-	MOVD 40(RSP), R2
-	CMP $1, R2
-	BLT label77
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	MOVD GemmArgs_Bias+0(R0), R2
-	CMP $0, R2
-	BEQ label78
-	MOVD GemmArgs_Cols+0(R0), R3
-	SUB $4, R3
-	CMP $2, R3
-	BNE label80
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	FMOVQ 32(R2), F2
-	JMP label79
-label80:
-	FMOVQ 0(R2), F0
-	FMOVQ 16(R2), F1
-	VMOVI $0, V3.B16
-	MOVD $32(R2), R2
-	VLD1.P 8(R2), V3.D[0]
-	CMP $1, R3
-	BEQ label81
-	VLD1.P 8(R2), V3.D[1]
-label81:
-	VMOV V3.B16, V2.B16
-label79:
-label78:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-	MOVD R3, 8(RSP)
-label82:
-	MOVD 8(RSP), R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BGE label83
-	MOVD 72(RSP), R3
-	CMP $0, R3
-	BNE label85
-	MOVD GemmArgs_Depth+0(R0), R3
-	MOVD GemmArgs_Spacing+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_TapOffsets+0(R0), R4
-	CMP $0, R4
-	BEQ label86
-	MOVD 8(RSP), R5
-	ADD R5<<2, R4, R4
-	MOVW 0(R4), R4
-	LSL $3, R4
-	ADD R4, R3
-label86:
-	MOVD 56(RSP), R4
-	ADD R4, R3
-	JMP label84
-label85:
-	MOVD 8(RSP), R4
-	LSL $2, R4
-	MOVD 72(RSP), R5
-	ADD R5, R4
-	MOVW 0(R4), R5
-	MOVD GemmArgs_A+0(R0), R3
-	ADD R5<<3, R3, R6
-	MOVD $0(R6), R6
-	MOVD R6, R3
-	MOVD GemmArgs_Zero+0(R0), R6
-	CMP $0, R5
-	CSEL LT, R6, R3, R3
-	MOVD GemmArgs_Depth+0(R0), R5
-	LSL $3, R5
-	ADD R5, R3
-	MOVD GemmArgs_TableStride+0(R0), R5
-	ADD R5, R4
-label84:
-	MOVD GemmArgs_Depth+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R5
-	MUL R5, R4
-	MOVD $0, R5
-	SUB R4, R5
-	ADD R5, R3
-	MOVD GemmArgs_BStride+0(R0), R4
-	MOVD GemmArgs_Spacing+0(R0), R6
-	CMP $8, R6
-	BNE label87
-	CMP $-32, R5
-	BGT label88
-label89:
-	MOVD $0, R6
-label90:
-	ADD R6<<0, R1, R7
-	MOVD $0(R7), R7
-	PRFM 0(R7), PLDL2KEEP
-	MOVD GemmArgs_AheadPart+0(R0), R7
-	ADD R7, R6
-	MOVD GemmArgs_AheadSpan+0(R0), R7
-	CMP R7, R6
-	BLT label90
-	MOVD GemmArgs_AheadStep+0(R0), R6
-	ADD R6, R1
-	FMOVQ 0(R2), F3
-	FMOVQ 16(R2), F4
-	FMOVQ 32(R2), F5
-	ADD R4, R2
-	FMOVD 0(R3), F6
-	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
-	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
-	FMOVQ 0(R2), F3
-	FMOVQ 16(R2), F4
-	FMOVQ 32(R2), F5
-	ADD R4, R2
-	FMOVD 8(R3), F6
-	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
-	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
-	FMOVQ 0(R2), F3
-	FMOVQ 16(R2), F4
-	FMOVQ 32(R2), F5
-	ADD R4, R2
-	FMOVD 16(R3), F6
-	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
-	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
-	FMOVQ 0(R2), F3
-	FMOVQ 16(R2), F4
-	FMOVQ 32(R2), F5
-	ADD R4, R2
-	FMOVD 24(R3), F6
-	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
-	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
-	ADD $32, R3
-	ADD $32, R5
-	CMP $-32, R5
-	BLE label89
-label88:
-label87:
-	CMP $0, R5
-	BGE label91
-label92:
-	FMOVQ 0(R2), F3
-	FMOVQ 16(R2), F4
-	FMOVQ 32(R2), F5
-	ADD R4, R2
-	FMOVD 0(R3), F6
-	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
-	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
-	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R3
-	MOVD GemmArgs_Spacing+0(R0), R6
-	ADD R6, R5
-	CMP $0, R5
-	BLT label92
-label91:
-	MOVD GemmArgs_BSkip+0(R0), R3
-	ADD R3, R2
-	MOVD 8(RSP), R3
-	ADD $1, R3
-	MOVD R3, 8(RSP)
-	JMP label82
-label83:
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $4, R2
-	CMP $2, R2
-	BNE label94
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label95
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R3), F3
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FMOVQ 32(R3), F3
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label95:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label96
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R3), F3
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	FMOVQ 32(R3), F3
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label96:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	JMP label93
-label94:
-	MOVD GemmArgs_Accumulate+0(R0), R3
-	CMP $0, R3
-	BEQ label97
-	MOVD 88(RSP), R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R3), F3
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	VMOVI $0, V3.B16
-	MOVD $32(R3), R3
-	VLD1.P 8(R3), V3.D[0]
-	CMP $1, R2
-	BEQ label98
-	VLD1.P 8(R3), V3.D[1]
-label98:
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label97:
-	MOVD 104(RSP), R3
-	CMP $0, R3
-	BEQ label99
-	MOVD 104(RSP), R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
-	FMOVQ 16(R3), F3
-	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
-	VMOVI $0, V3.B16
-	MOVD $32(R3), R3
-	VLD1.P 8(R3), V3.D[0]
-	CMP $1, R2
-	BEQ label100
-	VLD1.P 8(R3), V3.D[1]
-label100:
-	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
-label99:
-	MOVD 88(RSP), R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD $32(R3), R3
-	VST1.P V2.D[0], 8(R3)
-	CMP $1, R2
-	BEQ label101
-	VST1.P V2.D[1], 8(R3)
-label101:
-label93:
-	MOVD 40(RSP), R2
-	ADD $-1, R2
-	MOVD R2, 40(RSP)
-	MOVD GemmArgs_AStride+0(R0), R2
-	LSL $0, R2
-	MOVD 56(RSP), R3
-	ADD R2, R3
-	MOVD R3, 56(RSP)
-	MOVD GemmArgs_TableStride+0(R0), R2
-	LSL $0, R2
-	MOVD 72(RSP), R3
-	ADD R2, R3
-	MOVD R3, 72(RSP)
-	MOVD GemmArgs_CStride+0(R0), R2
-	LSL $0, R2
-	MOVD 88(RSP), R3
-	ADD R2, R3
-	MOVD R3, 88(RSP)
-	MOVD GemmArgs_ResidualStride+0(R0), R2
-	LSL $0, R2
-	MOVD 104(RSP), R3
-	ADD R2, R3
-	MOVD R3, 104(RSP)
-	JMP label1
-label77:
-	RET
-
 // func gemmSingle4NEON(args *GemmArgs)
 TEXT ·gemmSingle4NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
@@ -25371,6 +21489,3888 @@ label219:
 	MOVD R3, 104(RSP)
 	JMP label1
 label203:
+	RET
+
+// func gemmDouble1NEON(args *GemmArgs)
+TEXT ·gemmDouble1NEON(SB), NOSPLIT, $112-8
+	MOVD args+0(FP), R0
+	MOVD GemmArgs_Ahead+0(R0), R1
+	MOVD GemmArgs_Rows+0(R0), R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_A+0(R0), R2
+	MOVD R2, 56(RSP)
+	MOVD GemmArgs_Table+0(R0), R2
+	MOVD R2, 72(RSP)
+	MOVD GemmArgs_C+0(R0), R2
+	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
+label1:
+	MOVD 40(RSP), R2
+	CMP $6, R2
+	BLT label2
+	VMOVI $0, V0.B16
+	MOVD GemmArgs_Bias+0(R0), R2
+	CMP $0, R2
+	BEQ label3
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $0, R3
+	CMP $2, R3
+	BNE label5
+	FMOVQ 0(R2), F0
+	JMP label4
+label5:
+	VMOVI $0, V1.B16
+	MOVD $0(R2), R2
+	VLD1.P 8(R2), V1.D[0]
+	CMP $1, R3
+	BEQ label6
+	VLD1.P 8(R2), V1.D[1]
+label6:
+	VMOV V1.B16, V0.B16
+label4:
+label3:
+	VMOV V0.B16, V1.B16
+	VMOV V0.B16, V2.B16
+	VMOV V0.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V0.B16, V5.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+	MOVD R3, 8(RSP)
+label14:
+	MOVD 8(RSP), R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BGE label15
+	MOVD 72(RSP), R3
+	CMP $0, R3
+	BNE label17
+	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_TapOffsets+0(R0), R4
+	CMP $0, R4
+	BEQ label18
+	MOVD 8(RSP), R5
+	ADD R5<<2, R4, R4
+	MOVW 0(R4), R4
+	LSL $3, R4
+	ADD R4, R3
+label18:
+	MOVD 56(RSP), R4
+	ADD R4, R3
+	MOVD R3, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	ADD R5, R4
+	MOVD R4, R5
+	MOVD GemmArgs_AStride+0(R0), R6
+	ADD R6, R5
+	MOVD R5, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
+	ADD R8, R7
+	MOVD R7, R8
+	MOVD GemmArgs_AStride+0(R0), R9
+	ADD R9, R8
+	JMP label16
+label17:
+	MOVD 8(RSP), R9
+	LSL $2, R9
+	MOVD 72(RSP), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R3
+	ADD R10<<3, R3, R11
+	MOVD $0(R11), R11
+	MOVD R11, R3
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R3, R3
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R3
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R10<<3, R4, R11
+	MOVD $0(R11), R11
+	MOVD R11, R4
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R4
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R10<<3, R5, R11
+	MOVD $0(R11), R11
+	MOVD R11, R5
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R5, R5
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R5
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R6
+	ADD R10<<3, R6, R11
+	MOVD $0(R11), R11
+	MOVD R11, R6
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R6, R6
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R6
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R7
+	ADD R10<<3, R7, R11
+	MOVD $0(R11), R11
+	MOVD R11, R7
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R7, R7
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R7
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R8
+	ADD R10<<3, R8, R11
+	MOVD $0(R11), R11
+	MOVD R11, R8
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R8, R8
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R8
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+label16:
+	MOVD GemmArgs_Depth+0(R0), R9
+	MOVD GemmArgs_Spacing+0(R0), R10
+	MUL R10, R9
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $8, R11
+	BNE label19
+	CMP $-32, R10
+	BGT label20
+label21:
+	MOVD $0, R11
+label22:
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadSpan+0(R0), R12
+	CMP R12, R11
+	BLT label22
+	MOVD GemmArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R2), F6
+	ADD R9, R2
+	FMOVD 0(R3), F7
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD 0(R4), F7
+	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
+	FMOVD 0(R5), F7
+	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
+	FMOVD 0(R6), F7
+	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
+	FMOVD 0(R7), F7
+	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
+	FMOVD 0(R8), F7
+	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
+	FMOVQ 0(R2), F6
+	ADD R9, R2
+	FMOVD 8(R3), F7
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD 8(R4), F7
+	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
+	FMOVD 8(R5), F7
+	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
+	FMOVD 8(R6), F7
+	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
+	FMOVD 8(R7), F7
+	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
+	FMOVD 8(R8), F7
+	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
+	FMOVQ 0(R2), F6
+	ADD R9, R2
+	FMOVD 16(R3), F7
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD 16(R4), F7
+	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
+	FMOVD 16(R5), F7
+	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
+	FMOVD 16(R6), F7
+	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
+	FMOVD 16(R7), F7
+	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
+	FMOVD 16(R8), F7
+	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
+	FMOVQ 0(R2), F6
+	ADD R9, R2
+	FMOVD 24(R3), F7
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD 24(R4), F7
+	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
+	FMOVD 24(R5), F7
+	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
+	FMOVD 24(R6), F7
+	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
+	FMOVD 24(R7), F7
+	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
+	FMOVD 24(R8), F7
+	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	CMP $-32, R10
+	BLE label21
+label20:
+label19:
+	CMP $0, R10
+	BGE label23
+label24:
+	FMOVQ 0(R2), F6
+	ADD R9, R2
+	FMOVD 0(R3), F7
+	WORD $0x4fc710c0 // fmla v0.2d, v6.2d, v7.d[0]
+	FMOVD 0(R4), F7
+	WORD $0x4fc710c1 // fmla v1.2d, v6.2d, v7.d[0]
+	FMOVD 0(R5), F7
+	WORD $0x4fc710c2 // fmla v2.2d, v6.2d, v7.d[0]
+	FMOVD 0(R6), F7
+	WORD $0x4fc710c3 // fmla v3.2d, v6.2d, v7.d[0]
+	FMOVD 0(R7), F7
+	WORD $0x4fc710c4 // fmla v4.2d, v6.2d, v7.d[0]
+	FMOVD 0(R8), F7
+	WORD $0x4fc710c5 // fmla v5.2d, v6.2d, v7.d[0]
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
+	BLT label24
+label23:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R3
+	ADD $1, R3
+	MOVD R3, 8(RSP)
+	JMP label14
+label15:
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $0, R2
+	CMP $2, R2
+	BNE label26
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label27
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label27:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label28
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label28:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F1, 0(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F5, 0(R3)
+	JMP label25
+label26:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label29
+	MOVD 88(RSP), R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 8(R4), V6.D[1]
+label30:
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 8(R4), V6.D[1]
+label31:
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 8(R4), V6.D[1]
+label32:
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 8(R4), V6.D[1]
+label33:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 8(R4), V6.D[1]
+label34:
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V6.D[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 8(R3), V6.D[1]
+label35:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label29:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label36
+	MOVD 104(RSP), R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 8(R4), V6.D[1]
+label37:
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 8(R4), V6.D[1]
+label38:
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 8(R4), V6.D[1]
+label39:
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 8(R4), V6.D[1]
+label40:
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 8(R4), V6.D[1]
+label41:
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V6.B16
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V6.D[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 8(R3), V6.D[1]
+label42:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label36:
+	MOVD 88(RSP), R3
+	MOVD $0(R3), R4
+	VST1.P V0.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label43
+	VST1.P V0.D[1], 8(R4)
+label43:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	MOVD $0(R3), R4
+	VST1.P V1.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label44
+	VST1.P V1.D[1], 8(R4)
+label44:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	MOVD $0(R3), R4
+	VST1.P V2.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label45
+	VST1.P V2.D[1], 8(R4)
+label45:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	MOVD $0(R3), R4
+	VST1.P V3.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label46
+	VST1.P V3.D[1], 8(R4)
+label46:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	MOVD $0(R3), R4
+	VST1.P V4.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label47
+	VST1.P V4.D[1], 8(R4)
+label47:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	MOVD $0(R3), R3
+	VST1.P V5.D[0], 8(R3)
+	CMP $1, R2
+	BEQ label48
+	VST1.P V5.D[1], 8(R3)
+label48:
+label25:
+	MOVD 40(RSP), R2
+	ADD $-6, R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 56(RSP), R3
+	ADD R2, R3
+	MOVD R3, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 72(RSP), R3
+	ADD R2, R3
+	MOVD R3, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 88(RSP), R3
+	ADD R2, R3
+	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
+	JMP label1
+label2:
+	MOVD 40(RSP), R2
+	CMP $2, R2
+	BLT label49
+	VMOVI $0, V0.B16
+	MOVD GemmArgs_Bias+0(R0), R2
+	CMP $0, R2
+	BEQ label50
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $0, R3
+	CMP $2, R3
+	BNE label52
+	FMOVQ 0(R2), F0
+	JMP label51
+label52:
+	VMOVI $0, V1.B16
+	MOVD $0(R2), R2
+	VLD1.P 8(R2), V1.D[0]
+	CMP $1, R3
+	BEQ label53
+	VLD1.P 8(R2), V1.D[1]
+label53:
+	VMOV V1.B16, V0.B16
+label51:
+label50:
+	VMOV V0.B16, V1.B16
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+	MOVD R3, 8(RSP)
+label54:
+	MOVD 8(RSP), R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BGE label55
+	MOVD 72(RSP), R3
+	CMP $0, R3
+	BNE label57
+	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_TapOffsets+0(R0), R4
+	CMP $0, R4
+	BEQ label58
+	MOVD 8(RSP), R5
+	ADD R5<<2, R4, R4
+	MOVW 0(R4), R4
+	LSL $3, R4
+	ADD R4, R3
+label58:
+	MOVD 56(RSP), R4
+	ADD R4, R3
+	MOVD R3, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	ADD R5, R4
+	JMP label56
+label57:
+	MOVD 8(RSP), R5
+	LSL $2, R5
+	MOVD 72(RSP), R6
+	ADD R6, R5
+	MOVW 0(R5), R6
+	MOVD GemmArgs_A+0(R0), R3
+	ADD R6<<3, R3, R7
+	MOVD $0(R7), R7
+	MOVD R7, R3
+	MOVD GemmArgs_Zero+0(R0), R7
+	CMP $0, R6
+	CSEL LT, R7, R3, R3
+	MOVD GemmArgs_Depth+0(R0), R6
+	LSL $3, R6
+	ADD R6, R3
+	MOVD GemmArgs_TableStride+0(R0), R6
+	ADD R6, R5
+	MOVW 0(R5), R6
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R6<<3, R4, R7
+	MOVD $0(R7), R7
+	MOVD R7, R4
+	MOVD GemmArgs_Zero+0(R0), R7
+	CMP $0, R6
+	CSEL LT, R7, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R6
+	LSL $3, R6
+	ADD R6, R4
+	MOVD GemmArgs_TableStride+0(R0), R6
+	ADD R6, R5
+label56:
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD GemmArgs_Spacing+0(R0), R6
+	MUL R6, R5
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $8, R7
+	BNE label59
+	CMP $-32, R6
+	BGT label60
+label61:
+	MOVD $0, R7
+label62:
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadSpan+0(R0), R8
+	CMP R8, R7
+	BLT label62
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVD 0(R3), F3
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD 0(R4), F3
+	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVD 8(R3), F3
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD 8(R4), F3
+	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVD 16(R3), F3
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD 16(R4), F3
+	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVD 24(R3), F3
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD 24(R4), F3
+	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	CMP $-32, R6
+	BLE label61
+label60:
+label59:
+	CMP $0, R6
+	BGE label63
+label64:
+	FMOVQ 0(R2), F2
+	ADD R5, R2
+	FMOVD 0(R3), F3
+	WORD $0x4fc31040 // fmla v0.2d, v2.2d, v3.d[0]
+	FMOVD 0(R4), F3
+	WORD $0x4fc31041 // fmla v1.2d, v2.2d, v3.d[0]
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label64
+label63:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R3
+	ADD $1, R3
+	MOVD R3, 8(RSP)
+	JMP label54
+label55:
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $0, R2
+	CMP $2, R2
+	BNE label66
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label67
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label67:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label68
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label68:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F1, 0(R3)
+	JMP label65
+label66:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label69
+	MOVD 88(RSP), R3
+	VMOVI $0, V2.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V2.D[0]
+	CMP $1, R2
+	BEQ label70
+	VLD1.P 8(R4), V2.D[1]
+label70:
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V2.B16
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V2.D[0]
+	CMP $1, R2
+	BEQ label71
+	VLD1.P 8(R3), V2.D[1]
+label71:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label69:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label72
+	MOVD 104(RSP), R3
+	VMOVI $0, V2.B16
+	MOVD $0(R3), R4
+	VLD1.P 8(R4), V2.D[0]
+	CMP $1, R2
+	BEQ label73
+	VLD1.P 8(R4), V2.D[1]
+label73:
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	VMOVI $0, V2.B16
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V2.D[0]
+	CMP $1, R2
+	BEQ label74
+	VLD1.P 8(R3), V2.D[1]
+label74:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label72:
+	MOVD 88(RSP), R3
+	MOVD $0(R3), R4
+	VST1.P V0.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label75
+	VST1.P V0.D[1], 8(R4)
+label75:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	MOVD $0(R3), R3
+	VST1.P V1.D[0], 8(R3)
+	CMP $1, R2
+	BEQ label76
+	VST1.P V1.D[1], 8(R3)
+label76:
+label65:
+	MOVD 40(RSP), R2
+	ADD $-2, R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R2
+	LSL $1, R2
+	MOVD 56(RSP), R3
+	ADD R2, R3
+	MOVD R3, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R2
+	LSL $1, R2
+	MOVD 72(RSP), R3
+	ADD R2, R3
+	MOVD R3, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R2
+	LSL $1, R2
+	MOVD 88(RSP), R3
+	ADD R2, R3
+	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
+	JMP label1
+label49:
+	MOVD 40(RSP), R2
+	CMP $1, R2
+	BLT label77
+	VMOVI $0, V0.B16
+	MOVD GemmArgs_Bias+0(R0), R2
+	CMP $0, R2
+	BEQ label78
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $0, R3
+	CMP $2, R3
+	BNE label80
+	FMOVQ 0(R2), F0
+	JMP label79
+label80:
+	VMOVI $0, V1.B16
+	MOVD $0(R2), R2
+	VLD1.P 8(R2), V1.D[0]
+	CMP $1, R3
+	BEQ label81
+	VLD1.P 8(R2), V1.D[1]
+label81:
+	VMOV V1.B16, V0.B16
+label79:
+label78:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+	MOVD R3, 8(RSP)
+label82:
+	MOVD 8(RSP), R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BGE label83
+	MOVD 72(RSP), R3
+	CMP $0, R3
+	BNE label85
+	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_TapOffsets+0(R0), R4
+	CMP $0, R4
+	BEQ label86
+	MOVD 8(RSP), R5
+	ADD R5<<2, R4, R4
+	MOVW 0(R4), R4
+	LSL $3, R4
+	ADD R4, R3
+label86:
+	MOVD 56(RSP), R4
+	ADD R4, R3
+	JMP label84
+label85:
+	MOVD 8(RSP), R4
+	LSL $2, R4
+	MOVD 72(RSP), R5
+	ADD R5, R4
+	MOVW 0(R4), R5
+	MOVD GemmArgs_A+0(R0), R3
+	ADD R5<<3, R3, R6
+	MOVD $0(R6), R6
+	MOVD R6, R3
+	MOVD GemmArgs_Zero+0(R0), R6
+	CMP $0, R5
+	CSEL LT, R6, R3, R3
+	MOVD GemmArgs_Depth+0(R0), R5
+	LSL $3, R5
+	ADD R5, R3
+	MOVD GemmArgs_TableStride+0(R0), R5
+	ADD R5, R4
+label84:
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $8, R6
+	BNE label87
+	CMP $-32, R5
+	BGT label88
+label89:
+	MOVD $0, R6
+label90:
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadSpan+0(R0), R7
+	CMP R7, R6
+	BLT label90
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVD 0(R3), F2
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVD 8(R3), F2
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVD 16(R3), F2
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVD 24(R3), F2
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	ADD $32, R3
+	ADD $32, R5
+	CMP $-32, R5
+	BLE label89
+label88:
+label87:
+	CMP $0, R5
+	BGE label91
+label92:
+	FMOVQ 0(R2), F1
+	ADD R4, R2
+	FMOVD 0(R3), F2
+	WORD $0x4fc21020 // fmla v0.2d, v1.2d, v2.d[0]
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label92
+label91:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R3
+	ADD $1, R3
+	MOVD R3, 8(RSP)
+	JMP label82
+label83:
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $0, R2
+	CMP $2, R2
+	BNE label94
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label95
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+label95:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label96
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F1
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+label96:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	JMP label93
+label94:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label97
+	MOVD 88(RSP), R3
+	VMOVI $0, V1.B16
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V1.D[0]
+	CMP $1, R2
+	BEQ label98
+	VLD1.P 8(R3), V1.D[1]
+label98:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+label97:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label99
+	MOVD 104(RSP), R3
+	VMOVI $0, V1.B16
+	MOVD $0(R3), R3
+	VLD1.P 8(R3), V1.D[0]
+	CMP $1, R2
+	BEQ label100
+	VLD1.P 8(R3), V1.D[1]
+label100:
+	WORD $0x4e61d400 // fadd v0.2d, v0.2d, v1.2d
+label99:
+	MOVD 88(RSP), R3
+	MOVD $0(R3), R3
+	VST1.P V0.D[0], 8(R3)
+	CMP $1, R2
+	BEQ label101
+	VST1.P V0.D[1], 8(R3)
+label101:
+label93:
+	MOVD 40(RSP), R2
+	ADD $-1, R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R2
+	LSL $0, R2
+	MOVD 56(RSP), R3
+	ADD R2, R3
+	MOVD R3, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R2
+	LSL $0, R2
+	MOVD 72(RSP), R3
+	ADD R2, R3
+	MOVD R3, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R2
+	LSL $0, R2
+	MOVD 88(RSP), R3
+	ADD R2, R3
+	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
+	JMP label1
+label77:
+	RET
+
+// func gemmDouble2NEON(args *GemmArgs)
+TEXT ·gemmDouble2NEON(SB), NOSPLIT, $112-8
+	MOVD args+0(FP), R0
+	MOVD GemmArgs_Ahead+0(R0), R1
+	MOVD GemmArgs_Rows+0(R0), R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_A+0(R0), R2
+	MOVD R2, 56(RSP)
+	MOVD GemmArgs_Table+0(R0), R2
+	MOVD R2, 72(RSP)
+	MOVD GemmArgs_C+0(R0), R2
+	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
+label1:
+	MOVD 40(RSP), R2
+	CMP $6, R2
+	BLT label2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD GemmArgs_Bias+0(R0), R2
+	CMP $0, R2
+	BEQ label3
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $2, R3
+	CMP $2, R3
+	BNE label5
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	JMP label4
+label5:
+	FMOVQ 0(R2), F0
+	VMOVI $0, V2.B16
+	MOVD $16(R2), R2
+	VLD1.P 8(R2), V2.D[0]
+	CMP $1, R3
+	BEQ label6
+	VLD1.P 8(R2), V2.D[1]
+label6:
+	VMOV V2.B16, V1.B16
+label4:
+label3:
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+	MOVD R3, 8(RSP)
+label14:
+	MOVD 8(RSP), R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BGE label15
+	MOVD 72(RSP), R3
+	CMP $0, R3
+	BNE label17
+	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_TapOffsets+0(R0), R4
+	CMP $0, R4
+	BEQ label18
+	MOVD 8(RSP), R5
+	ADD R5<<2, R4, R4
+	MOVW 0(R4), R4
+	LSL $3, R4
+	ADD R4, R3
+label18:
+	MOVD 56(RSP), R4
+	ADD R4, R3
+	MOVD R3, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	ADD R5, R4
+	MOVD R4, R5
+	MOVD GemmArgs_AStride+0(R0), R6
+	ADD R6, R5
+	MOVD R5, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
+	ADD R8, R7
+	MOVD R7, R8
+	MOVD GemmArgs_AStride+0(R0), R9
+	ADD R9, R8
+	JMP label16
+label17:
+	MOVD 8(RSP), R9
+	LSL $2, R9
+	MOVD 72(RSP), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R3
+	ADD R10<<3, R3, R11
+	MOVD $0(R11), R11
+	MOVD R11, R3
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R3, R3
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R3
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R10<<3, R4, R11
+	MOVD $0(R11), R11
+	MOVD R11, R4
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R4
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R10<<3, R5, R11
+	MOVD $0(R11), R11
+	MOVD R11, R5
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R5, R5
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R5
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R6
+	ADD R10<<3, R6, R11
+	MOVD $0(R11), R11
+	MOVD R11, R6
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R6, R6
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R6
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R7
+	ADD R10<<3, R7, R11
+	MOVD $0(R11), R11
+	MOVD R11, R7
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R7, R7
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R7
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R8
+	ADD R10<<3, R8, R11
+	MOVD $0(R11), R11
+	MOVD R11, R8
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R8, R8
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R8
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+label16:
+	MOVD GemmArgs_Depth+0(R0), R9
+	MOVD GemmArgs_Spacing+0(R0), R10
+	MUL R10, R9
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $8, R11
+	BNE label19
+	CMP $-32, R10
+	BGT label20
+label21:
+	MOVD $0, R11
+label22:
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadSpan+0(R0), R12
+	CMP R12, R11
+	BLT label22
+	MOVD GemmArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	ADD R9, R2
+	FMOVD 0(R3), F14
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVD 0(R4), F14
+	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
+	FMOVD 0(R5), F14
+	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
+	FMOVD 0(R6), F14
+	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
+	FMOVD 0(R7), F14
+	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
+	FMOVD 0(R8), F14
+	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	ADD R9, R2
+	FMOVD 8(R3), F14
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVD 8(R4), F14
+	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
+	FMOVD 8(R5), F14
+	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
+	FMOVD 8(R6), F14
+	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
+	FMOVD 8(R7), F14
+	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
+	FMOVD 8(R8), F14
+	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	ADD R9, R2
+	FMOVD 16(R3), F14
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVD 16(R4), F14
+	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
+	FMOVD 16(R5), F14
+	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
+	FMOVD 16(R6), F14
+	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
+	FMOVD 16(R7), F14
+	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
+	FMOVD 16(R8), F14
+	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	ADD R9, R2
+	FMOVD 24(R3), F14
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVD 24(R4), F14
+	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
+	FMOVD 24(R5), F14
+	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
+	FMOVD 24(R6), F14
+	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
+	FMOVD 24(R7), F14
+	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
+	FMOVD 24(R8), F14
+	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	CMP $-32, R10
+	BLE label21
+label20:
+label19:
+	CMP $0, R10
+	BGE label23
+label24:
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	ADD R9, R2
+	FMOVD 0(R3), F14
+	WORD $0x4fce1180 // fmla v0.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a1 // fmla v1.2d, v13.2d, v14.d[0]
+	FMOVD 0(R4), F14
+	WORD $0x4fce1182 // fmla v2.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a3 // fmla v3.2d, v13.2d, v14.d[0]
+	FMOVD 0(R5), F14
+	WORD $0x4fce1184 // fmla v4.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a5 // fmla v5.2d, v13.2d, v14.d[0]
+	FMOVD 0(R6), F14
+	WORD $0x4fce1186 // fmla v6.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a7 // fmla v7.2d, v13.2d, v14.d[0]
+	FMOVD 0(R7), F14
+	WORD $0x4fce1188 // fmla v8.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11a9 // fmla v9.2d, v13.2d, v14.d[0]
+	FMOVD 0(R8), F14
+	WORD $0x4fce118a // fmla v10.2d, v12.2d, v14.d[0]
+	WORD $0x4fce11ab // fmla v11.2d, v13.2d, v14.d[0]
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
+	BLT label24
+label23:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R3
+	ADD $1, R3
+	MOVD R3, 8(RSP)
+	JMP label14
+label15:
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $2, R2
+	CMP $2, R2
+	BNE label26
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label27
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+label27:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label28
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
+	FMOVQ 16(R3), F12
+	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+label28:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F10, 0(R3)
+	FMOVQ F11, 16(R3)
+	JMP label25
+label26:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label29
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 8(R4), V12.D[1]
+label30:
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 8(R4), V12.D[1]
+label31:
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 8(R4), V12.D[1]
+label32:
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 8(R4), V12.D[1]
+label33:
+	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 8(R4), V12.D[1]
+label34:
+	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R3
+	VLD1.P 8(R3), V12.D[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 8(R3), V12.D[1]
+label35:
+	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+label29:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label36
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd400 // fadd v0.2d, v0.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 8(R4), V12.D[1]
+label37:
+	WORD $0x4e6cd421 // fadd v1.2d, v1.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd442 // fadd v2.2d, v2.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 8(R4), V12.D[1]
+label38:
+	WORD $0x4e6cd463 // fadd v3.2d, v3.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd484 // fadd v4.2d, v4.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 8(R4), V12.D[1]
+label39:
+	WORD $0x4e6cd4a5 // fadd v5.2d, v5.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd4c6 // fadd v6.2d, v6.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 8(R4), V12.D[1]
+label40:
+	WORD $0x4e6cd4e7 // fadd v7.2d, v7.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd508 // fadd v8.2d, v8.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V12.D[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 8(R4), V12.D[1]
+label41:
+	WORD $0x4e6cd529 // fadd v9.2d, v9.2d, v12.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e6cd54a // fadd v10.2d, v10.2d, v12.2d
+	VMOVI $0, V12.B16
+	MOVD $16(R3), R3
+	VLD1.P 8(R3), V12.D[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 8(R3), V12.D[1]
+label42:
+	WORD $0x4e6cd56b // fadd v11.2d, v11.2d, v12.2d
+label36:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V1.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label43
+	VST1.P V1.D[1], 8(R4)
+label43:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V3.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label44
+	VST1.P V3.D[1], 8(R4)
+label44:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V5.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label45
+	VST1.P V5.D[1], 8(R4)
+label45:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V7.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label46
+	VST1.P V7.D[1], 8(R4)
+label46:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V9.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label47
+	VST1.P V9.D[1], 8(R4)
+label47:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F10, 0(R3)
+	MOVD $16(R3), R3
+	VST1.P V11.D[0], 8(R3)
+	CMP $1, R2
+	BEQ label48
+	VST1.P V11.D[1], 8(R3)
+label48:
+label25:
+	MOVD 40(RSP), R2
+	ADD $-6, R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 56(RSP), R3
+	ADD R2, R3
+	MOVD R3, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 72(RSP), R3
+	ADD R2, R3
+	MOVD R3, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 88(RSP), R3
+	ADD R2, R3
+	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
+	JMP label1
+label2:
+	MOVD 40(RSP), R2
+	CMP $2, R2
+	BLT label49
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD GemmArgs_Bias+0(R0), R2
+	CMP $0, R2
+	BEQ label50
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $2, R3
+	CMP $2, R3
+	BNE label52
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	JMP label51
+label52:
+	FMOVQ 0(R2), F0
+	VMOVI $0, V2.B16
+	MOVD $16(R2), R2
+	VLD1.P 8(R2), V2.D[0]
+	CMP $1, R3
+	BEQ label53
+	VLD1.P 8(R2), V2.D[1]
+label53:
+	VMOV V2.B16, V1.B16
+label51:
+label50:
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+	MOVD R3, 8(RSP)
+label54:
+	MOVD 8(RSP), R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BGE label55
+	MOVD 72(RSP), R3
+	CMP $0, R3
+	BNE label57
+	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_TapOffsets+0(R0), R4
+	CMP $0, R4
+	BEQ label58
+	MOVD 8(RSP), R5
+	ADD R5<<2, R4, R4
+	MOVW 0(R4), R4
+	LSL $3, R4
+	ADD R4, R3
+label58:
+	MOVD 56(RSP), R4
+	ADD R4, R3
+	MOVD R3, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	ADD R5, R4
+	JMP label56
+label57:
+	MOVD 8(RSP), R5
+	LSL $2, R5
+	MOVD 72(RSP), R6
+	ADD R6, R5
+	MOVW 0(R5), R6
+	MOVD GemmArgs_A+0(R0), R3
+	ADD R6<<3, R3, R7
+	MOVD $0(R7), R7
+	MOVD R7, R3
+	MOVD GemmArgs_Zero+0(R0), R7
+	CMP $0, R6
+	CSEL LT, R7, R3, R3
+	MOVD GemmArgs_Depth+0(R0), R6
+	LSL $3, R6
+	ADD R6, R3
+	MOVD GemmArgs_TableStride+0(R0), R6
+	ADD R6, R5
+	MOVW 0(R5), R6
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R6<<3, R4, R7
+	MOVD $0(R7), R7
+	MOVD R7, R4
+	MOVD GemmArgs_Zero+0(R0), R7
+	CMP $0, R6
+	CSEL LT, R7, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R6
+	LSL $3, R6
+	ADD R6, R4
+	MOVD GemmArgs_TableStride+0(R0), R6
+	ADD R6, R5
+label56:
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD GemmArgs_Spacing+0(R0), R6
+	MUL R6, R5
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $8, R7
+	BNE label59
+	CMP $-32, R6
+	BGT label60
+label61:
+	MOVD $0, R7
+label62:
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadSpan+0(R0), R8
+	CMP R8, R7
+	BLT label62
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVD 0(R3), F6
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVD 0(R4), F6
+	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVD 8(R3), F6
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVD 8(R4), F6
+	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVD 16(R3), F6
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVD 16(R4), F6
+	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVD 24(R3), F6
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVD 24(R4), F6
+	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	CMP $-32, R6
+	BLE label61
+label60:
+label59:
+	CMP $0, R6
+	BGE label63
+label64:
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	ADD R5, R2
+	FMOVD 0(R3), F6
+	WORD $0x4fc61080 // fmla v0.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a1 // fmla v1.2d, v5.2d, v6.d[0]
+	FMOVD 0(R4), F6
+	WORD $0x4fc61082 // fmla v2.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a3 // fmla v3.2d, v5.2d, v6.d[0]
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label64
+label63:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R3
+	ADD $1, R3
+	MOVD R3, 8(RSP)
+	JMP label54
+label55:
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $2, R2
+	CMP $2, R2
+	BNE label66
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label67
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R3), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	FMOVQ 16(R3), F4
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+label67:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label68
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R3), F4
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	FMOVQ 16(R3), F4
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+label68:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	JMP label65
+label66:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label69
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V4.D[0]
+	CMP $1, R2
+	BEQ label70
+	VLD1.P 8(R4), V4.D[1]
+label70:
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R3
+	VLD1.P 8(R3), V4.D[0]
+	CMP $1, R2
+	BEQ label71
+	VLD1.P 8(R3), V4.D[1]
+label71:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+label69:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label72
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R4
+	VLD1.P 8(R4), V4.D[0]
+	CMP $1, R2
+	BEQ label73
+	VLD1.P 8(R4), V4.D[1]
+label73:
+	WORD $0x4e64d421 // fadd v1.2d, v1.2d, v4.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e64d442 // fadd v2.2d, v2.2d, v4.2d
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R3
+	VLD1.P 8(R3), V4.D[0]
+	CMP $1, R2
+	BEQ label74
+	VLD1.P 8(R3), V4.D[1]
+label74:
+	WORD $0x4e64d463 // fadd v3.2d, v3.2d, v4.2d
+label72:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V1.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label75
+	VST1.P V1.D[1], 8(R4)
+label75:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	MOVD $16(R3), R3
+	VST1.P V3.D[0], 8(R3)
+	CMP $1, R2
+	BEQ label76
+	VST1.P V3.D[1], 8(R3)
+label76:
+label65:
+	MOVD 40(RSP), R2
+	ADD $-2, R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R2
+	LSL $1, R2
+	MOVD 56(RSP), R3
+	ADD R2, R3
+	MOVD R3, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R2
+	LSL $1, R2
+	MOVD 72(RSP), R3
+	ADD R2, R3
+	MOVD R3, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R2
+	LSL $1, R2
+	MOVD 88(RSP), R3
+	ADD R2, R3
+	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
+	JMP label1
+label49:
+	MOVD 40(RSP), R2
+	CMP $1, R2
+	BLT label77
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD GemmArgs_Bias+0(R0), R2
+	CMP $0, R2
+	BEQ label78
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $2, R3
+	CMP $2, R3
+	BNE label80
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	JMP label79
+label80:
+	FMOVQ 0(R2), F0
+	VMOVI $0, V2.B16
+	MOVD $16(R2), R2
+	VLD1.P 8(R2), V2.D[0]
+	CMP $1, R3
+	BEQ label81
+	VLD1.P 8(R2), V2.D[1]
+label81:
+	VMOV V2.B16, V1.B16
+label79:
+label78:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+	MOVD R3, 8(RSP)
+label82:
+	MOVD 8(RSP), R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BGE label83
+	MOVD 72(RSP), R3
+	CMP $0, R3
+	BNE label85
+	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_TapOffsets+0(R0), R4
+	CMP $0, R4
+	BEQ label86
+	MOVD 8(RSP), R5
+	ADD R5<<2, R4, R4
+	MOVW 0(R4), R4
+	LSL $3, R4
+	ADD R4, R3
+label86:
+	MOVD 56(RSP), R4
+	ADD R4, R3
+	JMP label84
+label85:
+	MOVD 8(RSP), R4
+	LSL $2, R4
+	MOVD 72(RSP), R5
+	ADD R5, R4
+	MOVW 0(R4), R5
+	MOVD GemmArgs_A+0(R0), R3
+	ADD R5<<3, R3, R6
+	MOVD $0(R6), R6
+	MOVD R6, R3
+	MOVD GemmArgs_Zero+0(R0), R6
+	CMP $0, R5
+	CSEL LT, R6, R3, R3
+	MOVD GemmArgs_Depth+0(R0), R5
+	LSL $3, R5
+	ADD R5, R3
+	MOVD GemmArgs_TableStride+0(R0), R5
+	ADD R5, R4
+label84:
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $8, R6
+	BNE label87
+	CMP $-32, R5
+	BGT label88
+label89:
+	MOVD $0, R6
+label90:
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadSpan+0(R0), R7
+	CMP R7, R6
+	BLT label90
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVD 0(R3), F4
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVD 8(R3), F4
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVD 16(R3), F4
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVD 24(R3), F4
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	ADD $32, R3
+	ADD $32, R5
+	CMP $-32, R5
+	BLE label89
+label88:
+label87:
+	CMP $0, R5
+	BGE label91
+label92:
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	ADD R4, R2
+	FMOVD 0(R3), F4
+	WORD $0x4fc41040 // fmla v0.2d, v2.2d, v4.d[0]
+	WORD $0x4fc41061 // fmla v1.2d, v3.2d, v4.d[0]
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label92
+label91:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R3
+	ADD $1, R3
+	MOVD R3, 8(RSP)
+	JMP label82
+label83:
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $2, R2
+	CMP $2, R2
+	BNE label94
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label95
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	FMOVQ 16(R3), F2
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label95:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label96
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	FMOVQ 16(R3), F2
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label96:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	JMP label93
+label94:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label97
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	VMOVI $0, V2.B16
+	MOVD $16(R3), R3
+	VLD1.P 8(R3), V2.D[0]
+	CMP $1, R2
+	BEQ label98
+	VLD1.P 8(R3), V2.D[1]
+label98:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label97:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label99
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e62d400 // fadd v0.2d, v0.2d, v2.2d
+	VMOVI $0, V2.B16
+	MOVD $16(R3), R3
+	VLD1.P 8(R3), V2.D[0]
+	CMP $1, R2
+	BEQ label100
+	VLD1.P 8(R3), V2.D[1]
+label100:
+	WORD $0x4e62d421 // fadd v1.2d, v1.2d, v2.2d
+label99:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	MOVD $16(R3), R3
+	VST1.P V1.D[0], 8(R3)
+	CMP $1, R2
+	BEQ label101
+	VST1.P V1.D[1], 8(R3)
+label101:
+label93:
+	MOVD 40(RSP), R2
+	ADD $-1, R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R2
+	LSL $0, R2
+	MOVD 56(RSP), R3
+	ADD R2, R3
+	MOVD R3, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R2
+	LSL $0, R2
+	MOVD 72(RSP), R3
+	ADD R2, R3
+	MOVD R3, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R2
+	LSL $0, R2
+	MOVD 88(RSP), R3
+	ADD R2, R3
+	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
+	JMP label1
+label77:
+	RET
+
+// func gemmDouble3NEON(args *GemmArgs)
+TEXT ·gemmDouble3NEON(SB), NOSPLIT, $112-8
+	MOVD args+0(FP), R0
+	MOVD GemmArgs_Ahead+0(R0), R1
+	MOVD GemmArgs_Rows+0(R0), R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_A+0(R0), R2
+	MOVD R2, 56(RSP)
+	MOVD GemmArgs_Table+0(R0), R2
+	MOVD R2, 72(RSP)
+	MOVD GemmArgs_C+0(R0), R2
+	MOVD R2, 88(RSP)
+	MOVD GemmArgs_Residual+0(R0), R2
+	MOVD R2, 104(RSP)
+label1:
+	MOVD 40(RSP), R2
+	CMP $6, R2
+	BLT label2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD GemmArgs_Bias+0(R0), R2
+	CMP $0, R2
+	BEQ label3
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $4, R3
+	CMP $2, R3
+	BNE label5
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	JMP label4
+label5:
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	VMOVI $0, V3.B16
+	MOVD $32(R2), R2
+	VLD1.P 8(R2), V3.D[0]
+	CMP $1, R3
+	BEQ label6
+	VLD1.P 8(R2), V3.D[1]
+label6:
+	VMOV V3.B16, V2.B16
+label4:
+label3:
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V1.B16, V16.B16
+	VMOV V2.B16, V17.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label7
+	MOVD 88(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label9
+label8:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label8
+label9:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label11
+	MOVD 104(RSP), R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label13
+label12:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label12
+label13:
+label11:
+label10:
+label7:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+	MOVD R3, 8(RSP)
+label14:
+	MOVD 8(RSP), R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BGE label15
+	MOVD 72(RSP), R3
+	CMP $0, R3
+	BNE label17
+	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_TapOffsets+0(R0), R4
+	CMP $0, R4
+	BEQ label18
+	MOVD 8(RSP), R5
+	ADD R5<<2, R4, R4
+	MOVW 0(R4), R4
+	LSL $3, R4
+	ADD R4, R3
+label18:
+	MOVD 56(RSP), R4
+	ADD R4, R3
+	MOVD R3, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	ADD R5, R4
+	MOVD R4, R5
+	MOVD GemmArgs_AStride+0(R0), R6
+	ADD R6, R5
+	MOVD R5, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
+	ADD R8, R7
+	MOVD R7, R8
+	MOVD GemmArgs_AStride+0(R0), R9
+	ADD R9, R8
+	JMP label16
+label17:
+	MOVD 8(RSP), R9
+	LSL $2, R9
+	MOVD 72(RSP), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R3
+	ADD R10<<3, R3, R11
+	MOVD $0(R11), R11
+	MOVD R11, R3
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R3, R3
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R3
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R10<<3, R4, R11
+	MOVD $0(R11), R11
+	MOVD R11, R4
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R4
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R10<<3, R5, R11
+	MOVD $0(R11), R11
+	MOVD R11, R5
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R5, R5
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R5
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R6
+	ADD R10<<3, R6, R11
+	MOVD $0(R11), R11
+	MOVD R11, R6
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R6, R6
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R6
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R7
+	ADD R10<<3, R7, R11
+	MOVD $0(R11), R11
+	MOVD R11, R7
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R7, R7
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R7
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+	MOVW 0(R9), R10
+	MOVD GemmArgs_A+0(R0), R8
+	ADD R10<<3, R8, R11
+	MOVD $0(R11), R11
+	MOVD R11, R8
+	MOVD GemmArgs_Zero+0(R0), R11
+	CMP $0, R10
+	CSEL LT, R11, R8, R8
+	MOVD GemmArgs_Depth+0(R0), R10
+	LSL $3, R10
+	ADD R10, R8
+	MOVD GemmArgs_TableStride+0(R0), R10
+	ADD R10, R9
+label16:
+	MOVD GemmArgs_Depth+0(R0), R9
+	MOVD GemmArgs_Spacing+0(R0), R10
+	MUL R10, R9
+	MOVD $0, R10
+	SUB R9, R10
+	ADD R10, R3
+	ADD R10, R4
+	ADD R10, R5
+	ADD R10, R6
+	ADD R10, R7
+	ADD R10, R8
+	MOVD GemmArgs_BStride+0(R0), R9
+	MOVD GemmArgs_Spacing+0(R0), R11
+	CMP $8, R11
+	BNE label19
+	CMP $-32, R10
+	BGT label20
+label21:
+	MOVD $0, R11
+label22:
+	ADD R11<<0, R1, R12
+	MOVD $0(R12), R12
+	PRFM 0(R12), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R12
+	ADD R12, R11
+	MOVD GemmArgs_AheadSpan+0(R0), R12
+	CMP R12, R11
+	BLT label22
+	MOVD GemmArgs_AheadStep+0(R0), R11
+	ADD R11, R1
+	FMOVQ 0(R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	ADD R9, R2
+	FMOVD 0(R3), F21
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVD 0(R4), F21
+	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
+	FMOVD 0(R5), F21
+	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
+	FMOVD 0(R6), F21
+	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
+	FMOVD 0(R7), F21
+	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
+	FMOVD 0(R8), F21
+	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
+	FMOVQ 0(R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	ADD R9, R2
+	FMOVD 8(R3), F21
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVD 8(R4), F21
+	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
+	FMOVD 8(R5), F21
+	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
+	FMOVD 8(R6), F21
+	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
+	FMOVD 8(R7), F21
+	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
+	FMOVD 8(R8), F21
+	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
+	FMOVQ 0(R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	ADD R9, R2
+	FMOVD 16(R3), F21
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVD 16(R4), F21
+	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
+	FMOVD 16(R5), F21
+	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
+	FMOVD 16(R6), F21
+	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
+	FMOVD 16(R7), F21
+	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
+	FMOVD 16(R8), F21
+	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
+	FMOVQ 0(R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	ADD R9, R2
+	FMOVD 24(R3), F21
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVD 24(R4), F21
+	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
+	FMOVD 24(R5), F21
+	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
+	FMOVD 24(R6), F21
+	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
+	FMOVD 24(R7), F21
+	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
+	FMOVD 24(R8), F21
+	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R5
+	ADD $32, R6
+	ADD $32, R7
+	ADD $32, R8
+	ADD $32, R10
+	CMP $-32, R10
+	BLE label21
+label20:
+label19:
+	CMP $0, R10
+	BGE label23
+label24:
+	FMOVQ 0(R2), F18
+	FMOVQ 16(R2), F19
+	FMOVQ 32(R2), F20
+	ADD R9, R2
+	FMOVD 0(R3), F21
+	WORD $0x4fd51240 // fmla v0.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51261 // fmla v1.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51282 // fmla v2.2d, v20.2d, v21.d[0]
+	FMOVD 0(R4), F21
+	WORD $0x4fd51243 // fmla v3.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51264 // fmla v4.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51285 // fmla v5.2d, v20.2d, v21.d[0]
+	FMOVD 0(R5), F21
+	WORD $0x4fd51246 // fmla v6.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51267 // fmla v7.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51288 // fmla v8.2d, v20.2d, v21.d[0]
+	FMOVD 0(R6), F21
+	WORD $0x4fd51249 // fmla v9.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126a // fmla v10.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128b // fmla v11.2d, v20.2d, v21.d[0]
+	FMOVD 0(R7), F21
+	WORD $0x4fd5124c // fmla v12.2d, v18.2d, v21.d[0]
+	WORD $0x4fd5126d // fmla v13.2d, v19.2d, v21.d[0]
+	WORD $0x4fd5128e // fmla v14.2d, v20.2d, v21.d[0]
+	FMOVD 0(R8), F21
+	WORD $0x4fd5124f // fmla v15.2d, v18.2d, v21.d[0]
+	WORD $0x4fd51270 // fmla v16.2d, v19.2d, v21.d[0]
+	WORD $0x4fd51291 // fmla v17.2d, v20.2d, v21.d[0]
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R3
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R4
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R5
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R6
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R7
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R8
+	MOVD GemmArgs_Spacing+0(R0), R11
+	ADD R11, R10
+	CMP $0, R10
+	BLT label24
+label23:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R3
+	ADD $1, R3
+	MOVD R3, 8(RSP)
+	JMP label14
+label15:
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $4, R2
+	CMP $2, R2
+	BNE label26
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label27
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
+label27:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label28
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	FMOVQ 32(R3), F18
+	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
+label28:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
+	FMOVQ F8, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F11, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F16, 16(R3)
+	FMOVQ F17, 32(R3)
+	JMP label25
+label26:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label29
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 8(R4), V18.D[1]
+label30:
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 8(R4), V18.D[1]
+label31:
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 8(R4), V18.D[1]
+label32:
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 8(R4), V18.D[1]
+label33:
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 8(R4), V18.D[1]
+label34:
+	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R3
+	VLD1.P 8(R3), V18.D[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 8(R3), V18.D[1]
+label35:
+	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
+label29:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label36
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d400 // fadd v0.2d, v0.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d421 // fadd v1.2d, v1.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 8(R4), V18.D[1]
+label37:
+	WORD $0x4e72d442 // fadd v2.2d, v2.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d463 // fadd v3.2d, v3.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d484 // fadd v4.2d, v4.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label38
+	VLD1.P 8(R4), V18.D[1]
+label38:
+	WORD $0x4e72d4a5 // fadd v5.2d, v5.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d4c6 // fadd v6.2d, v6.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d4e7 // fadd v7.2d, v7.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label39
+	VLD1.P 8(R4), V18.D[1]
+label39:
+	WORD $0x4e72d508 // fadd v8.2d, v8.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d529 // fadd v9.2d, v9.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d54a // fadd v10.2d, v10.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label40
+	VLD1.P 8(R4), V18.D[1]
+label40:
+	WORD $0x4e72d56b // fadd v11.2d, v11.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d58c // fadd v12.2d, v12.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d5ad // fadd v13.2d, v13.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V18.D[0]
+	CMP $1, R2
+	BEQ label41
+	VLD1.P 8(R4), V18.D[1]
+label41:
+	WORD $0x4e72d5ce // fadd v14.2d, v14.2d, v18.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F18
+	WORD $0x4e72d5ef // fadd v15.2d, v15.2d, v18.2d
+	FMOVQ 16(R3), F18
+	WORD $0x4e72d610 // fadd v16.2d, v16.2d, v18.2d
+	VMOVI $0, V18.B16
+	MOVD $32(R3), R3
+	VLD1.P 8(R3), V18.D[0]
+	CMP $1, R2
+	BEQ label42
+	VLD1.P 8(R3), V18.D[1]
+label42:
+	WORD $0x4e72d631 // fadd v17.2d, v17.2d, v18.2d
+label36:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V2.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label43
+	VST1.P V2.D[1], 8(R4)
+label43:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V5.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label44
+	VST1.P V5.D[1], 8(R4)
+label44:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V8.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label45
+	VST1.P V8.D[1], 8(R4)
+label45:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V11.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label46
+	VST1.P V11.D[1], 8(R4)
+label46:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V14.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label47
+	VST1.P V14.D[1], 8(R4)
+label47:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F16, 16(R3)
+	MOVD $32(R3), R3
+	VST1.P V17.D[0], 8(R3)
+	CMP $1, R2
+	BEQ label48
+	VST1.P V17.D[1], 8(R3)
+label48:
+label25:
+	MOVD 40(RSP), R2
+	ADD $-6, R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 56(RSP), R3
+	ADD R2, R3
+	MOVD R3, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 72(RSP), R3
+	ADD R2, R3
+	MOVD R3, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 88(RSP), R3
+	ADD R2, R3
+	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	MOVD $6, R3
+	MUL R3, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
+	JMP label1
+label2:
+	MOVD 40(RSP), R2
+	CMP $2, R2
+	BLT label49
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD GemmArgs_Bias+0(R0), R2
+	CMP $0, R2
+	BEQ label50
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $4, R3
+	CMP $2, R3
+	BNE label52
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	JMP label51
+label52:
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	VMOVI $0, V3.B16
+	MOVD $32(R2), R2
+	VLD1.P 8(R2), V3.D[0]
+	CMP $1, R3
+	BEQ label53
+	VLD1.P 8(R2), V3.D[1]
+label53:
+	VMOV V3.B16, V2.B16
+label51:
+label50:
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+	MOVD R3, 8(RSP)
+label54:
+	MOVD 8(RSP), R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BGE label55
+	MOVD 72(RSP), R3
+	CMP $0, R3
+	BNE label57
+	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_TapOffsets+0(R0), R4
+	CMP $0, R4
+	BEQ label58
+	MOVD 8(RSP), R5
+	ADD R5<<2, R4, R4
+	MOVW 0(R4), R4
+	LSL $3, R4
+	ADD R4, R3
+label58:
+	MOVD 56(RSP), R4
+	ADD R4, R3
+	MOVD R3, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	ADD R5, R4
+	JMP label56
+label57:
+	MOVD 8(RSP), R5
+	LSL $2, R5
+	MOVD 72(RSP), R6
+	ADD R6, R5
+	MOVW 0(R5), R6
+	MOVD GemmArgs_A+0(R0), R3
+	ADD R6<<3, R3, R7
+	MOVD $0(R7), R7
+	MOVD R7, R3
+	MOVD GemmArgs_Zero+0(R0), R7
+	CMP $0, R6
+	CSEL LT, R7, R3, R3
+	MOVD GemmArgs_Depth+0(R0), R6
+	LSL $3, R6
+	ADD R6, R3
+	MOVD GemmArgs_TableStride+0(R0), R6
+	ADD R6, R5
+	MOVW 0(R5), R6
+	MOVD GemmArgs_A+0(R0), R4
+	ADD R6<<3, R4, R7
+	MOVD $0(R7), R7
+	MOVD R7, R4
+	MOVD GemmArgs_Zero+0(R0), R7
+	CMP $0, R6
+	CSEL LT, R7, R4, R4
+	MOVD GemmArgs_Depth+0(R0), R6
+	LSL $3, R6
+	ADD R6, R4
+	MOVD GemmArgs_TableStride+0(R0), R6
+	ADD R6, R5
+label56:
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD GemmArgs_Spacing+0(R0), R6
+	MUL R6, R5
+	MOVD $0, R6
+	SUB R5, R6
+	ADD R6, R3
+	ADD R6, R4
+	MOVD GemmArgs_BStride+0(R0), R5
+	MOVD GemmArgs_Spacing+0(R0), R7
+	CMP $8, R7
+	BNE label59
+	CMP $-32, R6
+	BGT label60
+label61:
+	MOVD $0, R7
+label62:
+	ADD R7<<0, R1, R8
+	MOVD $0(R8), R8
+	PRFM 0(R8), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R8
+	ADD R8, R7
+	MOVD GemmArgs_AheadSpan+0(R0), R8
+	CMP R8, R7
+	BLT label62
+	MOVD GemmArgs_AheadStep+0(R0), R7
+	ADD R7, R1
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVD 0(R3), F9
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVD 0(R4), F9
+	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVD 8(R3), F9
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVD 8(R4), F9
+	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVD 16(R3), F9
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVD 16(R4), F9
+	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVD 24(R3), F9
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVD 24(R4), F9
+	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
+	ADD $32, R3
+	ADD $32, R4
+	ADD $32, R6
+	CMP $-32, R6
+	BLE label61
+label60:
+label59:
+	CMP $0, R6
+	BGE label63
+label64:
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	ADD R5, R2
+	FMOVD 0(R3), F9
+	WORD $0x4fc910c0 // fmla v0.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e1 // fmla v1.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91102 // fmla v2.2d, v8.2d, v9.d[0]
+	FMOVD 0(R4), F9
+	WORD $0x4fc910c3 // fmla v3.2d, v6.2d, v9.d[0]
+	WORD $0x4fc910e4 // fmla v4.2d, v7.2d, v9.d[0]
+	WORD $0x4fc91105 // fmla v5.2d, v8.2d, v9.d[0]
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R3
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R4
+	MOVD GemmArgs_Spacing+0(R0), R7
+	ADD R7, R6
+	CMP $0, R6
+	BLT label64
+label63:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R3
+	ADD $1, R3
+	MOVD R3, 8(RSP)
+	JMP label54
+label55:
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $4, R2
+	CMP $2, R2
+	BNE label66
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label67
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	FMOVQ 16(R3), F6
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	FMOVQ 32(R3), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 16(R3), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	FMOVQ 32(R3), F6
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label67:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label68
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	FMOVQ 16(R3), F6
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	FMOVQ 32(R3), F6
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 16(R3), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	FMOVQ 32(R3), F6
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label68:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	JMP label65
+label66:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label69
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	FMOVQ 16(R3), F6
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label70
+	VLD1.P 8(R4), V6.D[1]
+label70:
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 16(R3), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R3
+	VLD1.P 8(R3), V6.D[0]
+	CMP $1, R2
+	BEQ label71
+	VLD1.P 8(R3), V6.D[1]
+label71:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label69:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label72
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d400 // fadd v0.2d, v0.2d, v6.2d
+	FMOVQ 16(R3), F6
+	WORD $0x4e66d421 // fadd v1.2d, v1.2d, v6.2d
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R4
+	VLD1.P 8(R4), V6.D[0]
+	CMP $1, R2
+	BEQ label73
+	VLD1.P 8(R4), V6.D[1]
+label73:
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e66d463 // fadd v3.2d, v3.2d, v6.2d
+	FMOVQ 16(R3), F6
+	WORD $0x4e66d484 // fadd v4.2d, v4.2d, v6.2d
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R3
+	VLD1.P 8(R3), V6.D[0]
+	CMP $1, R2
+	BEQ label74
+	VLD1.P 8(R3), V6.D[1]
+label74:
+	WORD $0x4e66d4a5 // fadd v5.2d, v5.2d, v6.2d
+label72:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V2.D[0], 8(R4)
+	CMP $1, R2
+	BEQ label75
+	VST1.P V2.D[1], 8(R4)
+label75:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	MOVD $32(R3), R3
+	VST1.P V5.D[0], 8(R3)
+	CMP $1, R2
+	BEQ label76
+	VST1.P V5.D[1], 8(R3)
+label76:
+label65:
+	MOVD 40(RSP), R2
+	ADD $-2, R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R2
+	LSL $1, R2
+	MOVD 56(RSP), R3
+	ADD R2, R3
+	MOVD R3, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R2
+	LSL $1, R2
+	MOVD 72(RSP), R3
+	ADD R2, R3
+	MOVD R3, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R2
+	LSL $1, R2
+	MOVD 88(RSP), R3
+	ADD R2, R3
+	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $1, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
+	JMP label1
+label49:
+	MOVD 40(RSP), R2
+	CMP $1, R2
+	BLT label77
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD GemmArgs_Bias+0(R0), R2
+	CMP $0, R2
+	BEQ label78
+	MOVD GemmArgs_Cols+0(R0), R3
+	SUB $4, R3
+	CMP $2, R3
+	BNE label80
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	FMOVQ 32(R2), F2
+	JMP label79
+label80:
+	FMOVQ 0(R2), F0
+	FMOVQ 16(R2), F1
+	VMOVI $0, V3.B16
+	MOVD $32(R2), R2
+	VLD1.P 8(R2), V3.D[0]
+	CMP $1, R3
+	BEQ label81
+	VLD1.P 8(R2), V3.D[1]
+label81:
+	VMOV V3.B16, V2.B16
+label79:
+label78:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+	MOVD R3, 8(RSP)
+label82:
+	MOVD 8(RSP), R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BGE label83
+	MOVD 72(RSP), R3
+	CMP $0, R3
+	BNE label85
+	MOVD GemmArgs_Depth+0(R0), R3
+	MOVD GemmArgs_Spacing+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_TapOffsets+0(R0), R4
+	CMP $0, R4
+	BEQ label86
+	MOVD 8(RSP), R5
+	ADD R5<<2, R4, R4
+	MOVW 0(R4), R4
+	LSL $3, R4
+	ADD R4, R3
+label86:
+	MOVD 56(RSP), R4
+	ADD R4, R3
+	JMP label84
+label85:
+	MOVD 8(RSP), R4
+	LSL $2, R4
+	MOVD 72(RSP), R5
+	ADD R5, R4
+	MOVW 0(R4), R5
+	MOVD GemmArgs_A+0(R0), R3
+	ADD R5<<3, R3, R6
+	MOVD $0(R6), R6
+	MOVD R6, R3
+	MOVD GemmArgs_Zero+0(R0), R6
+	CMP $0, R5
+	CSEL LT, R6, R3, R3
+	MOVD GemmArgs_Depth+0(R0), R5
+	LSL $3, R5
+	ADD R5, R3
+	MOVD GemmArgs_TableStride+0(R0), R5
+	ADD R5, R4
+label84:
+	MOVD GemmArgs_Depth+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R5
+	MUL R5, R4
+	MOVD $0, R5
+	SUB R4, R5
+	ADD R5, R3
+	MOVD GemmArgs_BStride+0(R0), R4
+	MOVD GemmArgs_Spacing+0(R0), R6
+	CMP $8, R6
+	BNE label87
+	CMP $-32, R5
+	BGT label88
+label89:
+	MOVD $0, R6
+label90:
+	ADD R6<<0, R1, R7
+	MOVD $0(R7), R7
+	PRFM 0(R7), PLDL2KEEP
+	MOVD GemmArgs_AheadPart+0(R0), R7
+	ADD R7, R6
+	MOVD GemmArgs_AheadSpan+0(R0), R7
+	CMP R7, R6
+	BLT label90
+	MOVD GemmArgs_AheadStep+0(R0), R6
+	ADD R6, R1
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVD 0(R3), F6
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVD 8(R3), F6
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVD 16(R3), F6
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVD 24(R3), F6
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	ADD $32, R3
+	ADD $32, R5
+	CMP $-32, R5
+	BLE label89
+label88:
+label87:
+	CMP $0, R5
+	BGE label91
+label92:
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	ADD R4, R2
+	FMOVD 0(R3), F6
+	WORD $0x4fc61060 // fmla v0.2d, v3.2d, v6.d[0]
+	WORD $0x4fc61081 // fmla v1.2d, v4.2d, v6.d[0]
+	WORD $0x4fc610a2 // fmla v2.2d, v5.2d, v6.d[0]
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R3
+	MOVD GemmArgs_Spacing+0(R0), R6
+	ADD R6, R5
+	CMP $0, R5
+	BLT label92
+label91:
+	MOVD GemmArgs_BSkip+0(R0), R3
+	ADD R3, R2
+	MOVD 8(RSP), R3
+	ADD $1, R3
+	MOVD R3, 8(RSP)
+	JMP label82
+label83:
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $4, R2
+	CMP $2, R2
+	BNE label94
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label95
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R3), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVQ 32(R3), F3
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+label95:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label96
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R3), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	FMOVQ 32(R3), F3
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+label96:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	JMP label93
+label94:
+	MOVD GemmArgs_Accumulate+0(R0), R3
+	CMP $0, R3
+	BEQ label97
+	MOVD 88(RSP), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R3), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	VMOVI $0, V3.B16
+	MOVD $32(R3), R3
+	VLD1.P 8(R3), V3.D[0]
+	CMP $1, R2
+	BEQ label98
+	VLD1.P 8(R3), V3.D[1]
+label98:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+label97:
+	MOVD 104(RSP), R3
+	CMP $0, R3
+	BEQ label99
+	MOVD 104(RSP), R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e63d400 // fadd v0.2d, v0.2d, v3.2d
+	FMOVQ 16(R3), F3
+	WORD $0x4e63d421 // fadd v1.2d, v1.2d, v3.2d
+	VMOVI $0, V3.B16
+	MOVD $32(R3), R3
+	VLD1.P 8(R3), V3.D[0]
+	CMP $1, R2
+	BEQ label100
+	VLD1.P 8(R3), V3.D[1]
+label100:
+	WORD $0x4e63d442 // fadd v2.2d, v2.2d, v3.2d
+label99:
+	MOVD 88(RSP), R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD $32(R3), R3
+	VST1.P V2.D[0], 8(R3)
+	CMP $1, R2
+	BEQ label101
+	VST1.P V2.D[1], 8(R3)
+label101:
+label93:
+	MOVD 40(RSP), R2
+	ADD $-1, R2
+	MOVD R2, 40(RSP)
+	MOVD GemmArgs_AStride+0(R0), R2
+	LSL $0, R2
+	MOVD 56(RSP), R3
+	ADD R2, R3
+	MOVD R3, 56(RSP)
+	MOVD GemmArgs_TableStride+0(R0), R2
+	LSL $0, R2
+	MOVD 72(RSP), R3
+	ADD R2, R3
+	MOVD R3, 72(RSP)
+	MOVD GemmArgs_CStride+0(R0), R2
+	LSL $0, R2
+	MOVD 88(RSP), R3
+	ADD R2, R3
+	MOVD R3, 88(RSP)
+	MOVD GemmArgs_ResidualStride+0(R0), R2
+	LSL $0, R2
+	MOVD 104(RSP), R3
+	ADD R2, R3
+	MOVD R3, 104(RSP)
+	JMP label1
+label77:
 	RET
 
 // func gemmDouble4NEON(args *GemmArgs)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func gemvAVX512(y, x, panels []float32, width int)
+
+//go:noescape
+func gemvAVX2(y, x, panels []float32, width int)
+
+//go:noescape
+func gemvNEON(y, x, panels []float32, width int)
+
 func gemv(y, x, panels []float32, width int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -14,12 +23,3 @@ func gemv(y, x, panels []float32, width int) {
 		gemvGo(y, x, panels, width)
 	}
 }
-
-//go:noescape
-func gemvAVX512(y, x, panels []float32, width int)
-
-//go:noescape
-func gemvAVX2(y, x, panels []float32, width int)
-
-//go:noescape
-func gemvNEON(y, x, panels []float32, width int)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func fromFloat16AVX512(y []float32, x []uint16)
+
+//go:noescape
+func fromFloat16AVX2(y []float32, x []uint16)
+
+//go:noescape
+func fromFloat16NEON(y []float32, x []uint16)
+
 func fromFloat16(y []float32, x []uint16) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func fromFloat16(y []float32, x []uint16) {
 }
 
 //go:noescape
-func fromFloat16AVX512(y []float32, x []uint16)
+func fromBFloat16AVX512(y []float32, x []uint16)
 
 //go:noescape
-func fromFloat16AVX2(y []float32, x []uint16)
+func fromBFloat16AVX2(y []float32, x []uint16)
 
 //go:noescape
-func fromFloat16NEON(y []float32, x []uint16)
+func fromBFloat16NEON(y []float32, x []uint16)
 
 func fromBFloat16(y []float32, x []uint16) {
 	switch {
@@ -38,13 +47,13 @@ func fromBFloat16(y []float32, x []uint16) {
 }
 
 //go:noescape
-func fromBFloat16AVX512(y []float32, x []uint16)
+func toFloat16AVX512(y []uint16, x []float32)
 
 //go:noescape
-func fromBFloat16AVX2(y []float32, x []uint16)
+func toFloat16AVX2(y []uint16, x []float32)
 
 //go:noescape
-func fromBFloat16NEON(y []float32, x []uint16)
+func toFloat16NEON(y []uint16, x []float32)
 
 func toFloat16(y []uint16, x []float32) {
 	switch {
@@ -60,13 +69,13 @@ func toFloat16(y []uint16, x []float32) {
 }
 
 //go:noescape
-func toFloat16AVX512(y []uint16, x []float32)
+func toBFloat16AVX512(y []uint16, x []float32)
 
 //go:noescape
-func toFloat16AVX2(y []uint16, x []float32)
+func toBFloat16AVX2(y []uint16, x []float32)
 
 //go:noescape
-func toFloat16NEON(y []uint16, x []float32)
+func toBFloat16NEON(y []uint16, x []float32)
 
 func toBFloat16(y []uint16, x []float32) {
 	switch {
@@ -80,12 +89,3 @@ func toBFloat16(y []uint16, x []float32) {
 		toBFloat16Go(y, x)
 	}
 }
-
-//go:noescape
-func toBFloat16AVX512(y []uint16, x []float32)
-
-//go:noescape
-func toBFloat16AVX2(y []uint16, x []float32)
-
-//go:noescape
-func toBFloat16NEON(y []uint16, x []float32)

@@ -12,37 +12,19 @@ func runLean(g *GemmArgs, vectors int) bool {
 		g.Accumulate != 0 && g.Residual != nil || level == Portable {
 		return false
 	}
-	planes := g.Dots == 0 && g.Depth == 1 && (g.AStride == 4 || g.AStride == 8)
-	if !planes && (vectors > GemmVectors()/2 && g.Taps*g.Depth > shallow || g.AheadPart < g.AheadSpan) {
+	ofPlanes := g.Dots == 0 && g.Depth == 1 && (g.AStride == 4 || g.AStride == 8)
+	if !ofPlanes && (vectors > GemmVectors()/2 && g.Taps*g.Depth > shallow || g.AheadPart < g.AheadSpan) {
 		return false
 	}
 	l := *g
 	l.prepareLean()
 	switch {
-	case g.Dots != 0 && vectors == 1:
-		leanDots1(&l)
-	case g.Dots != 0 && vectors == 2:
-		leanDots2(&l)
-	case g.Dots != 0 && vectors == 3:
-		leanDots3(&l)
 	case g.Dots != 0:
-		leanDots4(&l)
-	case planes && vectors == 1:
-		planes1(&l)
-	case planes && vectors == 2:
-		planes2(&l)
-	case planes && vectors == 3:
-		planes3(&l)
-	case planes:
-		planes4(&l)
-	case vectors == 1:
-		lean1(&l)
-	case vectors == 2:
-		lean2(&l)
-	case vectors == 3:
-		lean3(&l)
+		leanDots(&l, vectors)
+	case ofPlanes:
+		planes(&l, vectors)
 	default:
-		lean4(&l)
+		lean(&l, vectors)
 	}
 	return true
 }
@@ -65,11 +47,5 @@ func (g *GemmArgs) prepareLean() {
 	}
 }
 
-func lean1Go(g *GemmArgs)   { gemmGo[float32](g) }
-func lean2Go(g *GemmArgs)   { gemmGo[float32](g) }
-func lean3Go(g *GemmArgs)   { gemmGo[float32](g) }
-func lean4Go(g *GemmArgs)   { gemmGo[float32](g) }
-func planes1Go(g *GemmArgs) { gemmGo[float32](g) }
-func planes2Go(g *GemmArgs) { gemmGo[float32](g) }
-func planes3Go(g *GemmArgs) { gemmGo[float32](g) }
-func planes4Go(g *GemmArgs) { gemmGo[float32](g) }
+func leanGo(g *GemmArgs, _ int)   { gemmGo[float32](g) }
+func planesGo(g *GemmArgs, _ int) { gemmGo[float32](g) }

@@ -2,19 +2,6 @@
 
 package simd
 
-func lean1(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		lean1AVX512(args)
-	case onAMD64 && level >= AVX2:
-		lean1AVX2(args)
-	case onARM64 && level == NEON:
-		lean1NEON(args)
-	default:
-		lean1Go(args)
-	}
-}
-
 //go:noescape
 func lean1AVX512(args *GemmArgs)
 
@@ -24,16 +11,51 @@ func lean1AVX2(args *GemmArgs)
 //go:noescape
 func lean1NEON(args *GemmArgs)
 
-func planes1(args *GemmArgs) {
+//go:noescape
+func lean2AVX512(args *GemmArgs)
+
+//go:noescape
+func lean2AVX2(args *GemmArgs)
+
+//go:noescape
+func lean2NEON(args *GemmArgs)
+
+//go:noescape
+func lean3AVX512(args *GemmArgs)
+
+//go:noescape
+func lean3NEON(args *GemmArgs)
+
+//go:noescape
+func lean4AVX512(args *GemmArgs)
+
+//go:noescape
+func lean4NEON(args *GemmArgs)
+
+func lean(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512:
-		planes1AVX512(args)
-	case onAMD64 && level >= AVX2:
-		planes1AVX2(args)
-	case onARM64 && level == NEON:
-		planes1NEON(args)
+	case number == 1 && onAMD64 && level == AVX512:
+		lean1AVX512(args)
+	case number == 1 && onAMD64 && level >= AVX2:
+		lean1AVX2(args)
+	case number == 1 && onARM64 && level == NEON:
+		lean1NEON(args)
+	case number == 2 && onAMD64 && level == AVX512:
+		lean2AVX512(args)
+	case number == 2 && onAMD64 && level >= AVX2:
+		lean2AVX2(args)
+	case number == 2 && onARM64 && level == NEON:
+		lean2NEON(args)
+	case number == 3 && onAMD64 && level == AVX512:
+		lean3AVX512(args)
+	case number == 3 && onARM64 && level == NEON:
+		lean3NEON(args)
+	case number == 4 && onAMD64 && level == AVX512:
+		lean4AVX512(args)
+	case number == 4 && onARM64 && level == NEON:
+		lean4NEON(args)
 	default:
-		planes1Go(args)
+		leanGo(args, number)
 	}
 }
 
@@ -46,41 +68,6 @@ func planes1AVX2(args *GemmArgs)
 //go:noescape
 func planes1NEON(args *GemmArgs)
 
-func lean2(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		lean2AVX512(args)
-	case onAMD64 && level >= AVX2:
-		lean2AVX2(args)
-	case onARM64 && level == NEON:
-		lean2NEON(args)
-	default:
-		lean2Go(args)
-	}
-}
-
-//go:noescape
-func lean2AVX512(args *GemmArgs)
-
-//go:noescape
-func lean2AVX2(args *GemmArgs)
-
-//go:noescape
-func lean2NEON(args *GemmArgs)
-
-func planes2(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		planes2AVX512(args)
-	case onAMD64 && level >= AVX2:
-		planes2AVX2(args)
-	case onARM64 && level == NEON:
-		planes2NEON(args)
-	default:
-		planes2Go(args)
-	}
-}
-
 //go:noescape
 func planes2AVX512(args *GemmArgs)
 
@@ -90,67 +77,11 @@ func planes2AVX2(args *GemmArgs)
 //go:noescape
 func planes2NEON(args *GemmArgs)
 
-func lean3(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		lean3AVX512(args)
-	case onARM64 && level == NEON:
-		lean3NEON(args)
-	default:
-		lean3Go(args)
-	}
-}
-
-//go:noescape
-func lean3AVX512(args *GemmArgs)
-
-//go:noescape
-func lean3NEON(args *GemmArgs)
-
-func planes3(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		planes3AVX512(args)
-	case onARM64 && level == NEON:
-		planes3NEON(args)
-	default:
-		planes3Go(args)
-	}
-}
-
 //go:noescape
 func planes3AVX512(args *GemmArgs)
 
 //go:noescape
 func planes3NEON(args *GemmArgs)
-
-func lean4(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		lean4AVX512(args)
-	case onARM64 && level == NEON:
-		lean4NEON(args)
-	default:
-		lean4Go(args)
-	}
-}
-
-//go:noescape
-func lean4AVX512(args *GemmArgs)
-
-//go:noescape
-func lean4NEON(args *GemmArgs)
-
-func planes4(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		planes4AVX512(args)
-	case onARM64 && level == NEON:
-		planes4NEON(args)
-	default:
-		planes4Go(args)
-	}
-}
 
 //go:noescape
 func planes4AVX512(args *GemmArgs)
@@ -158,38 +89,51 @@ func planes4AVX512(args *GemmArgs)
 //go:noescape
 func planes4NEON(args *GemmArgs)
 
-func pairs1(args *GemmArgs) {
+func planes(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512:
-		pairs1AVX512(args)
+	case number == 1 && onAMD64 && level == AVX512:
+		planes1AVX512(args)
+	case number == 1 && onAMD64 && level >= AVX2:
+		planes1AVX2(args)
+	case number == 1 && onARM64 && level == NEON:
+		planes1NEON(args)
+	case number == 2 && onAMD64 && level == AVX512:
+		planes2AVX512(args)
+	case number == 2 && onAMD64 && level >= AVX2:
+		planes2AVX2(args)
+	case number == 2 && onARM64 && level == NEON:
+		planes2NEON(args)
+	case number == 3 && onAMD64 && level == AVX512:
+		planes3AVX512(args)
+	case number == 3 && onARM64 && level == NEON:
+		planes3NEON(args)
+	case number == 4 && onAMD64 && level == AVX512:
+		planes4AVX512(args)
+	case number == 4 && onARM64 && level == NEON:
+		planes4NEON(args)
 	default:
-		pairs1Go(args)
+		planesGo(args, number)
 	}
 }
 
 //go:noescape
 func pairs1AVX512(args *GemmArgs)
 
-func pairs2(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		pairs2AVX512(args)
-	default:
-		pairs2Go(args)
-	}
-}
-
 //go:noescape
 func pairs2AVX512(args *GemmArgs)
 
-func pairs3(args *GemmArgs) {
-	switch {
-	case onAMD64 && level == AVX512:
-		pairs3AVX512(args)
-	default:
-		pairs3Go(args)
-	}
-}
-
 //go:noescape
 func pairs3AVX512(args *GemmArgs)
+
+func pairs(args *GemmArgs, number int) {
+	switch {
+	case number == 1 && onAMD64 && level == AVX512:
+		pairs1AVX512(args)
+	case number == 2 && onAMD64 && level == AVX512:
+		pairs2AVX512(args)
+	case number == 3 && onAMD64 && level == AVX512:
+		pairs3AVX512(args)
+	default:
+		pairsGo(args, number)
+	}
+}

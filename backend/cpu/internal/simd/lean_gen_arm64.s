@@ -1370,6 +1370,5403 @@ label92:
 	RET
 	RET
 
+// func lean2NEON(args *GemmArgs)
+TEXT ·lean2NEON(SB), NOSPLIT, $48-8
+	MOVD args+0(FP), R0
+	MOVD $0, R1
+	MOVD GemmArgs_Ahead+0(R0), R2
+	MOVD R2, 8(RSP)
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $4, R2
+	CMP $4, R2
+	BNE label2
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label3
+	FMOVQ 0(R3), F0
+label3:
+	FMOVQ F0, 24(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label4
+	FMOVQ 16(R3), F0
+label4:
+	FMOVQ F0, 40(RSP)
+	JMP label1
+label2:
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label5
+	FMOVQ 0(R3), F0
+label5:
+	FMOVQ F0, 24(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label6
+	VMOVI $0, V1.B16
+	MOVD $16(R3), R3
+	VLD1.P 4(R3), V1.S[0]
+	CMP $1, R2
+	BEQ label7
+	VLD1.P 4(R3), V1.S[1]
+	CMP $2, R2
+	BEQ label7
+	VLD1.P 4(R3), V1.S[2]
+	CMP $3, R2
+	BEQ label7
+	VLD1.P 4(R3), V1.S[3]
+label7:
+	VMOV V1.B16, V0.B16
+label6:
+	FMOVQ F0, 40(RSP)
+label1:
+label8:
+	MOVD R1, R2
+	ADD $8, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label9
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V0.B16, V10.B16
+	VMOV V1.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V0.B16, V14.B16
+	VMOV V1.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label10
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label12
+label11:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label11
+label12:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label13
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label14
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label16
+label15:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label15
+label16:
+label14:
+label13:
+label10:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label17:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	MOVD R4, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
+	ADD R8, R7
+	MOVD R7, R8
+	MOVD GemmArgs_AStride+0(R0), R9
+	ADD R9, R8
+	MOVD R8, R9
+	MOVD GemmArgs_AStride+0(R0), R10
+	ADD R10, R9
+	MOVD R9, R10
+	MOVD GemmArgs_AStride+0(R0), R11
+	ADD R11, R10
+	MOVD R10, R11
+	MOVD GemmArgs_AStride+0(R0), R12
+	ADD R12, R11
+	MOVD R11, R12
+	MOVD GemmArgs_AStride+0(R0), R13
+	ADD R13, R12
+	CMP $-16, R5
+	BGT label18
+label19:
+	MOVD 8(RSP), R13
+	PRFM 0(R13), PLDL2KEEP
+	MOVD GemmArgs_AheadStep+0(R0), R14
+	ADD R14, R13
+	MOVD R13, 8(RSP)
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVS 0(R4), F18
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	FMOVS 0(R6), F18
+	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 0(R7), F18
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 0(R8), F18
+	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 0(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 0(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 0(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	FMOVS 0(R12), F18
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
+	FMOVQ 32(R2), F16
+	FMOVQ 48(R2), F17
+	FMOVS 4(R4), F18
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	FMOVS 4(R6), F18
+	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 4(R7), F18
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 4(R8), F18
+	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 4(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 4(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 4(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	FMOVS 4(R12), F18
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
+	FMOVQ 64(R2), F16
+	FMOVQ 80(R2), F17
+	FMOVS 8(R4), F18
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	FMOVS 8(R6), F18
+	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 8(R7), F18
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 8(R8), F18
+	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 8(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 8(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 8(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	FMOVS 8(R12), F18
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
+	FMOVQ 96(R2), F16
+	FMOVQ 112(R2), F17
+	FMOVS 12(R4), F18
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	FMOVS 12(R6), F18
+	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 12(R7), F18
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 12(R8), F18
+	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 12(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 12(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 12(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	FMOVS 12(R12), F18
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	ADD $16, R10
+	ADD $16, R11
+	ADD $16, R12
+	ADD $128, R2
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label19
+label18:
+	CMP $0, R5
+	BGE label20
+label21:
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVS 0(R4), F18
+	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
+	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
+	FMOVS 0(R6), F18
+	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
+	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
+	FMOVS 0(R7), F18
+	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
+	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
+	FMOVS 0(R8), F18
+	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
+	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
+	FMOVS 0(R9), F18
+	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
+	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
+	FMOVS 0(R10), F18
+	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
+	FMOVS 0(R11), F18
+	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
+	FMOVS 0(R12), F18
+	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
+	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
+	ADD $4, R4
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $4, R9
+	ADD $4, R10
+	ADD $4, R11
+	ADD $4, R12
+	ADD $32, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label21
+label20:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label17
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $4, R2
+	CMP $4, R2
+	BNE label23
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label24
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label24:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label25
+	FMOVS GemmArgs_Lo+0(R0), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
+	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
+	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
+	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
+	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
+	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label26
+	FMOVS GemmArgs_Hi+0(R0), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+label26:
+label25:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F10, 0(R3)
+	FMOVQ F11, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F14, 0(R3)
+	FMOVQ F15, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label22
+label23:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label27
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label28
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label28
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label28
+	VLD1.P 4(R4), V16.S[3]
+label28:
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label29
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label29
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label29
+	VLD1.P 4(R4), V16.S[3]
+label29:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label30
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label30
+	VLD1.P 4(R4), V16.S[3]
+label30:
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label31
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label31
+	VLD1.P 4(R4), V16.S[3]
+label31:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label32
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label32
+	VLD1.P 4(R4), V16.S[3]
+label32:
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V16.S[3]
+label33:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label34
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label34
+	VLD1.P 4(R4), V16.S[3]
+label34:
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V16.S[3]
+label35:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label27:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label36
+	FMOVS GemmArgs_Lo+0(R0), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
+	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
+	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
+	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
+	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
+	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label37
+	FMOVS GemmArgs_Hi+0(R0), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+label37:
+label36:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V1.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label38
+	VST1.P V1.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label38
+	VST1.P V1.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label38
+	VST1.P V1.S[3], 4(R4)
+label38:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label39
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label39
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label39
+	VST1.P V3.S[3], 4(R4)
+label39:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label40
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label40
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label40
+	VST1.P V5.S[3], 4(R4)
+label40:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label41
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label41
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label41
+	VST1.P V7.S[3], 4(R4)
+label41:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V9.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label42
+	VST1.P V9.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label42
+	VST1.P V9.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label42
+	VST1.P V9.S[3], 4(R4)
+label42:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F10, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V11.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label43
+	VST1.P V11.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label43
+	VST1.P V11.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label43
+	VST1.P V11.S[3], 4(R4)
+label43:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V13.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label44
+	VST1.P V13.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label44
+	VST1.P V13.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label44
+	VST1.P V13.S[3], 4(R4)
+label44:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F14, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V15.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label45
+	VST1.P V15.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label45
+	VST1.P V15.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label45
+	VST1.P V15.S[3], 4(R4)
+label45:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label22:
+	ADD $8, R1
+	JMP label8
+label9:
+label46:
+	MOVD R1, R2
+	ADD $4, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label47
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label48
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label50
+label49:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label49
+label50:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label51
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label52
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label54
+label53:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label53
+label54:
+label52:
+label51:
+label48:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label55:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	MOVD R4, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
+	ADD R8, R7
+	MOVD R7, R8
+	MOVD GemmArgs_AStride+0(R0), R9
+	ADD R9, R8
+	CMP $-16, R5
+	BGT label56
+label57:
+	MOVD 8(RSP), R9
+	PRFM 0(R9), PLDL2KEEP
+	MOVD GemmArgs_AheadStep+0(R0), R10
+	ADD R10, R9
+	MOVD R9, 8(RSP)
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVS 0(R4), F10
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
+	FMOVS 0(R6), F10
+	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 0(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
+	FMOVS 0(R8), F10
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
+	FMOVQ 32(R2), F8
+	FMOVQ 48(R2), F9
+	FMOVS 4(R4), F10
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
+	FMOVS 4(R6), F10
+	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 4(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
+	FMOVS 4(R8), F10
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
+	FMOVQ 64(R2), F8
+	FMOVQ 80(R2), F9
+	FMOVS 8(R4), F10
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
+	FMOVS 8(R6), F10
+	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 8(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
+	FMOVS 8(R8), F10
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
+	FMOVQ 96(R2), F8
+	FMOVQ 112(R2), F9
+	FMOVS 12(R4), F10
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
+	FMOVS 12(R6), F10
+	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 12(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
+	FMOVS 12(R8), F10
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $128, R2
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label57
+label56:
+	CMP $0, R5
+	BGE label58
+label59:
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVS 0(R4), F10
+	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
+	FMOVS 0(R6), F10
+	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
+	FMOVS 0(R7), F10
+	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
+	FMOVS 0(R8), F10
+	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
+	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
+	ADD $4, R4
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $32, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label59
+label58:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label55
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $4, R2
+	CMP $4, R2
+	BNE label61
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label62
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label62:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label63
+	FMOVS GemmArgs_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label64
+	FMOVS GemmArgs_Hi+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+label64:
+label63:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label60
+label61:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label65
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label66
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label66
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label66
+	VLD1.P 4(R4), V8.S[3]
+label66:
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label67
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label67
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label67
+	VLD1.P 4(R4), V8.S[3]
+label67:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label68
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label68
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label68
+	VLD1.P 4(R4), V8.S[3]
+label68:
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label69
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label69
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label69
+	VLD1.P 4(R4), V8.S[3]
+label69:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label65:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label70
+	FMOVS GemmArgs_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label71
+	FMOVS GemmArgs_Hi+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+label71:
+label70:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V1.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label72
+	VST1.P V1.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label72
+	VST1.P V1.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label72
+	VST1.P V1.S[3], 4(R4)
+label72:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label73
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label73
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label73
+	VST1.P V3.S[3], 4(R4)
+label73:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label74
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label74
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label74
+	VST1.P V5.S[3], 4(R4)
+label74:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label75
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label75
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label75
+	VST1.P V7.S[3], 4(R4)
+label75:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label60:
+	ADD $4, R1
+	JMP label46
+label47:
+label76:
+	MOVD R1, R2
+	ADD $2, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label77
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	VMOV V0.B16, V2.B16
+	VMOV V1.B16, V3.B16
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label78:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	MOVD R4, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	CMP $0, R5
+	BGE label79
+label80:
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVS 0(R4), F6
+	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
+	FMOVS 0(R6), F6
+	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
+	ADD $4, R4
+	ADD $4, R6
+	ADD $32, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label80
+label79:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label78
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $4, R2
+	CMP $4, R2
+	BNE label82
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label83
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label83:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label84
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label85
+	FMOVS GemmArgs_Hi+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+label85:
+label84:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	FMOVQ F3, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label81
+label82:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label86
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label87
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label87
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label87
+	VLD1.P 4(R4), V4.S[3]
+label87:
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label88
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label88
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label88
+	VLD1.P 4(R4), V4.S[3]
+label88:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label86:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label89
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label90
+	FMOVS GemmArgs_Hi+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+label90:
+label89:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V1.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label91
+	VST1.P V1.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label91
+	VST1.P V1.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label91
+	VST1.P V1.S[3], 4(R4)
+label91:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F2, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label92
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label92
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label92
+	VST1.P V3.S[3], 4(R4)
+label92:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label81:
+	ADD $2, R1
+	JMP label76
+label77:
+label93:
+	MOVD R1, R2
+	ADD $1, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label94
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label95:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	CMP $0, R5
+	BGE label96
+label97:
+	FMOVQ 0(R2), F2
+	FMOVQ 16(R2), F3
+	FMOVS 0(R4), F4
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	ADD $4, R4
+	ADD $32, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label97
+label96:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label95
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $4, R2
+	CMP $4, R2
+	BNE label99
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label100
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ 16(R3), F2
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label100:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label101
+	FMOVS GemmArgs_Lo+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label102
+	FMOVS GemmArgs_Hi+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+label102:
+label101:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label98
+label99:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label103
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F2
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	VMOVI $0, V2.B16
+	MOVD $16(R3), R4
+	VLD1.P 4(R4), V2.S[0]
+	CMP $1, R2
+	BEQ label104
+	VLD1.P 4(R4), V2.S[1]
+	CMP $2, R2
+	BEQ label104
+	VLD1.P 4(R4), V2.S[2]
+	CMP $3, R2
+	BEQ label104
+	VLD1.P 4(R4), V2.S[3]
+label104:
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label103:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label105
+	FMOVS GemmArgs_Lo+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
+	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label106
+	FMOVS GemmArgs_Hi+0(R0), F2
+	VDUP V2.S[0], V2.S4
+	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
+	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
+label106:
+label105:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	MOVD $16(R3), R4
+	VST1.P V1.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label107
+	VST1.P V1.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label107
+	VST1.P V1.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label107
+	VST1.P V1.S[3], 4(R4)
+label107:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label98:
+	ADD $1, R1
+	JMP label93
+label94:
+	RET
+	RET
+
+// func lean3NEON(args *GemmArgs)
+TEXT ·lean3NEON(SB), NOSPLIT, $64-8
+	MOVD args+0(FP), R0
+	MOVD $0, R1
+	MOVD GemmArgs_Ahead+0(R0), R2
+	MOVD R2, 8(RSP)
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $8, R2
+	CMP $4, R2
+	BNE label2
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label3
+	FMOVQ 0(R3), F0
+label3:
+	FMOVQ F0, 24(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label4
+	FMOVQ 16(R3), F0
+label4:
+	FMOVQ F0, 40(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label5
+	FMOVQ 32(R3), F0
+label5:
+	FMOVQ F0, 56(RSP)
+	JMP label1
+label2:
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label6
+	FMOVQ 0(R3), F0
+label6:
+	FMOVQ F0, 24(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label7
+	FMOVQ 16(R3), F0
+label7:
+	FMOVQ F0, 40(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label8
+	VMOVI $0, V1.B16
+	MOVD $32(R3), R3
+	VLD1.P 4(R3), V1.S[0]
+	CMP $1, R2
+	BEQ label9
+	VLD1.P 4(R3), V1.S[1]
+	CMP $2, R2
+	BEQ label9
+	VLD1.P 4(R3), V1.S[2]
+	CMP $3, R2
+	BEQ label9
+	VLD1.P 4(R3), V1.S[3]
+label9:
+	VMOV V1.B16, V0.B16
+label8:
+	FMOVQ F0, 56(RSP)
+label1:
+label10:
+	MOVD R1, R2
+	ADD $8, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label11
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V0.B16, V15.B16
+	VMOV V1.B16, V16.B16
+	VMOV V2.B16, V17.B16
+	VMOV V0.B16, V18.B16
+	VMOV V1.B16, V19.B16
+	VMOV V2.B16, V20.B16
+	VMOV V0.B16, V21.B16
+	VMOV V1.B16, V22.B16
+	VMOV V2.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label12
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label14
+label13:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label13
+label14:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label15
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label16
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $8, R3
+	CMP $0, R3
+	BLE label18
+label17:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label17
+label18:
+label16:
+label15:
+label12:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label19:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	MOVD R4, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
+	ADD R8, R7
+	MOVD R7, R8
+	MOVD GemmArgs_AStride+0(R0), R9
+	ADD R9, R8
+	MOVD R8, R9
+	MOVD GemmArgs_AStride+0(R0), R10
+	ADD R10, R9
+	MOVD R9, R10
+	MOVD GemmArgs_AStride+0(R0), R11
+	ADD R11, R10
+	MOVD R10, R11
+	MOVD GemmArgs_AStride+0(R0), R12
+	ADD R12, R11
+	MOVD R11, R12
+	MOVD GemmArgs_AStride+0(R0), R13
+	ADD R13, R12
+	CMP $-16, R5
+	BGT label20
+label21:
+	MOVD 8(RSP), R13
+	PRFM 0(R13), PLDL2KEEP
+	MOVD GemmArgs_AheadStep+0(R0), R14
+	ADD R14, R13
+	MOVD R13, 8(RSP)
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVS 0(R4), F27
+	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
+	FMOVS 0(R6), F27
+	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 0(R7), F27
+	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 0(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 0(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 0(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 0(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
+	FMOVS 0(R12), F27
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
+	FMOVQ 48(R2), F24
+	FMOVQ 64(R2), F25
+	FMOVQ 80(R2), F26
+	FMOVS 4(R4), F27
+	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
+	FMOVS 4(R6), F27
+	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 4(R7), F27
+	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 4(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 4(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 4(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 4(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
+	FMOVS 4(R12), F27
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
+	FMOVQ 96(R2), F24
+	FMOVQ 112(R2), F25
+	FMOVQ 128(R2), F26
+	FMOVS 8(R4), F27
+	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
+	FMOVS 8(R6), F27
+	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 8(R7), F27
+	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 8(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 8(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 8(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 8(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
+	FMOVS 8(R12), F27
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
+	FMOVQ 144(R2), F24
+	FMOVQ 160(R2), F25
+	FMOVQ 176(R2), F26
+	FMOVS 12(R4), F27
+	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
+	FMOVS 12(R6), F27
+	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 12(R7), F27
+	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 12(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 12(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 12(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 12(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
+	FMOVS 12(R12), F27
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	ADD $16, R10
+	ADD $16, R11
+	ADD $16, R12
+	ADD $192, R2
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label21
+label20:
+	CMP $0, R5
+	BGE label22
+label23:
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVS 0(R4), F27
+	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
+	FMOVS 0(R6), F27
+	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
+	FMOVS 0(R7), F27
+	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
+	FMOVS 0(R8), F27
+	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
+	FMOVS 0(R9), F27
+	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
+	FMOVS 0(R10), F27
+	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
+	FMOVS 0(R11), F27
+	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
+	FMOVS 0(R12), F27
+	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
+	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
+	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
+	ADD $4, R4
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $4, R9
+	ADD $4, R10
+	ADD $4, R11
+	ADD $4, R12
+	ADD $48, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label23
+label22:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label19
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $8, R2
+	CMP $4, R2
+	BNE label25
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label26
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label26:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label27
+	FMOVS GemmArgs_Lo+0(R0), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label28
+	FMOVS GemmArgs_Hi+0(R0), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label28:
+label27:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
+	FMOVQ F8, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F11, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F16, 16(R3)
+	FMOVQ F17, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
+	FMOVQ F20, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F21, 0(R3)
+	FMOVQ F22, 16(R3)
+	FMOVQ F23, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label24
+label25:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label29
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label30
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label30
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label30
+	VLD1.P 4(R4), V24.S[3]
+label30:
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label31
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label31
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label31
+	VLD1.P 4(R4), V24.S[3]
+label31:
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[3]
+label32:
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[3]
+label33:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[3]
+label34:
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[3]
+label35:
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label36
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label36
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label36
+	VLD1.P 4(R4), V24.S[3]
+label36:
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label37
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label37
+	VLD1.P 4(R4), V24.S[3]
+label37:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label29:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label38
+	FMOVS GemmArgs_Lo+0(R0), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label39
+	FMOVS GemmArgs_Hi+0(R0), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label39:
+label38:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V2.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label40
+	VST1.P V2.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label40
+	VST1.P V2.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label40
+	VST1.P V2.S[3], 4(R4)
+label40:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label41
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label41
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label41
+	VST1.P V5.S[3], 4(R4)
+label41:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V8.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label42
+	VST1.P V8.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label42
+	VST1.P V8.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label42
+	VST1.P V8.S[3], 4(R4)
+label42:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V11.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label43
+	VST1.P V11.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label43
+	VST1.P V11.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label43
+	VST1.P V11.S[3], 4(R4)
+label43:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V14.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label44
+	VST1.P V14.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label44
+	VST1.P V14.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label44
+	VST1.P V14.S[3], 4(R4)
+label44:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F15, 0(R3)
+	FMOVQ F16, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V17.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label45
+	VST1.P V17.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label45
+	VST1.P V17.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label45
+	VST1.P V17.S[3], 4(R4)
+label45:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F18, 0(R3)
+	FMOVQ F19, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V20.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label46
+	VST1.P V20.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label46
+	VST1.P V20.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label46
+	VST1.P V20.S[3], 4(R4)
+label46:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F21, 0(R3)
+	FMOVQ F22, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V23.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label47
+	VST1.P V23.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label47
+	VST1.P V23.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label47
+	VST1.P V23.S[3], 4(R4)
+label47:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label24:
+	ADD $8, R1
+	JMP label10
+label11:
+label48:
+	MOVD R1, R2
+	ADD $4, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label49
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	VMOV V0.B16, V6.B16
+	VMOV V1.B16, V7.B16
+	VMOV V2.B16, V8.B16
+	VMOV V0.B16, V9.B16
+	VMOV V1.B16, V10.B16
+	VMOV V2.B16, V11.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label50
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label52
+label51:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label51
+label52:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label53
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label54
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label56
+label55:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label55
+label56:
+label54:
+label53:
+label50:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label57:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	MOVD R4, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
+	ADD R8, R7
+	MOVD R7, R8
+	MOVD GemmArgs_AStride+0(R0), R9
+	ADD R9, R8
+	CMP $-16, R5
+	BGT label58
+label59:
+	MOVD 8(RSP), R9
+	PRFM 0(R9), PLDL2KEEP
+	MOVD GemmArgs_AheadStep+0(R0), R10
+	ADD R10, R9
+	MOVD R9, 8(RSP)
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVS 0(R4), F15
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
+	FMOVS 0(R6), F15
+	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 0(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 0(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
+	FMOVQ 48(R2), F12
+	FMOVQ 64(R2), F13
+	FMOVQ 80(R2), F14
+	FMOVS 4(R4), F15
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
+	FMOVS 4(R6), F15
+	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 4(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 4(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
+	FMOVQ 96(R2), F12
+	FMOVQ 112(R2), F13
+	FMOVQ 128(R2), F14
+	FMOVS 8(R4), F15
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
+	FMOVS 8(R6), F15
+	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 8(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 8(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
+	FMOVQ 144(R2), F12
+	FMOVQ 160(R2), F13
+	FMOVQ 176(R2), F14
+	FMOVS 12(R4), F15
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
+	FMOVS 12(R6), F15
+	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 12(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 12(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $192, R2
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label59
+label58:
+	CMP $0, R5
+	BGE label60
+label61:
+	FMOVQ 0(R2), F12
+	FMOVQ 16(R2), F13
+	FMOVQ 32(R2), F14
+	FMOVS 0(R4), F15
+	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
+	FMOVS 0(R6), F15
+	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
+	FMOVS 0(R7), F15
+	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
+	FMOVS 0(R8), F15
+	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
+	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
+	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
+	ADD $4, R4
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $48, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label61
+label60:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label57
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $8, R2
+	CMP $4, R2
+	BNE label63
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label64
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	FMOVQ 32(R3), F12
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label64:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label65
+	FMOVS GemmArgs_Lo+0(R0), F12
+	VDUP V12.S[0], V12.S4
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label66
+	FMOVS GemmArgs_Hi+0(R0), F12
+	VDUP V12.S[0], V12.S4
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+label66:
+label65:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
+	FMOVQ F8, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
+	FMOVQ F11, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label62
+label63:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label67
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label68
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label68
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label68
+	VLD1.P 4(R4), V12.S[3]
+label68:
+	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label69
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label69
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label69
+	VLD1.P 4(R4), V12.S[3]
+label69:
+	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label70
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label70
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label70
+	VLD1.P 4(R4), V12.S[3]
+label70:
+	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F12
+	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
+	FMOVQ 16(R3), F12
+	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
+	VMOVI $0, V12.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V12.S[0]
+	CMP $1, R2
+	BEQ label71
+	VLD1.P 4(R4), V12.S[1]
+	CMP $2, R2
+	BEQ label71
+	VLD1.P 4(R4), V12.S[2]
+	CMP $3, R2
+	BEQ label71
+	VLD1.P 4(R4), V12.S[3]
+label71:
+	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label67:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label72
+	FMOVS GemmArgs_Lo+0(R0), F12
+	VDUP V12.S[0], V12.S4
+	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
+	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
+	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
+	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
+	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
+	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
+	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
+	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
+	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
+	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
+	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
+	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label73
+	FMOVS GemmArgs_Hi+0(R0), F12
+	VDUP V12.S[0], V12.S4
+	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
+	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
+	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
+	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
+	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
+	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
+	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
+	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
+	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
+	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
+	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
+	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
+label73:
+label72:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V2.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label74
+	VST1.P V2.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label74
+	VST1.P V2.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label74
+	VST1.P V2.S[3], 4(R4)
+label74:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label75
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label75
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label75
+	VST1.P V5.S[3], 4(R4)
+label75:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F6, 0(R3)
+	FMOVQ F7, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V8.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label76
+	VST1.P V8.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label76
+	VST1.P V8.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label76
+	VST1.P V8.S[3], 4(R4)
+label76:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F9, 0(R3)
+	FMOVQ F10, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V11.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label77
+	VST1.P V11.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label77
+	VST1.P V11.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label77
+	VST1.P V11.S[3], 4(R4)
+label77:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label62:
+	ADD $4, R1
+	JMP label48
+label49:
+label78:
+	MOVD R1, R2
+	ADD $2, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label79
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	VMOV V0.B16, V3.B16
+	VMOV V1.B16, V4.B16
+	VMOV V2.B16, V5.B16
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label80:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	MOVD R4, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	CMP $0, R5
+	BGE label81
+label82:
+	FMOVQ 0(R2), F6
+	FMOVQ 16(R2), F7
+	FMOVQ 32(R2), F8
+	FMOVS 0(R4), F9
+	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
+	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
+	FMOVS 0(R6), F9
+	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
+	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
+	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
+	ADD $4, R4
+	ADD $4, R6
+	ADD $48, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label82
+label81:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label80
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $8, R2
+	CMP $4, R2
+	BNE label84
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label85
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	FMOVQ 32(R3), F6
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label85:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label86
+	FMOVS GemmArgs_Lo+0(R0), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label87
+	FMOVS GemmArgs_Hi+0(R0), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+label87:
+label86:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	FMOVQ F5, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label83
+label84:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label88
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label89
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label89
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label89
+	VLD1.P 4(R4), V6.S[3]
+label89:
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F6
+	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
+	FMOVQ 16(R3), F6
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	VMOVI $0, V6.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V6.S[0]
+	CMP $1, R2
+	BEQ label90
+	VLD1.P 4(R4), V6.S[1]
+	CMP $2, R2
+	BEQ label90
+	VLD1.P 4(R4), V6.S[2]
+	CMP $3, R2
+	BEQ label90
+	VLD1.P 4(R4), V6.S[3]
+label90:
+	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label88:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label91
+	FMOVS GemmArgs_Lo+0(R0), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
+	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
+	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
+	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
+	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label92
+	FMOVS GemmArgs_Hi+0(R0), F6
+	VDUP V6.S[0], V6.S4
+	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
+	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
+	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
+	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
+	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
+label92:
+label91:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V2.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label93
+	VST1.P V2.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label93
+	VST1.P V2.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label93
+	VST1.P V2.S[3], 4(R4)
+label93:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F3, 0(R3)
+	FMOVQ F4, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V5.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label94
+	VST1.P V5.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label94
+	VST1.P V5.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label94
+	VST1.P V5.S[3], 4(R4)
+label94:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label83:
+	ADD $2, R1
+	JMP label78
+label79:
+label95:
+	MOVD R1, R2
+	ADD $1, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label96
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label97:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	CMP $0, R5
+	BGE label98
+label99:
+	FMOVQ 0(R2), F3
+	FMOVQ 16(R2), F4
+	FMOVQ 32(R2), F5
+	FMOVS 0(R4), F6
+	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
+	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
+	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
+	ADD $4, R4
+	ADD $48, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label99
+label98:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label97
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $8, R2
+	CMP $4, R2
+	BNE label101
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label102
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	FMOVQ 32(R3), F3
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label102:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label103
+	FMOVS GemmArgs_Lo+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label104
+	FMOVS GemmArgs_Hi+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+label104:
+label103:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label100
+label101:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label105
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F3
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ 16(R3), F3
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VMOVI $0, V3.B16
+	MOVD $32(R3), R4
+	VLD1.P 4(R4), V3.S[0]
+	CMP $1, R2
+	BEQ label106
+	VLD1.P 4(R4), V3.S[1]
+	CMP $2, R2
+	BEQ label106
+	VLD1.P 4(R4), V3.S[2]
+	CMP $3, R2
+	BEQ label106
+	VLD1.P 4(R4), V3.S[3]
+label106:
+	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label105:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label107
+	FMOVS GemmArgs_Lo+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
+	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
+	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label108
+	FMOVS GemmArgs_Hi+0(R0), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
+	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
+	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
+label108:
+label107:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	MOVD $32(R3), R4
+	VST1.P V2.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label109
+	VST1.P V2.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label109
+	VST1.P V2.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label109
+	VST1.P V2.S[3], 4(R4)
+label109:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label100:
+	ADD $1, R1
+	JMP label95
+label96:
+	RET
+	RET
+
+// func lean4NEON(args *GemmArgs)
+TEXT ·lean4NEON(SB), NOSPLIT, $80-8
+	MOVD args+0(FP), R0
+	MOVD $0, R1
+	MOVD GemmArgs_Ahead+0(R0), R2
+	MOVD R2, 8(RSP)
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $12, R2
+	CMP $4, R2
+	BNE label2
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label3
+	FMOVQ 0(R3), F0
+label3:
+	FMOVQ F0, 24(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label4
+	FMOVQ 16(R3), F0
+label4:
+	FMOVQ F0, 40(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label5
+	FMOVQ 32(R3), F0
+label5:
+	FMOVQ F0, 56(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label6
+	FMOVQ 48(R3), F0
+label6:
+	FMOVQ F0, 72(RSP)
+	JMP label1
+label2:
+	MOVD GemmArgs_Bias+0(R0), R3
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label7
+	FMOVQ 0(R3), F0
+label7:
+	FMOVQ F0, 24(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label8
+	FMOVQ 16(R3), F0
+label8:
+	FMOVQ F0, 40(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label9
+	FMOVQ 32(R3), F0
+label9:
+	FMOVQ F0, 56(RSP)
+	VMOVI $0, V0.B16
+	CMP $0, R3
+	BEQ label10
+	VMOVI $0, V1.B16
+	MOVD $48(R3), R3
+	VLD1.P 4(R3), V1.S[0]
+	CMP $1, R2
+	BEQ label11
+	VLD1.P 4(R3), V1.S[1]
+	CMP $2, R2
+	BEQ label11
+	VLD1.P 4(R3), V1.S[2]
+	CMP $3, R2
+	BEQ label11
+	VLD1.P 4(R3), V1.S[3]
+label11:
+	VMOV V1.B16, V0.B16
+label10:
+	FMOVQ F0, 72(RSP)
+label1:
+label12:
+	MOVD R1, R2
+	ADD $6, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label13
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	FMOVQ 72(RSP), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	VMOV V0.B16, V16.B16
+	VMOV V1.B16, V17.B16
+	VMOV V2.B16, V18.B16
+	VMOV V3.B16, V19.B16
+	VMOV V0.B16, V20.B16
+	VMOV V1.B16, V21.B16
+	VMOV V2.B16, V22.B16
+	VMOV V3.B16, V23.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label14
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label16
+label15:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label15
+label16:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label17
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label18
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $6, R3
+	CMP $0, R3
+	BLE label20
+label19:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label19
+label20:
+label18:
+label17:
+label14:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label21:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	MOVD R4, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
+	ADD R8, R7
+	MOVD R7, R8
+	MOVD GemmArgs_AStride+0(R0), R9
+	ADD R9, R8
+	MOVD R8, R9
+	MOVD GemmArgs_AStride+0(R0), R10
+	ADD R10, R9
+	MOVD R9, R10
+	MOVD GemmArgs_AStride+0(R0), R11
+	ADD R11, R10
+	CMP $-16, R5
+	BGT label22
+label23:
+	MOVD 8(RSP), R11
+	PRFM 0(R11), PLDL2KEEP
+	MOVD GemmArgs_AheadStep+0(R0), R12
+	ADD R12, R11
+	MOVD R11, 8(RSP)
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F27
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 0(R6), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 0(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 0(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 0(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 0(R10), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVQ 64(R2), F24
+	FMOVQ 80(R2), F25
+	FMOVQ 96(R2), F26
+	FMOVQ 112(R2), F27
+	FMOVS 4(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 4(R6), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 4(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 4(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 4(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 4(R10), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVQ 128(R2), F24
+	FMOVQ 144(R2), F25
+	FMOVQ 160(R2), F26
+	FMOVQ 176(R2), F27
+	FMOVS 8(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 8(R6), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 8(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 8(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 8(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 8(R10), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	FMOVQ 192(R2), F24
+	FMOVQ 208(R2), F25
+	FMOVQ 224(R2), F26
+	FMOVQ 240(R2), F27
+	FMOVS 12(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 12(R6), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 12(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 12(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 12(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 12(R10), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $16, R9
+	ADD $16, R10
+	ADD $256, R2
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label23
+label22:
+	CMP $0, R5
+	BGE label24
+label25:
+	FMOVQ 0(R2), F24
+	FMOVQ 16(R2), F25
+	FMOVQ 32(R2), F26
+	FMOVQ 48(R2), F27
+	FMOVS 0(R4), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS 0(R6), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS 0(R7), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS 0(R8), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS 0(R9), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS 0(R10), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $4, R4
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $4, R9
+	ADD $4, R10
+	ADD $64, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label25
+label24:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label21
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $12, R2
+	CMP $4, R2
+	BNE label27
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label28
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	FMOVQ 48(R3), F24
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label28:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label29
+	FMOVS GemmArgs_Lo+0(R0), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label30
+	FMOVS GemmArgs_Hi+0(R0), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label30:
+label29:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	FMOVQ F11, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	FMOVQ F15, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	FMOVQ F18, 32(R3)
+	FMOVQ F19, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	FMOVQ F22, 32(R3)
+	FMOVQ F23, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label26
+label27:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label31
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label32
+	VLD1.P 4(R4), V24.S[3]
+label32:
+	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label33
+	VLD1.P 4(R4), V24.S[3]
+label33:
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label34
+	VLD1.P 4(R4), V24.S[3]
+label34:
+	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label35
+	VLD1.P 4(R4), V24.S[3]
+label35:
+	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label36
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label36
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label36
+	VLD1.P 4(R4), V24.S[3]
+label36:
+	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F24
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	FMOVQ 16(R3), F24
+	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
+	FMOVQ 32(R3), F24
+	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
+	VMOVI $0, V24.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V24.S[0]
+	CMP $1, R2
+	BEQ label37
+	VLD1.P 4(R4), V24.S[1]
+	CMP $2, R2
+	BEQ label37
+	VLD1.P 4(R4), V24.S[2]
+	CMP $3, R2
+	BEQ label37
+	VLD1.P 4(R4), V24.S[3]
+label37:
+	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label31:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label38
+	FMOVS GemmArgs_Lo+0(R0), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
+	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
+	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
+	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
+	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
+	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
+	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
+	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
+	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
+	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
+	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
+	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
+	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
+	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
+	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
+	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
+	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
+	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
+	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
+	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
+	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
+	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
+	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
+	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label39
+	FMOVS GemmArgs_Hi+0(R0), F24
+	VDUP V24.S[0], V24.S4
+	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
+	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
+	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
+	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
+	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
+	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
+	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
+	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
+	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
+	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
+	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
+	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
+	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
+	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
+	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
+	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
+	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
+	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
+	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
+	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
+	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
+	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
+	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
+	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
+label39:
+label38:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label40
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label40
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label40
+	VST1.P V3.S[3], 4(R4)
+label40:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label41
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label41
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label41
+	VST1.P V7.S[3], 4(R4)
+label41:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V11.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label42
+	VST1.P V11.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label42
+	VST1.P V11.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label42
+	VST1.P V11.S[3], 4(R4)
+label42:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V15.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label43
+	VST1.P V15.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label43
+	VST1.P V15.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label43
+	VST1.P V15.S[3], 4(R4)
+label43:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F16, 0(R3)
+	FMOVQ F17, 16(R3)
+	FMOVQ F18, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V19.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label44
+	VST1.P V19.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label44
+	VST1.P V19.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label44
+	VST1.P V19.S[3], 4(R4)
+label44:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F20, 0(R3)
+	FMOVQ F21, 16(R3)
+	FMOVQ F22, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V23.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label45
+	VST1.P V23.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label45
+	VST1.P V23.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label45
+	VST1.P V23.S[3], 4(R4)
+label45:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label26:
+	ADD $6, R1
+	JMP label12
+label13:
+label46:
+	MOVD R1, R2
+	ADD $4, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label47
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	FMOVQ 72(RSP), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	VMOV V0.B16, V8.B16
+	VMOV V1.B16, V9.B16
+	VMOV V2.B16, V10.B16
+	VMOV V3.B16, V11.B16
+	VMOV V0.B16, V12.B16
+	VMOV V1.B16, V13.B16
+	VMOV V2.B16, V14.B16
+	VMOV V3.B16, V15.B16
+	MOVD GemmArgs_Far+0(R0), R2
+	CMP $0, R2
+	BEQ label48
+	MOVD R1, R2
+	MOVD GemmArgs_CStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_C+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label50
+label49:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label49
+label50:
+	MOVD GemmArgs_Residual+0(R0), R2
+	CMP $0, R2
+	BEQ label51
+	MOVD GemmArgs_C+0(R0), R3
+	CMP R3, R2
+	BEQ label52
+	MOVD R1, R2
+	MOVD GemmArgs_ResidualStride+0(R0), R3
+	MUL R3, R2
+	MOVD GemmArgs_Residual+0(R0), R3
+	ADD R3, R2
+	MOVD $4, R3
+	CMP $0, R3
+	BLE label54
+label53:
+	PRFM 0(R2), PLDL2KEEP
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE label53
+label54:
+label52:
+label51:
+label48:
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label55:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	MOVD R4, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	MOVD R6, R7
+	MOVD GemmArgs_AStride+0(R0), R8
+	ADD R8, R7
+	MOVD R7, R8
+	MOVD GemmArgs_AStride+0(R0), R9
+	ADD R9, R8
+	CMP $-16, R5
+	BGT label56
+label57:
+	MOVD 8(RSP), R9
+	PRFM 0(R9), PLDL2KEEP
+	MOVD GemmArgs_AheadStep+0(R0), R10
+	ADD R10, R9
+	MOVD R9, 8(RSP)
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 0(R6), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 0(R7), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R8), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 64(R2), F16
+	FMOVQ 80(R2), F17
+	FMOVQ 96(R2), F18
+	FMOVQ 112(R2), F19
+	FMOVS 4(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 4(R6), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 4(R7), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 4(R8), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 128(R2), F16
+	FMOVQ 144(R2), F17
+	FMOVQ 160(R2), F18
+	FMOVQ 176(R2), F19
+	FMOVS 8(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 8(R6), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 8(R7), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 8(R8), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	FMOVQ 192(R2), F16
+	FMOVQ 208(R2), F17
+	FMOVQ 224(R2), F18
+	FMOVQ 240(R2), F19
+	FMOVS 12(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 12(R6), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 12(R7), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 12(R8), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $16, R4
+	ADD $16, R6
+	ADD $16, R7
+	ADD $16, R8
+	ADD $256, R2
+	ADD $16, R5
+	CMP $-16, R5
+	BLE label57
+label56:
+	CMP $0, R5
+	BGE label58
+label59:
+	FMOVQ 0(R2), F16
+	FMOVQ 16(R2), F17
+	FMOVQ 32(R2), F18
+	FMOVQ 48(R2), F19
+	FMOVS 0(R4), F20
+	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
+	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
+	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
+	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
+	FMOVS 0(R6), F20
+	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
+	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
+	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
+	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
+	FMOVS 0(R7), F20
+	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
+	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
+	FMOVS 0(R8), F20
+	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
+	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
+	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
+	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
+	ADD $4, R4
+	ADD $4, R6
+	ADD $4, R7
+	ADD $4, R8
+	ADD $64, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label59
+label58:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label55
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $12, R2
+	CMP $4, R2
+	BNE label61
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label62
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	FMOVQ 48(R3), F16
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	FMOVQ 48(R3), F16
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	FMOVQ 48(R3), F16
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	FMOVQ 48(R3), F16
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label62:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label63
+	FMOVS GemmArgs_Lo+0(R0), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
+	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
+	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
+	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
+	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
+	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label64
+	FMOVS GemmArgs_Hi+0(R0), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+label64:
+label63:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	FMOVQ F11, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	FMOVQ F15, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label60
+label61:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label65
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label66
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label66
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label66
+	VLD1.P 4(R4), V16.S[3]
+label66:
+	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label67
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label67
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label67
+	VLD1.P 4(R4), V16.S[3]
+label67:
+	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label68
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label68
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label68
+	VLD1.P 4(R4), V16.S[3]
+label68:
+	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F16
+	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
+	FMOVQ 16(R3), F16
+	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
+	FMOVQ 32(R3), F16
+	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
+	VMOVI $0, V16.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V16.S[0]
+	CMP $1, R2
+	BEQ label69
+	VLD1.P 4(R4), V16.S[1]
+	CMP $2, R2
+	BEQ label69
+	VLD1.P 4(R4), V16.S[2]
+	CMP $3, R2
+	BEQ label69
+	VLD1.P 4(R4), V16.S[3]
+label69:
+	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label65:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label70
+	FMOVS GemmArgs_Lo+0(R0), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
+	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
+	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
+	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
+	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
+	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
+	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
+	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
+	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
+	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
+	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
+	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
+	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
+	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
+	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
+	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label71
+	FMOVS GemmArgs_Hi+0(R0), F16
+	VDUP V16.S[0], V16.S4
+	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
+	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
+	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
+	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
+	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
+	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
+	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
+	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
+	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
+	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
+	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
+	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
+	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
+	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
+	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
+	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
+label71:
+label70:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label72
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label72
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label72
+	VST1.P V3.S[3], 4(R4)
+label72:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label73
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label73
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label73
+	VST1.P V7.S[3], 4(R4)
+label73:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F8, 0(R3)
+	FMOVQ F9, 16(R3)
+	FMOVQ F10, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V11.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label74
+	VST1.P V11.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label74
+	VST1.P V11.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label74
+	VST1.P V11.S[3], 4(R4)
+label74:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F12, 0(R3)
+	FMOVQ F13, 16(R3)
+	FMOVQ F14, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V15.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label75
+	VST1.P V15.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label75
+	VST1.P V15.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label75
+	VST1.P V15.S[3], 4(R4)
+label75:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label60:
+	ADD $4, R1
+	JMP label46
+label47:
+label76:
+	MOVD R1, R2
+	ADD $2, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label77
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	FMOVQ 72(RSP), F3
+	VMOV V0.B16, V4.B16
+	VMOV V1.B16, V5.B16
+	VMOV V2.B16, V6.B16
+	VMOV V3.B16, V7.B16
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label78:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	MOVD R4, R6
+	MOVD GemmArgs_AStride+0(R0), R7
+	ADD R7, R6
+	CMP $0, R5
+	BGE label79
+label80:
+	FMOVQ 0(R2), F8
+	FMOVQ 16(R2), F9
+	FMOVQ 32(R2), F10
+	FMOVQ 48(R2), F11
+	FMOVS 0(R4), F12
+	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
+	FMOVS 0(R6), F12
+	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
+	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
+	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
+	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
+	ADD $4, R4
+	ADD $4, R6
+	ADD $64, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label80
+label79:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label78
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $12, R2
+	CMP $4, R2
+	BNE label82
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label83
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R3), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	FMOVQ 48(R3), F8
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label83:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label84
+	FMOVS GemmArgs_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label85
+	FMOVS GemmArgs_Hi+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+label85:
+label84:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	FMOVQ F7, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label81
+label82:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label86
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label87
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label87
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label87
+	VLD1.P 4(R4), V8.S[3]
+label87:
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F8
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	FMOVQ 16(R3), F8
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	FMOVQ 32(R3), F8
+	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
+	VMOVI $0, V8.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V8.S[0]
+	CMP $1, R2
+	BEQ label88
+	VLD1.P 4(R4), V8.S[1]
+	CMP $2, R2
+	BEQ label88
+	VLD1.P 4(R4), V8.S[2]
+	CMP $3, R2
+	BEQ label88
+	VLD1.P 4(R4), V8.S[3]
+label88:
+	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label86:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label89
+	FMOVS GemmArgs_Lo+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
+	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
+	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
+	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
+	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
+	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
+	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
+	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label90
+	FMOVS GemmArgs_Hi+0(R0), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
+	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
+	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
+	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
+label90:
+label89:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label91
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label91
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label91
+	VST1.P V3.S[3], 4(R4)
+label91:
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	FMOVQ F4, 0(R3)
+	FMOVQ F5, 16(R3)
+	FMOVQ F6, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V7.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label92
+	VST1.P V7.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label92
+	VST1.P V7.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label92
+	VST1.P V7.S[3], 4(R4)
+label92:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label81:
+	ADD $2, R1
+	JMP label76
+label77:
+label93:
+	MOVD R1, R2
+	ADD $1, R2
+	MOVD GemmArgs_Rows+0(R0), R3
+	CMP R3, R2
+	BGT label94
+	FMOVQ 24(RSP), F0
+	FMOVQ 40(RSP), F1
+	FMOVQ 56(RSP), F2
+	FMOVQ 72(RSP), F3
+	MOVD GemmArgs_B+0(R0), R2
+	MOVD $0, R3
+label95:
+	MOVD R1, R4
+	MOVD GemmArgs_AStride+0(R0), R5
+	MUL R5, R4
+	MOVD GemmArgs_A+0(R0), R5
+	ADD R5, R4
+	MOVD GemmArgs_TapOffsets+0(R0), R5
+	ADD R3<<2, R5, R5
+	MOVW 0(R5), R5
+	LSL $2, R5
+	ADD R5, R4
+	MOVD GemmArgs_Depth+0(R0), R5
+	MOVD $-4, R6
+	MUL R6, R5
+	CMP $0, R5
+	BGE label96
+label97:
+	FMOVQ 0(R2), F4
+	FMOVQ 16(R2), F5
+	FMOVQ 32(R2), F6
+	FMOVQ 48(R2), F7
+	FMOVS 0(R4), F8
+	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
+	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
+	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
+	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
+	ADD $4, R4
+	ADD $64, R2
+	ADD $4, R5
+	CMP $0, R5
+	BLT label97
+label96:
+	ADD $1, R3
+	MOVD GemmArgs_Taps+0(R0), R4
+	CMP R4, R3
+	BLT label95
+	MOVD GemmArgs_Cols+0(R0), R2
+	SUB $12, R2
+	CMP $4, R2
+	BNE label99
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label100
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	FMOVQ 48(R3), F4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label100:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label101
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label102
+	FMOVS GemmArgs_Hi+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+label102:
+label101:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	FMOVQ F3, 48(R3)
+	MOVD GemmArgs_CStride+0(R0), R4
+	ADD R4, R3
+	JMP label98
+label99:
+	MOVD GemmArgs_Residual+0(R0), R3
+	CMP $0, R3
+	BEQ label103
+	MOVD R1, R3
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_Residual+0(R0), R4
+	ADD R4, R3
+	FMOVQ 0(R3), F4
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ 16(R3), F4
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	FMOVQ 32(R3), F4
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	VMOVI $0, V4.B16
+	MOVD $48(R3), R4
+	VLD1.P 4(R4), V4.S[0]
+	CMP $1, R2
+	BEQ label104
+	VLD1.P 4(R4), V4.S[1]
+	CMP $2, R2
+	BEQ label104
+	VLD1.P 4(R4), V4.S[2]
+	CMP $3, R2
+	BEQ label104
+	VLD1.P 4(R4), V4.S[3]
+label104:
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	MOVD GemmArgs_ResidualStride+0(R0), R4
+	ADD R4, R3
+label103:
+	MOVD GemmArgs_Clamp+0(R0), R3
+	CMP $0, R3
+	BEQ label105
+	FMOVS GemmArgs_Lo+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
+	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
+	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
+	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
+	MOVWU GemmArgs_Hi+0(R0), R3
+	CMP $2139095040, R3
+	BEQ label106
+	FMOVS GemmArgs_Hi+0(R0), F4
+	VDUP V4.S[0], V4.S4
+	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
+	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
+	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
+	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
+label106:
+label105:
+	MOVD R1, R3
+	MOVD GemmArgs_CStride+0(R0), R4
+	MUL R4, R3
+	MOVD GemmArgs_C+0(R0), R4
+	ADD R4, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 32(R3)
+	MOVD $48(R3), R4
+	VST1.P V3.S[0], 4(R4)
+	CMP $1, R2
+	BEQ label107
+	VST1.P V3.S[1], 4(R4)
+	CMP $2, R2
+	BEQ label107
+	VST1.P V3.S[2], 4(R4)
+	CMP $3, R2
+	BEQ label107
+	VST1.P V3.S[3], 4(R4)
+label107:
+	MOVD GemmArgs_CStride+0(R0), R2
+	ADD R2, R3
+label98:
+	ADD $1, R1
+	JMP label93
+label94:
+	RET
+	RET
+
 // func planes1NEON(args *GemmArgs)
 TEXT ·planes1NEON(SB), NOSPLIT, $48-8
 	MOVD args+0(FP), R0
@@ -3998,1623 +9395,6 @@ label187:
 label184:
 	RET
 label99:
-	RET
-
-// func lean2NEON(args *GemmArgs)
-TEXT ·lean2NEON(SB), NOSPLIT, $48-8
-	MOVD args+0(FP), R0
-	MOVD $0, R1
-	MOVD GemmArgs_Ahead+0(R0), R2
-	MOVD R2, 8(RSP)
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $4, R2
-	CMP $4, R2
-	BNE label2
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label3
-	FMOVQ 0(R3), F0
-label3:
-	FMOVQ F0, 24(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label4
-	FMOVQ 16(R3), F0
-label4:
-	FMOVQ F0, 40(RSP)
-	JMP label1
-label2:
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label5
-	FMOVQ 0(R3), F0
-label5:
-	FMOVQ F0, 24(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label6
-	VMOVI $0, V1.B16
-	MOVD $16(R3), R3
-	VLD1.P 4(R3), V1.S[0]
-	CMP $1, R2
-	BEQ label7
-	VLD1.P 4(R3), V1.S[1]
-	CMP $2, R2
-	BEQ label7
-	VLD1.P 4(R3), V1.S[2]
-	CMP $3, R2
-	BEQ label7
-	VLD1.P 4(R3), V1.S[3]
-label7:
-	VMOV V1.B16, V0.B16
-label6:
-	FMOVQ F0, 40(RSP)
-label1:
-label8:
-	MOVD R1, R2
-	ADD $8, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label9
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	VMOV V0.B16, V2.B16
-	VMOV V1.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V1.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V1.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V1.B16, V9.B16
-	VMOV V0.B16, V10.B16
-	VMOV V1.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V1.B16, V13.B16
-	VMOV V0.B16, V14.B16
-	VMOV V1.B16, V15.B16
-	MOVD GemmArgs_Far+0(R0), R2
-	CMP $0, R2
-	BEQ label10
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	MOVD $8, R3
-	CMP $0, R3
-	BLE label12
-label11:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label11
-label12:
-	MOVD GemmArgs_Residual+0(R0), R2
-	CMP $0, R2
-	BEQ label13
-	MOVD GemmArgs_C+0(R0), R3
-	CMP R3, R2
-	BEQ label14
-	MOVD R1, R2
-	MOVD GemmArgs_ResidualStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_Residual+0(R0), R3
-	ADD R3, R2
-	MOVD $8, R3
-	CMP $0, R3
-	BLE label16
-label15:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label15
-label16:
-label14:
-label13:
-label10:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label17:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	MOVD R4, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	MOVD R6, R7
-	MOVD GemmArgs_AStride+0(R0), R8
-	ADD R8, R7
-	MOVD R7, R8
-	MOVD GemmArgs_AStride+0(R0), R9
-	ADD R9, R8
-	MOVD R8, R9
-	MOVD GemmArgs_AStride+0(R0), R10
-	ADD R10, R9
-	MOVD R9, R10
-	MOVD GemmArgs_AStride+0(R0), R11
-	ADD R11, R10
-	MOVD R10, R11
-	MOVD GemmArgs_AStride+0(R0), R12
-	ADD R12, R11
-	MOVD R11, R12
-	MOVD GemmArgs_AStride+0(R0), R13
-	ADD R13, R12
-	CMP $-16, R5
-	BGT label18
-label19:
-	MOVD 8(RSP), R13
-	PRFM 0(R13), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R14
-	ADD R14, R13
-	MOVD R13, 8(RSP)
-	FMOVQ 0(R2), F16
-	FMOVQ 16(R2), F17
-	FMOVS 0(R4), F18
-	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	FMOVS 0(R6), F18
-	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
-	FMOVS 0(R7), F18
-	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	FMOVS 0(R8), F18
-	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
-	FMOVS 0(R9), F18
-	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 0(R10), F18
-	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 0(R11), F18
-	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 0(R12), F18
-	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
-	FMOVQ 32(R2), F16
-	FMOVQ 48(R2), F17
-	FMOVS 4(R4), F18
-	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	FMOVS 4(R6), F18
-	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
-	FMOVS 4(R7), F18
-	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	FMOVS 4(R8), F18
-	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
-	FMOVS 4(R9), F18
-	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 4(R10), F18
-	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 4(R11), F18
-	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 4(R12), F18
-	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
-	FMOVQ 64(R2), F16
-	FMOVQ 80(R2), F17
-	FMOVS 8(R4), F18
-	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	FMOVS 8(R6), F18
-	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
-	FMOVS 8(R7), F18
-	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	FMOVS 8(R8), F18
-	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
-	FMOVS 8(R9), F18
-	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 8(R10), F18
-	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 8(R11), F18
-	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 8(R12), F18
-	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
-	FMOVQ 96(R2), F16
-	FMOVQ 112(R2), F17
-	FMOVS 12(R4), F18
-	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	FMOVS 12(R6), F18
-	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
-	FMOVS 12(R7), F18
-	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	FMOVS 12(R8), F18
-	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
-	FMOVS 12(R9), F18
-	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 12(R10), F18
-	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 12(R11), F18
-	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 12(R12), F18
-	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
-	ADD $16, R4
-	ADD $16, R6
-	ADD $16, R7
-	ADD $16, R8
-	ADD $16, R9
-	ADD $16, R10
-	ADD $16, R11
-	ADD $16, R12
-	ADD $128, R2
-	ADD $16, R5
-	CMP $-16, R5
-	BLE label19
-label18:
-	CMP $0, R5
-	BGE label20
-label21:
-	FMOVQ 0(R2), F16
-	FMOVQ 16(R2), F17
-	FMOVS 0(R4), F18
-	WORD $0x4f921200 // fmla v0.4s, v16.4s, v18.s[0]
-	WORD $0x4f921221 // fmla v1.4s, v17.4s, v18.s[0]
-	FMOVS 0(R6), F18
-	WORD $0x4f921202 // fmla v2.4s, v16.4s, v18.s[0]
-	WORD $0x4f921223 // fmla v3.4s, v17.4s, v18.s[0]
-	FMOVS 0(R7), F18
-	WORD $0x4f921204 // fmla v4.4s, v16.4s, v18.s[0]
-	WORD $0x4f921225 // fmla v5.4s, v17.4s, v18.s[0]
-	FMOVS 0(R8), F18
-	WORD $0x4f921206 // fmla v6.4s, v16.4s, v18.s[0]
-	WORD $0x4f921227 // fmla v7.4s, v17.4s, v18.s[0]
-	FMOVS 0(R9), F18
-	WORD $0x4f921208 // fmla v8.4s, v16.4s, v18.s[0]
-	WORD $0x4f921229 // fmla v9.4s, v17.4s, v18.s[0]
-	FMOVS 0(R10), F18
-	WORD $0x4f92120a // fmla v10.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122b // fmla v11.4s, v17.4s, v18.s[0]
-	FMOVS 0(R11), F18
-	WORD $0x4f92120c // fmla v12.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122d // fmla v13.4s, v17.4s, v18.s[0]
-	FMOVS 0(R12), F18
-	WORD $0x4f92120e // fmla v14.4s, v16.4s, v18.s[0]
-	WORD $0x4f92122f // fmla v15.4s, v17.4s, v18.s[0]
-	ADD $4, R4
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	ADD $4, R10
-	ADD $4, R11
-	ADD $4, R12
-	ADD $32, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label21
-label20:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label17
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $4, R2
-	CMP $4, R2
-	BNE label23
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label24
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label24:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label25
-	FMOVS GemmArgs_Lo+0(R0), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
-	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label26
-	FMOVS GemmArgs_Hi+0(R0), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
-	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label26:
-label25:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F7, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F10, 0(R3)
-	FMOVQ F11, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F14, 0(R3)
-	FMOVQ F15, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label22
-label23:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label27
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label28
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label28
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label28
-	VLD1.P 4(R4), V16.S[3]
-label28:
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label29
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label29
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label29
-	VLD1.P 4(R4), V16.S[3]
-label29:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label30
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label30
-	VLD1.P 4(R4), V16.S[3]
-label30:
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label31
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label31
-	VLD1.P 4(R4), V16.S[3]
-label31:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label32
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label32
-	VLD1.P 4(R4), V16.S[3]
-label32:
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label33
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label33
-	VLD1.P 4(R4), V16.S[3]
-label33:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label34
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label34
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label34
-	VLD1.P 4(R4), V16.S[3]
-label34:
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label35
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label35
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label35
-	VLD1.P 4(R4), V16.S[3]
-label35:
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label27:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label36
-	FMOVS GemmArgs_Lo+0(R0), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
-	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label37
-	FMOVS GemmArgs_Hi+0(R0), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
-	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label37:
-label36:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V1.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label38
-	VST1.P V1.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label38
-	VST1.P V1.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label38
-	VST1.P V1.S[3], 4(R4)
-label38:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label39
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label39
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label39
-	VST1.P V3.S[3], 4(R4)
-label39:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V5.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label40
-	VST1.P V5.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label40
-	VST1.P V5.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label40
-	VST1.P V5.S[3], 4(R4)
-label40:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V7.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label41
-	VST1.P V7.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label41
-	VST1.P V7.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label41
-	VST1.P V7.S[3], 4(R4)
-label41:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V9.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label42
-	VST1.P V9.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label42
-	VST1.P V9.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label42
-	VST1.P V9.S[3], 4(R4)
-label42:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F10, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label43
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label43
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label43
-	VST1.P V11.S[3], 4(R4)
-label43:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V13.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label44
-	VST1.P V13.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label44
-	VST1.P V13.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label44
-	VST1.P V13.S[3], 4(R4)
-label44:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F14, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V15.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label45
-	VST1.P V15.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label45
-	VST1.P V15.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label45
-	VST1.P V15.S[3], 4(R4)
-label45:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label22:
-	ADD $8, R1
-	JMP label8
-label9:
-label46:
-	MOVD R1, R2
-	ADD $4, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label47
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	VMOV V0.B16, V2.B16
-	VMOV V1.B16, V3.B16
-	VMOV V0.B16, V4.B16
-	VMOV V1.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V1.B16, V7.B16
-	MOVD GemmArgs_Far+0(R0), R2
-	CMP $0, R2
-	BEQ label48
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	MOVD $4, R3
-	CMP $0, R3
-	BLE label50
-label49:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label49
-label50:
-	MOVD GemmArgs_Residual+0(R0), R2
-	CMP $0, R2
-	BEQ label51
-	MOVD GemmArgs_C+0(R0), R3
-	CMP R3, R2
-	BEQ label52
-	MOVD R1, R2
-	MOVD GemmArgs_ResidualStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_Residual+0(R0), R3
-	ADD R3, R2
-	MOVD $4, R3
-	CMP $0, R3
-	BLE label54
-label53:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label53
-label54:
-label52:
-label51:
-label48:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label55:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	MOVD R4, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	MOVD R6, R7
-	MOVD GemmArgs_AStride+0(R0), R8
-	ADD R8, R7
-	MOVD R7, R8
-	MOVD GemmArgs_AStride+0(R0), R9
-	ADD R9, R8
-	CMP $-16, R5
-	BGT label56
-label57:
-	MOVD 8(RSP), R9
-	PRFM 0(R9), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R10
-	ADD R10, R9
-	MOVD R9, 8(RSP)
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	FMOVS 0(R4), F10
-	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
-	FMOVS 0(R6), F10
-	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	FMOVS 0(R7), F10
-	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 0(R8), F10
-	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
-	FMOVQ 32(R2), F8
-	FMOVQ 48(R2), F9
-	FMOVS 4(R4), F10
-	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
-	FMOVS 4(R6), F10
-	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	FMOVS 4(R7), F10
-	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 4(R8), F10
-	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
-	FMOVQ 64(R2), F8
-	FMOVQ 80(R2), F9
-	FMOVS 8(R4), F10
-	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
-	FMOVS 8(R6), F10
-	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	FMOVS 8(R7), F10
-	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 8(R8), F10
-	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
-	FMOVQ 96(R2), F8
-	FMOVQ 112(R2), F9
-	FMOVS 12(R4), F10
-	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
-	FMOVS 12(R6), F10
-	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	FMOVS 12(R7), F10
-	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 12(R8), F10
-	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
-	ADD $16, R4
-	ADD $16, R6
-	ADD $16, R7
-	ADD $16, R8
-	ADD $128, R2
-	ADD $16, R5
-	CMP $-16, R5
-	BLE label57
-label56:
-	CMP $0, R5
-	BGE label58
-label59:
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	FMOVS 0(R4), F10
-	WORD $0x4f8a1100 // fmla v0.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1121 // fmla v1.4s, v9.4s, v10.s[0]
-	FMOVS 0(R6), F10
-	WORD $0x4f8a1102 // fmla v2.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1123 // fmla v3.4s, v9.4s, v10.s[0]
-	FMOVS 0(R7), F10
-	WORD $0x4f8a1104 // fmla v4.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1125 // fmla v5.4s, v9.4s, v10.s[0]
-	FMOVS 0(R8), F10
-	WORD $0x4f8a1106 // fmla v6.4s, v8.4s, v10.s[0]
-	WORD $0x4f8a1127 // fmla v7.4s, v9.4s, v10.s[0]
-	ADD $4, R4
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $32, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label59
-label58:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label55
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $4, R2
-	CMP $4, R2
-	BNE label61
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label62
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label62:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label63
-	FMOVS GemmArgs_Lo+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label64
-	FMOVS GemmArgs_Hi+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
-	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label64:
-label63:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F7, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label60
-label61:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label65
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label66
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label66
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label66
-	VLD1.P 4(R4), V8.S[3]
-label66:
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label67
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label67
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label67
-	VLD1.P 4(R4), V8.S[3]
-label67:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label68
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label68
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label68
-	VLD1.P 4(R4), V8.S[3]
-label68:
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label69
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label69
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label69
-	VLD1.P 4(R4), V8.S[3]
-label69:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label65:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label70
-	FMOVS GemmArgs_Lo+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label71
-	FMOVS GemmArgs_Hi+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
-	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label71:
-label70:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V1.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label72
-	VST1.P V1.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label72
-	VST1.P V1.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label72
-	VST1.P V1.S[3], 4(R4)
-label72:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label73
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label73
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label73
-	VST1.P V3.S[3], 4(R4)
-label73:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V5.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label74
-	VST1.P V5.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label74
-	VST1.P V5.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label74
-	VST1.P V5.S[3], 4(R4)
-label74:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V7.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label75
-	VST1.P V7.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label75
-	VST1.P V7.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label75
-	VST1.P V7.S[3], 4(R4)
-label75:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label60:
-	ADD $4, R1
-	JMP label46
-label47:
-label76:
-	MOVD R1, R2
-	ADD $2, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label77
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	VMOV V0.B16, V2.B16
-	VMOV V1.B16, V3.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label78:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	MOVD R4, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	CMP $0, R5
-	BGE label79
-label80:
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVS 0(R4), F6
-	WORD $0x4f861080 // fmla v0.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a1 // fmla v1.4s, v5.4s, v6.s[0]
-	FMOVS 0(R6), F6
-	WORD $0x4f861082 // fmla v2.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a3 // fmla v3.4s, v5.4s, v6.s[0]
-	ADD $4, R4
-	ADD $4, R6
-	ADD $32, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label80
-label79:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label78
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $4, R2
-	CMP $4, R2
-	BNE label82
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label83
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label83:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label84
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label85
-	FMOVS GemmArgs_Hi+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label85:
-label84:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	FMOVQ F3, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label81
-label82:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label86
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label87
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label87
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label87
-	VLD1.P 4(R4), V4.S[3]
-label87:
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label88
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label88
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label88
-	VLD1.P 4(R4), V4.S[3]
-label88:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label86:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label89
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label90
-	FMOVS GemmArgs_Hi+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label90:
-label89:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V1.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label91
-	VST1.P V1.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label91
-	VST1.P V1.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label91
-	VST1.P V1.S[3], 4(R4)
-label91:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F2, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label92
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label92
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label92
-	VST1.P V3.S[3], 4(R4)
-label92:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label81:
-	ADD $2, R1
-	JMP label76
-label77:
-label93:
-	MOVD R1, R2
-	ADD $1, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label94
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label95:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	CMP $0, R5
-	BGE label96
-label97:
-	FMOVQ 0(R2), F2
-	FMOVQ 16(R2), F3
-	FMOVS 0(R4), F4
-	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
-	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
-	ADD $4, R4
-	ADD $32, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label97
-label96:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label95
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $4, R2
-	CMP $4, R2
-	BNE label99
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label100
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	FMOVQ 16(R3), F2
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label100:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label101
-	FMOVS GemmArgs_Lo+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label102
-	FMOVS GemmArgs_Hi+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label102:
-label101:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label98
-label99:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label103
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F2
-	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
-	VMOVI $0, V2.B16
-	MOVD $16(R3), R4
-	VLD1.P 4(R4), V2.S[0]
-	CMP $1, R2
-	BEQ label104
-	VLD1.P 4(R4), V2.S[1]
-	CMP $2, R2
-	BEQ label104
-	VLD1.P 4(R4), V2.S[2]
-	CMP $3, R2
-	BEQ label104
-	VLD1.P 4(R4), V2.S[3]
-label104:
-	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label103:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label105
-	FMOVS GemmArgs_Lo+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x4e20f440 // fmax v0.4s, v2.4s, v0.4s
-	WORD $0x4e21f441 // fmax v1.4s, v2.4s, v1.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label106
-	FMOVS GemmArgs_Hi+0(R0), F2
-	VDUP V2.S[0], V2.S4
-	WORD $0x4ea0f440 // fmin v0.4s, v2.4s, v0.4s
-	WORD $0x4ea1f441 // fmin v1.4s, v2.4s, v1.4s
-label106:
-label105:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	MOVD $16(R3), R4
-	VST1.P V1.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label107
-	VST1.P V1.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label107
-	VST1.P V1.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label107
-	VST1.P V1.S[3], 4(R4)
-label107:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label98:
-	ADD $1, R1
-	JMP label93
-label94:
-	RET
 	RET
 
 // func planes2NEON(args *GemmArgs)
@@ -8557,1875 +12337,6 @@ label180:
 label97:
 	RET
 
-// func lean3NEON(args *GemmArgs)
-TEXT ·lean3NEON(SB), NOSPLIT, $64-8
-	MOVD args+0(FP), R0
-	MOVD $0, R1
-	MOVD GemmArgs_Ahead+0(R0), R2
-	MOVD R2, 8(RSP)
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $8, R2
-	CMP $4, R2
-	BNE label2
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label3
-	FMOVQ 0(R3), F0
-label3:
-	FMOVQ F0, 24(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label4
-	FMOVQ 16(R3), F0
-label4:
-	FMOVQ F0, 40(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label5
-	FMOVQ 32(R3), F0
-label5:
-	FMOVQ F0, 56(RSP)
-	JMP label1
-label2:
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label6
-	FMOVQ 0(R3), F0
-label6:
-	FMOVQ F0, 24(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label7
-	FMOVQ 16(R3), F0
-label7:
-	FMOVQ F0, 40(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label8
-	VMOVI $0, V1.B16
-	MOVD $32(R3), R3
-	VLD1.P 4(R3), V1.S[0]
-	CMP $1, R2
-	BEQ label9
-	VLD1.P 4(R3), V1.S[1]
-	CMP $2, R2
-	BEQ label9
-	VLD1.P 4(R3), V1.S[2]
-	CMP $3, R2
-	BEQ label9
-	VLD1.P 4(R3), V1.S[3]
-label9:
-	VMOV V1.B16, V0.B16
-label8:
-	FMOVQ F0, 56(RSP)
-label1:
-label10:
-	MOVD R1, R2
-	ADD $8, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label11
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	FMOVQ 56(RSP), F2
-	VMOV V0.B16, V3.B16
-	VMOV V1.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V1.B16, V7.B16
-	VMOV V2.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V1.B16, V10.B16
-	VMOV V2.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V1.B16, V13.B16
-	VMOV V2.B16, V14.B16
-	VMOV V0.B16, V15.B16
-	VMOV V1.B16, V16.B16
-	VMOV V2.B16, V17.B16
-	VMOV V0.B16, V18.B16
-	VMOV V1.B16, V19.B16
-	VMOV V2.B16, V20.B16
-	VMOV V0.B16, V21.B16
-	VMOV V1.B16, V22.B16
-	VMOV V2.B16, V23.B16
-	MOVD GemmArgs_Far+0(R0), R2
-	CMP $0, R2
-	BEQ label12
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	MOVD $8, R3
-	CMP $0, R3
-	BLE label14
-label13:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label13
-label14:
-	MOVD GemmArgs_Residual+0(R0), R2
-	CMP $0, R2
-	BEQ label15
-	MOVD GemmArgs_C+0(R0), R3
-	CMP R3, R2
-	BEQ label16
-	MOVD R1, R2
-	MOVD GemmArgs_ResidualStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_Residual+0(R0), R3
-	ADD R3, R2
-	MOVD $8, R3
-	CMP $0, R3
-	BLE label18
-label17:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label17
-label18:
-label16:
-label15:
-label12:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label19:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	MOVD R4, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	MOVD R6, R7
-	MOVD GemmArgs_AStride+0(R0), R8
-	ADD R8, R7
-	MOVD R7, R8
-	MOVD GemmArgs_AStride+0(R0), R9
-	ADD R9, R8
-	MOVD R8, R9
-	MOVD GemmArgs_AStride+0(R0), R10
-	ADD R10, R9
-	MOVD R9, R10
-	MOVD GemmArgs_AStride+0(R0), R11
-	ADD R11, R10
-	MOVD R10, R11
-	MOVD GemmArgs_AStride+0(R0), R12
-	ADD R12, R11
-	MOVD R11, R12
-	MOVD GemmArgs_AStride+0(R0), R13
-	ADD R13, R12
-	CMP $-16, R5
-	BGT label20
-label21:
-	MOVD 8(RSP), R13
-	PRFM 0(R13), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R14
-	ADD R14, R13
-	MOVD R13, 8(RSP)
-	FMOVQ 0(R2), F24
-	FMOVQ 16(R2), F25
-	FMOVQ 32(R2), F26
-	FMOVS 0(R4), F27
-	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
-	FMOVS 0(R6), F27
-	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
-	FMOVS 0(R7), F27
-	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
-	FMOVS 0(R8), F27
-	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
-	FMOVS 0(R9), F27
-	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
-	FMOVS 0(R10), F27
-	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 0(R11), F27
-	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 0(R12), F27
-	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
-	FMOVQ 48(R2), F24
-	FMOVQ 64(R2), F25
-	FMOVQ 80(R2), F26
-	FMOVS 4(R4), F27
-	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
-	FMOVS 4(R6), F27
-	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
-	FMOVS 4(R7), F27
-	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
-	FMOVS 4(R8), F27
-	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
-	FMOVS 4(R9), F27
-	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
-	FMOVS 4(R10), F27
-	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 4(R11), F27
-	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 4(R12), F27
-	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
-	FMOVQ 96(R2), F24
-	FMOVQ 112(R2), F25
-	FMOVQ 128(R2), F26
-	FMOVS 8(R4), F27
-	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
-	FMOVS 8(R6), F27
-	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
-	FMOVS 8(R7), F27
-	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
-	FMOVS 8(R8), F27
-	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
-	FMOVS 8(R9), F27
-	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
-	FMOVS 8(R10), F27
-	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 8(R11), F27
-	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 8(R12), F27
-	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
-	FMOVQ 144(R2), F24
-	FMOVQ 160(R2), F25
-	FMOVQ 176(R2), F26
-	FMOVS 12(R4), F27
-	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
-	FMOVS 12(R6), F27
-	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
-	FMOVS 12(R7), F27
-	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
-	FMOVS 12(R8), F27
-	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
-	FMOVS 12(R9), F27
-	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
-	FMOVS 12(R10), F27
-	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 12(R11), F27
-	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 12(R12), F27
-	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
-	ADD $16, R4
-	ADD $16, R6
-	ADD $16, R7
-	ADD $16, R8
-	ADD $16, R9
-	ADD $16, R10
-	ADD $16, R11
-	ADD $16, R12
-	ADD $192, R2
-	ADD $16, R5
-	CMP $-16, R5
-	BLE label21
-label20:
-	CMP $0, R5
-	BGE label22
-label23:
-	FMOVQ 0(R2), F24
-	FMOVQ 16(R2), F25
-	FMOVQ 32(R2), F26
-	FMOVS 0(R4), F27
-	WORD $0x4f9b1300 // fmla v0.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1321 // fmla v1.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1342 // fmla v2.4s, v26.4s, v27.s[0]
-	FMOVS 0(R6), F27
-	WORD $0x4f9b1303 // fmla v3.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1324 // fmla v4.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1345 // fmla v5.4s, v26.4s, v27.s[0]
-	FMOVS 0(R7), F27
-	WORD $0x4f9b1306 // fmla v6.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1327 // fmla v7.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1348 // fmla v8.4s, v26.4s, v27.s[0]
-	FMOVS 0(R8), F27
-	WORD $0x4f9b1309 // fmla v9.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132a // fmla v10.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134b // fmla v11.4s, v26.4s, v27.s[0]
-	FMOVS 0(R9), F27
-	WORD $0x4f9b130c // fmla v12.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b132d // fmla v13.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b134e // fmla v14.4s, v26.4s, v27.s[0]
-	FMOVS 0(R10), F27
-	WORD $0x4f9b130f // fmla v15.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1330 // fmla v16.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1351 // fmla v17.4s, v26.4s, v27.s[0]
-	FMOVS 0(R11), F27
-	WORD $0x4f9b1312 // fmla v18.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1333 // fmla v19.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1354 // fmla v20.4s, v26.4s, v27.s[0]
-	FMOVS 0(R12), F27
-	WORD $0x4f9b1315 // fmla v21.4s, v24.4s, v27.s[0]
-	WORD $0x4f9b1336 // fmla v22.4s, v25.4s, v27.s[0]
-	WORD $0x4f9b1357 // fmla v23.4s, v26.4s, v27.s[0]
-	ADD $4, R4
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	ADD $4, R10
-	ADD $4, R11
-	ADD $4, R12
-	ADD $48, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label23
-label22:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label19
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $8, R2
-	CMP $4, R2
-	BNE label25
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label26
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label26:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label27
-	FMOVS GemmArgs_Lo+0(R0), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
-	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label28
-	FMOVS GemmArgs_Hi+0(R0), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
-	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label28:
-label27:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F5, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F8, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F11, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F15, 0(R3)
-	FMOVQ F16, 16(R3)
-	FMOVQ F17, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F18, 0(R3)
-	FMOVQ F19, 16(R3)
-	FMOVQ F20, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F21, 0(R3)
-	FMOVQ F22, 16(R3)
-	FMOVQ F23, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label24
-label25:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label29
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label30
-	VLD1.P 4(R4), V24.S[3]
-label30:
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label31
-	VLD1.P 4(R4), V24.S[3]
-label31:
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[3]
-label32:
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[3]
-label33:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label34
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label34
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label34
-	VLD1.P 4(R4), V24.S[3]
-label34:
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[3]
-label35:
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label36
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label36
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label36
-	VLD1.P 4(R4), V24.S[3]
-label36:
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label37
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label37
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label37
-	VLD1.P 4(R4), V24.S[3]
-label37:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label29:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label38
-	FMOVS GemmArgs_Lo+0(R0), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
-	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label39
-	FMOVS GemmArgs_Hi+0(R0), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
-	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label39:
-label38:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V2.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label40
-	VST1.P V2.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label40
-	VST1.P V2.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label40
-	VST1.P V2.S[3], 4(R4)
-label40:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V5.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label41
-	VST1.P V5.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label41
-	VST1.P V5.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label41
-	VST1.P V5.S[3], 4(R4)
-label41:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F7, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V8.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label42
-	VST1.P V8.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label42
-	VST1.P V8.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label42
-	VST1.P V8.S[3], 4(R4)
-label42:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	FMOVQ F10, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label43
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label43
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label43
-	VST1.P V11.S[3], 4(R4)
-label43:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V14.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label44
-	VST1.P V14.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label44
-	VST1.P V14.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label44
-	VST1.P V14.S[3], 4(R4)
-label44:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F15, 0(R3)
-	FMOVQ F16, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V17.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label45
-	VST1.P V17.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label45
-	VST1.P V17.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label45
-	VST1.P V17.S[3], 4(R4)
-label45:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F18, 0(R3)
-	FMOVQ F19, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V20.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label46
-	VST1.P V20.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label46
-	VST1.P V20.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label46
-	VST1.P V20.S[3], 4(R4)
-label46:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F21, 0(R3)
-	FMOVQ F22, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V23.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label47
-	VST1.P V23.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label47
-	VST1.P V23.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label47
-	VST1.P V23.S[3], 4(R4)
-label47:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label24:
-	ADD $8, R1
-	JMP label10
-label11:
-label48:
-	MOVD R1, R2
-	ADD $4, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label49
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	FMOVQ 56(RSP), F2
-	VMOV V0.B16, V3.B16
-	VMOV V1.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	VMOV V0.B16, V6.B16
-	VMOV V1.B16, V7.B16
-	VMOV V2.B16, V8.B16
-	VMOV V0.B16, V9.B16
-	VMOV V1.B16, V10.B16
-	VMOV V2.B16, V11.B16
-	MOVD GemmArgs_Far+0(R0), R2
-	CMP $0, R2
-	BEQ label50
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	MOVD $4, R3
-	CMP $0, R3
-	BLE label52
-label51:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label51
-label52:
-	MOVD GemmArgs_Residual+0(R0), R2
-	CMP $0, R2
-	BEQ label53
-	MOVD GemmArgs_C+0(R0), R3
-	CMP R3, R2
-	BEQ label54
-	MOVD R1, R2
-	MOVD GemmArgs_ResidualStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_Residual+0(R0), R3
-	ADD R3, R2
-	MOVD $4, R3
-	CMP $0, R3
-	BLE label56
-label55:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label55
-label56:
-label54:
-label53:
-label50:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label57:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	MOVD R4, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	MOVD R6, R7
-	MOVD GemmArgs_AStride+0(R0), R8
-	ADD R8, R7
-	MOVD R7, R8
-	MOVD GemmArgs_AStride+0(R0), R9
-	ADD R9, R8
-	CMP $-16, R5
-	BGT label58
-label59:
-	MOVD 8(RSP), R9
-	PRFM 0(R9), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R10
-	ADD R10, R9
-	MOVD R9, 8(RSP)
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 32(R2), F14
-	FMOVS 0(R4), F15
-	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
-	FMOVS 0(R6), F15
-	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
-	FMOVS 0(R7), F15
-	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
-	FMOVS 0(R8), F15
-	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
-	FMOVQ 48(R2), F12
-	FMOVQ 64(R2), F13
-	FMOVQ 80(R2), F14
-	FMOVS 4(R4), F15
-	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
-	FMOVS 4(R6), F15
-	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
-	FMOVS 4(R7), F15
-	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
-	FMOVS 4(R8), F15
-	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
-	FMOVQ 96(R2), F12
-	FMOVQ 112(R2), F13
-	FMOVQ 128(R2), F14
-	FMOVS 8(R4), F15
-	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
-	FMOVS 8(R6), F15
-	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
-	FMOVS 8(R7), F15
-	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
-	FMOVS 8(R8), F15
-	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
-	FMOVQ 144(R2), F12
-	FMOVQ 160(R2), F13
-	FMOVQ 176(R2), F14
-	FMOVS 12(R4), F15
-	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
-	FMOVS 12(R6), F15
-	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
-	FMOVS 12(R7), F15
-	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
-	FMOVS 12(R8), F15
-	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
-	ADD $16, R4
-	ADD $16, R6
-	ADD $16, R7
-	ADD $16, R8
-	ADD $192, R2
-	ADD $16, R5
-	CMP $-16, R5
-	BLE label59
-label58:
-	CMP $0, R5
-	BGE label60
-label61:
-	FMOVQ 0(R2), F12
-	FMOVQ 16(R2), F13
-	FMOVQ 32(R2), F14
-	FMOVS 0(R4), F15
-	WORD $0x4f8f1180 // fmla v0.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a1 // fmla v1.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c2 // fmla v2.4s, v14.4s, v15.s[0]
-	FMOVS 0(R6), F15
-	WORD $0x4f8f1183 // fmla v3.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a4 // fmla v4.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c5 // fmla v5.4s, v14.4s, v15.s[0]
-	FMOVS 0(R7), F15
-	WORD $0x4f8f1186 // fmla v6.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11a7 // fmla v7.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11c8 // fmla v8.4s, v14.4s, v15.s[0]
-	FMOVS 0(R8), F15
-	WORD $0x4f8f1189 // fmla v9.4s, v12.4s, v15.s[0]
-	WORD $0x4f8f11aa // fmla v10.4s, v13.4s, v15.s[0]
-	WORD $0x4f8f11cb // fmla v11.4s, v14.4s, v15.s[0]
-	ADD $4, R4
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $48, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label61
-label60:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label57
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $8, R2
-	CMP $4, R2
-	BNE label63
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label64
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	FMOVQ 32(R3), F12
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label64:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label65
-	FMOVS GemmArgs_Lo+0(R0), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label66
-	FMOVS GemmArgs_Hi+0(R0), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
-	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
-	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
-	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
-	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label66:
-label65:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F5, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F7, 16(R3)
-	FMOVQ F8, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	FMOVQ F10, 16(R3)
-	FMOVQ F11, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label62
-label63:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label67
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd421 // fadd v1.4s, v1.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label68
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label68
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label68
-	VLD1.P 4(R4), V12.S[3]
-label68:
-	WORD $0x4e2cd442 // fadd v2.4s, v2.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd463 // fadd v3.4s, v3.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd484 // fadd v4.4s, v4.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label69
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label69
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label69
-	VLD1.P 4(R4), V12.S[3]
-label69:
-	WORD $0x4e2cd4a5 // fadd v5.4s, v5.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd4c6 // fadd v6.4s, v6.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label70
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label70
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label70
-	VLD1.P 4(R4), V12.S[3]
-label70:
-	WORD $0x4e2cd508 // fadd v8.4s, v8.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F12
-	WORD $0x4e2cd529 // fadd v9.4s, v9.4s, v12.4s
-	FMOVQ 16(R3), F12
-	WORD $0x4e2cd54a // fadd v10.4s, v10.4s, v12.4s
-	VMOVI $0, V12.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V12.S[0]
-	CMP $1, R2
-	BEQ label71
-	VLD1.P 4(R4), V12.S[1]
-	CMP $2, R2
-	BEQ label71
-	VLD1.P 4(R4), V12.S[2]
-	CMP $3, R2
-	BEQ label71
-	VLD1.P 4(R4), V12.S[3]
-label71:
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label67:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label72
-	FMOVS GemmArgs_Lo+0(R0), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x4e20f580 // fmax v0.4s, v12.4s, v0.4s
-	WORD $0x4e21f581 // fmax v1.4s, v12.4s, v1.4s
-	WORD $0x4e22f582 // fmax v2.4s, v12.4s, v2.4s
-	WORD $0x4e23f583 // fmax v3.4s, v12.4s, v3.4s
-	WORD $0x4e24f584 // fmax v4.4s, v12.4s, v4.4s
-	WORD $0x4e25f585 // fmax v5.4s, v12.4s, v5.4s
-	WORD $0x4e26f586 // fmax v6.4s, v12.4s, v6.4s
-	WORD $0x4e27f587 // fmax v7.4s, v12.4s, v7.4s
-	WORD $0x4e28f588 // fmax v8.4s, v12.4s, v8.4s
-	WORD $0x4e29f589 // fmax v9.4s, v12.4s, v9.4s
-	WORD $0x4e2af58a // fmax v10.4s, v12.4s, v10.4s
-	WORD $0x4e2bf58b // fmax v11.4s, v12.4s, v11.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label73
-	FMOVS GemmArgs_Hi+0(R0), F12
-	VDUP V12.S[0], V12.S4
-	WORD $0x4ea0f580 // fmin v0.4s, v12.4s, v0.4s
-	WORD $0x4ea1f581 // fmin v1.4s, v12.4s, v1.4s
-	WORD $0x4ea2f582 // fmin v2.4s, v12.4s, v2.4s
-	WORD $0x4ea3f583 // fmin v3.4s, v12.4s, v3.4s
-	WORD $0x4ea4f584 // fmin v4.4s, v12.4s, v4.4s
-	WORD $0x4ea5f585 // fmin v5.4s, v12.4s, v5.4s
-	WORD $0x4ea6f586 // fmin v6.4s, v12.4s, v6.4s
-	WORD $0x4ea7f587 // fmin v7.4s, v12.4s, v7.4s
-	WORD $0x4ea8f588 // fmin v8.4s, v12.4s, v8.4s
-	WORD $0x4ea9f589 // fmin v9.4s, v12.4s, v9.4s
-	WORD $0x4eaaf58a // fmin v10.4s, v12.4s, v10.4s
-	WORD $0x4eabf58b // fmin v11.4s, v12.4s, v11.4s
-label73:
-label72:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V2.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label74
-	VST1.P V2.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label74
-	VST1.P V2.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label74
-	VST1.P V2.S[3], 4(R4)
-label74:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V5.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label75
-	VST1.P V5.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label75
-	VST1.P V5.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label75
-	VST1.P V5.S[3], 4(R4)
-label75:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F6, 0(R3)
-	FMOVQ F7, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V8.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label76
-	VST1.P V8.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label76
-	VST1.P V8.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label76
-	VST1.P V8.S[3], 4(R4)
-label76:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F9, 0(R3)
-	FMOVQ F10, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label77
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label77
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label77
-	VST1.P V11.S[3], 4(R4)
-label77:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label62:
-	ADD $4, R1
-	JMP label48
-label49:
-label78:
-	MOVD R1, R2
-	ADD $2, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label79
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	FMOVQ 56(RSP), F2
-	VMOV V0.B16, V3.B16
-	VMOV V1.B16, V4.B16
-	VMOV V2.B16, V5.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label80:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	MOVD R4, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	CMP $0, R5
-	BGE label81
-label82:
-	FMOVQ 0(R2), F6
-	FMOVQ 16(R2), F7
-	FMOVQ 32(R2), F8
-	FMOVS 0(R4), F9
-	WORD $0x4f8910c0 // fmla v0.4s, v6.4s, v9.s[0]
-	WORD $0x4f8910e1 // fmla v1.4s, v7.4s, v9.s[0]
-	WORD $0x4f891102 // fmla v2.4s, v8.4s, v9.s[0]
-	FMOVS 0(R6), F9
-	WORD $0x4f8910c3 // fmla v3.4s, v6.4s, v9.s[0]
-	WORD $0x4f8910e4 // fmla v4.4s, v7.4s, v9.s[0]
-	WORD $0x4f891105 // fmla v5.4s, v8.4s, v9.s[0]
-	ADD $4, R4
-	ADD $4, R6
-	ADD $48, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label82
-label81:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label80
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $8, R2
-	CMP $4, R2
-	BNE label84
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label85
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	FMOVQ 32(R3), F6
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	FMOVQ 32(R3), F6
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label85:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label86
-	FMOVS GemmArgs_Lo+0(R0), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label87
-	FMOVS GemmArgs_Hi+0(R0), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
-	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
-	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
-	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
-	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
-	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
-label87:
-label86:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	FMOVQ F5, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label83
-label84:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label88
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d421 // fadd v1.4s, v1.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label89
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label89
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label89
-	VLD1.P 4(R4), V6.S[3]
-label89:
-	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F6
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	FMOVQ 16(R3), F6
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	VMOVI $0, V6.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V6.S[0]
-	CMP $1, R2
-	BEQ label90
-	VLD1.P 4(R4), V6.S[1]
-	CMP $2, R2
-	BEQ label90
-	VLD1.P 4(R4), V6.S[2]
-	CMP $3, R2
-	BEQ label90
-	VLD1.P 4(R4), V6.S[3]
-label90:
-	WORD $0x4e26d4a5 // fadd v5.4s, v5.4s, v6.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label88:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label91
-	FMOVS GemmArgs_Lo+0(R0), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4e20f4c0 // fmax v0.4s, v6.4s, v0.4s
-	WORD $0x4e21f4c1 // fmax v1.4s, v6.4s, v1.4s
-	WORD $0x4e22f4c2 // fmax v2.4s, v6.4s, v2.4s
-	WORD $0x4e23f4c3 // fmax v3.4s, v6.4s, v3.4s
-	WORD $0x4e24f4c4 // fmax v4.4s, v6.4s, v4.4s
-	WORD $0x4e25f4c5 // fmax v5.4s, v6.4s, v5.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label92
-	FMOVS GemmArgs_Hi+0(R0), F6
-	VDUP V6.S[0], V6.S4
-	WORD $0x4ea0f4c0 // fmin v0.4s, v6.4s, v0.4s
-	WORD $0x4ea1f4c1 // fmin v1.4s, v6.4s, v1.4s
-	WORD $0x4ea2f4c2 // fmin v2.4s, v6.4s, v2.4s
-	WORD $0x4ea3f4c3 // fmin v3.4s, v6.4s, v3.4s
-	WORD $0x4ea4f4c4 // fmin v4.4s, v6.4s, v4.4s
-	WORD $0x4ea5f4c5 // fmin v5.4s, v6.4s, v5.4s
-label92:
-label91:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V2.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label93
-	VST1.P V2.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label93
-	VST1.P V2.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label93
-	VST1.P V2.S[3], 4(R4)
-label93:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F3, 0(R3)
-	FMOVQ F4, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V5.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label94
-	VST1.P V5.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label94
-	VST1.P V5.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label94
-	VST1.P V5.S[3], 4(R4)
-label94:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label83:
-	ADD $2, R1
-	JMP label78
-label79:
-label95:
-	MOVD R1, R2
-	ADD $1, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label96
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	FMOVQ 56(RSP), F2
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label97:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	CMP $0, R5
-	BGE label98
-label99:
-	FMOVQ 0(R2), F3
-	FMOVQ 16(R2), F4
-	FMOVQ 32(R2), F5
-	FMOVS 0(R4), F6
-	WORD $0x4f861060 // fmla v0.4s, v3.4s, v6.s[0]
-	WORD $0x4f861081 // fmla v1.4s, v4.4s, v6.s[0]
-	WORD $0x4f8610a2 // fmla v2.4s, v5.4s, v6.s[0]
-	ADD $4, R4
-	ADD $48, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label99
-label98:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label97
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $8, R2
-	CMP $4, R2
-	BNE label101
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label102
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R3), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	FMOVQ 32(R3), F3
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label102:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label103
-	FMOVS GemmArgs_Lo+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label104
-	FMOVS GemmArgs_Hi+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
-	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label104:
-label103:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label100
-label101:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label105
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F3
-	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
-	FMOVQ 16(R3), F3
-	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
-	VMOVI $0, V3.B16
-	MOVD $32(R3), R4
-	VLD1.P 4(R4), V3.S[0]
-	CMP $1, R2
-	BEQ label106
-	VLD1.P 4(R4), V3.S[1]
-	CMP $2, R2
-	BEQ label106
-	VLD1.P 4(R4), V3.S[2]
-	CMP $3, R2
-	BEQ label106
-	VLD1.P 4(R4), V3.S[3]
-label106:
-	WORD $0x4e23d442 // fadd v2.4s, v2.4s, v3.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label105:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label107
-	FMOVS GemmArgs_Lo+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4e20f460 // fmax v0.4s, v3.4s, v0.4s
-	WORD $0x4e21f461 // fmax v1.4s, v3.4s, v1.4s
-	WORD $0x4e22f462 // fmax v2.4s, v3.4s, v2.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label108
-	FMOVS GemmArgs_Hi+0(R0), F3
-	VDUP V3.S[0], V3.S4
-	WORD $0x4ea0f460 // fmin v0.4s, v3.4s, v0.4s
-	WORD $0x4ea1f461 // fmin v1.4s, v3.4s, v1.4s
-	WORD $0x4ea2f462 // fmin v2.4s, v3.4s, v2.4s
-label108:
-label107:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	MOVD $32(R3), R4
-	VST1.P V2.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label109
-	VST1.P V2.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label109
-	VST1.P V2.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label109
-	VST1.P V2.S[3], 4(R4)
-label109:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label100:
-	ADD $1, R1
-	JMP label95
-label96:
-	RET
-	RET
-
 // func planes3NEON(args *GemmArgs)
 TEXT ·planes3NEON(SB), NOSPLIT, $112-8
 	MOVD args+0(FP), R0
@@ -13170,1917 +15081,6 @@ label167:
 label164:
 	RET
 label89:
-	RET
-
-// func lean4NEON(args *GemmArgs)
-TEXT ·lean4NEON(SB), NOSPLIT, $80-8
-	MOVD args+0(FP), R0
-	MOVD $0, R1
-	MOVD GemmArgs_Ahead+0(R0), R2
-	MOVD R2, 8(RSP)
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label2
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label3
-	FMOVQ 0(R3), F0
-label3:
-	FMOVQ F0, 24(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label4
-	FMOVQ 16(R3), F0
-label4:
-	FMOVQ F0, 40(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label5
-	FMOVQ 32(R3), F0
-label5:
-	FMOVQ F0, 56(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label6
-	FMOVQ 48(R3), F0
-label6:
-	FMOVQ F0, 72(RSP)
-	JMP label1
-label2:
-	MOVD GemmArgs_Bias+0(R0), R3
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label7
-	FMOVQ 0(R3), F0
-label7:
-	FMOVQ F0, 24(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label8
-	FMOVQ 16(R3), F0
-label8:
-	FMOVQ F0, 40(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label9
-	FMOVQ 32(R3), F0
-label9:
-	FMOVQ F0, 56(RSP)
-	VMOVI $0, V0.B16
-	CMP $0, R3
-	BEQ label10
-	VMOVI $0, V1.B16
-	MOVD $48(R3), R3
-	VLD1.P 4(R3), V1.S[0]
-	CMP $1, R2
-	BEQ label11
-	VLD1.P 4(R3), V1.S[1]
-	CMP $2, R2
-	BEQ label11
-	VLD1.P 4(R3), V1.S[2]
-	CMP $3, R2
-	BEQ label11
-	VLD1.P 4(R3), V1.S[3]
-label11:
-	VMOV V1.B16, V0.B16
-label10:
-	FMOVQ F0, 72(RSP)
-label1:
-label12:
-	MOVD R1, R2
-	ADD $6, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label13
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	FMOVQ 56(RSP), F2
-	FMOVQ 72(RSP), F3
-	VMOV V0.B16, V4.B16
-	VMOV V1.B16, V5.B16
-	VMOV V2.B16, V6.B16
-	VMOV V3.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V1.B16, V9.B16
-	VMOV V2.B16, V10.B16
-	VMOV V3.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V1.B16, V13.B16
-	VMOV V2.B16, V14.B16
-	VMOV V3.B16, V15.B16
-	VMOV V0.B16, V16.B16
-	VMOV V1.B16, V17.B16
-	VMOV V2.B16, V18.B16
-	VMOV V3.B16, V19.B16
-	VMOV V0.B16, V20.B16
-	VMOV V1.B16, V21.B16
-	VMOV V2.B16, V22.B16
-	VMOV V3.B16, V23.B16
-	MOVD GemmArgs_Far+0(R0), R2
-	CMP $0, R2
-	BEQ label14
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	MOVD $6, R3
-	CMP $0, R3
-	BLE label16
-label15:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label15
-label16:
-	MOVD GemmArgs_Residual+0(R0), R2
-	CMP $0, R2
-	BEQ label17
-	MOVD GemmArgs_C+0(R0), R3
-	CMP R3, R2
-	BEQ label18
-	MOVD R1, R2
-	MOVD GemmArgs_ResidualStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_Residual+0(R0), R3
-	ADD R3, R2
-	MOVD $6, R3
-	CMP $0, R3
-	BLE label20
-label19:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label19
-label20:
-label18:
-label17:
-label14:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label21:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	MOVD R4, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	MOVD R6, R7
-	MOVD GemmArgs_AStride+0(R0), R8
-	ADD R8, R7
-	MOVD R7, R8
-	MOVD GemmArgs_AStride+0(R0), R9
-	ADD R9, R8
-	MOVD R8, R9
-	MOVD GemmArgs_AStride+0(R0), R10
-	ADD R10, R9
-	MOVD R9, R10
-	MOVD GemmArgs_AStride+0(R0), R11
-	ADD R11, R10
-	CMP $-16, R5
-	BGT label22
-label23:
-	MOVD 8(RSP), R11
-	PRFM 0(R11), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R12
-	ADD R12, R11
-	MOVD R11, 8(RSP)
-	FMOVQ 0(R2), F24
-	FMOVQ 16(R2), F25
-	FMOVQ 32(R2), F26
-	FMOVQ 48(R2), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 0(R6), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 0(R7), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 0(R8), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 0(R9), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 0(R10), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVQ 64(R2), F24
-	FMOVQ 80(R2), F25
-	FMOVQ 96(R2), F26
-	FMOVQ 112(R2), F27
-	FMOVS 4(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 4(R6), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 4(R7), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 4(R8), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 4(R9), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 4(R10), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVQ 128(R2), F24
-	FMOVQ 144(R2), F25
-	FMOVQ 160(R2), F26
-	FMOVQ 176(R2), F27
-	FMOVS 8(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 8(R6), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 8(R7), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 8(R8), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 8(R9), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 8(R10), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	FMOVQ 192(R2), F24
-	FMOVQ 208(R2), F25
-	FMOVQ 224(R2), F26
-	FMOVQ 240(R2), F27
-	FMOVS 12(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 12(R6), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 12(R7), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 12(R8), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 12(R9), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 12(R10), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD $16, R4
-	ADD $16, R6
-	ADD $16, R7
-	ADD $16, R8
-	ADD $16, R9
-	ADD $16, R10
-	ADD $256, R2
-	ADD $16, R5
-	CMP $-16, R5
-	BLE label23
-label22:
-	CMP $0, R5
-	BGE label24
-label25:
-	FMOVQ 0(R2), F24
-	FMOVQ 16(R2), F25
-	FMOVQ 32(R2), F26
-	FMOVQ 48(R2), F27
-	FMOVS 0(R4), F28
-	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS 0(R6), F28
-	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS 0(R7), F28
-	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS 0(R8), F28
-	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS 0(R9), F28
-	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS 0(R10), F28
-	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
-	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
-	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
-	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
-	ADD $4, R4
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $4, R9
-	ADD $4, R10
-	ADD $64, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label25
-label24:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label21
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label27
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label28
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	FMOVQ 48(R3), F24
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label28:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label29
-	FMOVS GemmArgs_Lo+0(R0), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
-	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label30
-	FMOVS GemmArgs_Hi+0(R0), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
-	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label30:
-label29:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	FMOVQ F11, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	FMOVQ F15, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F16, 0(R3)
-	FMOVQ F17, 16(R3)
-	FMOVQ F18, 32(R3)
-	FMOVQ F19, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F20, 0(R3)
-	FMOVQ F21, 16(R3)
-	FMOVQ F22, 32(R3)
-	FMOVQ F23, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label26
-label27:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label31
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d400 // fadd v0.4s, v0.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d421 // fadd v1.4s, v1.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d442 // fadd v2.4s, v2.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label32
-	VLD1.P 4(R4), V24.S[3]
-label32:
-	WORD $0x4e38d463 // fadd v3.4s, v3.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d484 // fadd v4.4s, v4.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d4a5 // fadd v5.4s, v5.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label33
-	VLD1.P 4(R4), V24.S[3]
-label33:
-	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d508 // fadd v8.4s, v8.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d529 // fadd v9.4s, v9.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d54a // fadd v10.4s, v10.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label34
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label34
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label34
-	VLD1.P 4(R4), V24.S[3]
-label34:
-	WORD $0x4e38d56b // fadd v11.4s, v11.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d58c // fadd v12.4s, v12.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d5ad // fadd v13.4s, v13.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d5ce // fadd v14.4s, v14.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label35
-	VLD1.P 4(R4), V24.S[3]
-label35:
-	WORD $0x4e38d5ef // fadd v15.4s, v15.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d610 // fadd v16.4s, v16.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d631 // fadd v17.4s, v17.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d652 // fadd v18.4s, v18.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label36
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label36
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label36
-	VLD1.P 4(R4), V24.S[3]
-label36:
-	WORD $0x4e38d673 // fadd v19.4s, v19.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F24
-	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
-	FMOVQ 16(R3), F24
-	WORD $0x4e38d6b5 // fadd v21.4s, v21.4s, v24.4s
-	FMOVQ 32(R3), F24
-	WORD $0x4e38d6d6 // fadd v22.4s, v22.4s, v24.4s
-	VMOVI $0, V24.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V24.S[0]
-	CMP $1, R2
-	BEQ label37
-	VLD1.P 4(R4), V24.S[1]
-	CMP $2, R2
-	BEQ label37
-	VLD1.P 4(R4), V24.S[2]
-	CMP $3, R2
-	BEQ label37
-	VLD1.P 4(R4), V24.S[3]
-label37:
-	WORD $0x4e38d6f7 // fadd v23.4s, v23.4s, v24.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label31:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label38
-	FMOVS GemmArgs_Lo+0(R0), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4e20f700 // fmax v0.4s, v24.4s, v0.4s
-	WORD $0x4e21f701 // fmax v1.4s, v24.4s, v1.4s
-	WORD $0x4e22f702 // fmax v2.4s, v24.4s, v2.4s
-	WORD $0x4e23f703 // fmax v3.4s, v24.4s, v3.4s
-	WORD $0x4e24f704 // fmax v4.4s, v24.4s, v4.4s
-	WORD $0x4e25f705 // fmax v5.4s, v24.4s, v5.4s
-	WORD $0x4e26f706 // fmax v6.4s, v24.4s, v6.4s
-	WORD $0x4e27f707 // fmax v7.4s, v24.4s, v7.4s
-	WORD $0x4e28f708 // fmax v8.4s, v24.4s, v8.4s
-	WORD $0x4e29f709 // fmax v9.4s, v24.4s, v9.4s
-	WORD $0x4e2af70a // fmax v10.4s, v24.4s, v10.4s
-	WORD $0x4e2bf70b // fmax v11.4s, v24.4s, v11.4s
-	WORD $0x4e2cf70c // fmax v12.4s, v24.4s, v12.4s
-	WORD $0x4e2df70d // fmax v13.4s, v24.4s, v13.4s
-	WORD $0x4e2ef70e // fmax v14.4s, v24.4s, v14.4s
-	WORD $0x4e2ff70f // fmax v15.4s, v24.4s, v15.4s
-	WORD $0x4e30f710 // fmax v16.4s, v24.4s, v16.4s
-	WORD $0x4e31f711 // fmax v17.4s, v24.4s, v17.4s
-	WORD $0x4e32f712 // fmax v18.4s, v24.4s, v18.4s
-	WORD $0x4e33f713 // fmax v19.4s, v24.4s, v19.4s
-	WORD $0x4e34f714 // fmax v20.4s, v24.4s, v20.4s
-	WORD $0x4e35f715 // fmax v21.4s, v24.4s, v21.4s
-	WORD $0x4e36f716 // fmax v22.4s, v24.4s, v22.4s
-	WORD $0x4e37f717 // fmax v23.4s, v24.4s, v23.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label39
-	FMOVS GemmArgs_Hi+0(R0), F24
-	VDUP V24.S[0], V24.S4
-	WORD $0x4ea0f700 // fmin v0.4s, v24.4s, v0.4s
-	WORD $0x4ea1f701 // fmin v1.4s, v24.4s, v1.4s
-	WORD $0x4ea2f702 // fmin v2.4s, v24.4s, v2.4s
-	WORD $0x4ea3f703 // fmin v3.4s, v24.4s, v3.4s
-	WORD $0x4ea4f704 // fmin v4.4s, v24.4s, v4.4s
-	WORD $0x4ea5f705 // fmin v5.4s, v24.4s, v5.4s
-	WORD $0x4ea6f706 // fmin v6.4s, v24.4s, v6.4s
-	WORD $0x4ea7f707 // fmin v7.4s, v24.4s, v7.4s
-	WORD $0x4ea8f708 // fmin v8.4s, v24.4s, v8.4s
-	WORD $0x4ea9f709 // fmin v9.4s, v24.4s, v9.4s
-	WORD $0x4eaaf70a // fmin v10.4s, v24.4s, v10.4s
-	WORD $0x4eabf70b // fmin v11.4s, v24.4s, v11.4s
-	WORD $0x4eacf70c // fmin v12.4s, v24.4s, v12.4s
-	WORD $0x4eadf70d // fmin v13.4s, v24.4s, v13.4s
-	WORD $0x4eaef70e // fmin v14.4s, v24.4s, v14.4s
-	WORD $0x4eaff70f // fmin v15.4s, v24.4s, v15.4s
-	WORD $0x4eb0f710 // fmin v16.4s, v24.4s, v16.4s
-	WORD $0x4eb1f711 // fmin v17.4s, v24.4s, v17.4s
-	WORD $0x4eb2f712 // fmin v18.4s, v24.4s, v18.4s
-	WORD $0x4eb3f713 // fmin v19.4s, v24.4s, v19.4s
-	WORD $0x4eb4f714 // fmin v20.4s, v24.4s, v20.4s
-	WORD $0x4eb5f715 // fmin v21.4s, v24.4s, v21.4s
-	WORD $0x4eb6f716 // fmin v22.4s, v24.4s, v22.4s
-	WORD $0x4eb7f717 // fmin v23.4s, v24.4s, v23.4s
-label39:
-label38:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label40
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label40
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label40
-	VST1.P V3.S[3], 4(R4)
-label40:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V7.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label41
-	VST1.P V7.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label41
-	VST1.P V7.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label41
-	VST1.P V7.S[3], 4(R4)
-label41:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label42
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label42
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label42
-	VST1.P V11.S[3], 4(R4)
-label42:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V15.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label43
-	VST1.P V15.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label43
-	VST1.P V15.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label43
-	VST1.P V15.S[3], 4(R4)
-label43:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F16, 0(R3)
-	FMOVQ F17, 16(R3)
-	FMOVQ F18, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V19.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label44
-	VST1.P V19.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label44
-	VST1.P V19.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label44
-	VST1.P V19.S[3], 4(R4)
-label44:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F20, 0(R3)
-	FMOVQ F21, 16(R3)
-	FMOVQ F22, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V23.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label45
-	VST1.P V23.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label45
-	VST1.P V23.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label45
-	VST1.P V23.S[3], 4(R4)
-label45:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label26:
-	ADD $6, R1
-	JMP label12
-label13:
-label46:
-	MOVD R1, R2
-	ADD $4, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label47
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	FMOVQ 56(RSP), F2
-	FMOVQ 72(RSP), F3
-	VMOV V0.B16, V4.B16
-	VMOV V1.B16, V5.B16
-	VMOV V2.B16, V6.B16
-	VMOV V3.B16, V7.B16
-	VMOV V0.B16, V8.B16
-	VMOV V1.B16, V9.B16
-	VMOV V2.B16, V10.B16
-	VMOV V3.B16, V11.B16
-	VMOV V0.B16, V12.B16
-	VMOV V1.B16, V13.B16
-	VMOV V2.B16, V14.B16
-	VMOV V3.B16, V15.B16
-	MOVD GemmArgs_Far+0(R0), R2
-	CMP $0, R2
-	BEQ label48
-	MOVD R1, R2
-	MOVD GemmArgs_CStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_C+0(R0), R3
-	ADD R3, R2
-	MOVD $4, R3
-	CMP $0, R3
-	BLE label50
-label49:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label49
-label50:
-	MOVD GemmArgs_Residual+0(R0), R2
-	CMP $0, R2
-	BEQ label51
-	MOVD GemmArgs_C+0(R0), R3
-	CMP R3, R2
-	BEQ label52
-	MOVD R1, R2
-	MOVD GemmArgs_ResidualStride+0(R0), R3
-	MUL R3, R2
-	MOVD GemmArgs_Residual+0(R0), R3
-	ADD R3, R2
-	MOVD $4, R3
-	CMP $0, R3
-	BLE label54
-label53:
-	PRFM 0(R2), PLDL2KEEP
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R2
-	SUBS $1, R3
-	BNE label53
-label54:
-label52:
-label51:
-label48:
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label55:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	MOVD R4, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	MOVD R6, R7
-	MOVD GemmArgs_AStride+0(R0), R8
-	ADD R8, R7
-	MOVD R7, R8
-	MOVD GemmArgs_AStride+0(R0), R9
-	ADD R9, R8
-	CMP $-16, R5
-	BGT label56
-label57:
-	MOVD 8(RSP), R9
-	PRFM 0(R9), PLDL2KEEP
-	MOVD GemmArgs_AheadStep+0(R0), R10
-	ADD R10, R9
-	MOVD R9, 8(RSP)
-	FMOVQ 0(R2), F16
-	FMOVQ 16(R2), F17
-	FMOVQ 32(R2), F18
-	FMOVQ 48(R2), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 0(R7), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R8), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVQ 64(R2), F16
-	FMOVQ 80(R2), F17
-	FMOVQ 96(R2), F18
-	FMOVQ 112(R2), F19
-	FMOVS 4(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 4(R6), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 4(R7), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 4(R8), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVQ 128(R2), F16
-	FMOVQ 144(R2), F17
-	FMOVQ 160(R2), F18
-	FMOVQ 176(R2), F19
-	FMOVS 8(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 8(R6), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 8(R7), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 8(R8), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	FMOVQ 192(R2), F16
-	FMOVQ 208(R2), F17
-	FMOVQ 224(R2), F18
-	FMOVQ 240(R2), F19
-	FMOVS 12(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 12(R6), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 12(R7), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 12(R8), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $16, R4
-	ADD $16, R6
-	ADD $16, R7
-	ADD $16, R8
-	ADD $256, R2
-	ADD $16, R5
-	CMP $-16, R5
-	BLE label57
-label56:
-	CMP $0, R5
-	BGE label58
-label59:
-	FMOVQ 0(R2), F16
-	FMOVQ 16(R2), F17
-	FMOVQ 32(R2), F18
-	FMOVQ 48(R2), F19
-	FMOVS 0(R4), F20
-	WORD $0x4f941200 // fmla v0.4s, v16.4s, v20.s[0]
-	WORD $0x4f941221 // fmla v1.4s, v17.4s, v20.s[0]
-	WORD $0x4f941242 // fmla v2.4s, v18.4s, v20.s[0]
-	WORD $0x4f941263 // fmla v3.4s, v19.4s, v20.s[0]
-	FMOVS 0(R6), F20
-	WORD $0x4f941204 // fmla v4.4s, v16.4s, v20.s[0]
-	WORD $0x4f941225 // fmla v5.4s, v17.4s, v20.s[0]
-	WORD $0x4f941246 // fmla v6.4s, v18.4s, v20.s[0]
-	WORD $0x4f941267 // fmla v7.4s, v19.4s, v20.s[0]
-	FMOVS 0(R7), F20
-	WORD $0x4f941208 // fmla v8.4s, v16.4s, v20.s[0]
-	WORD $0x4f941229 // fmla v9.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124a // fmla v10.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126b // fmla v11.4s, v19.4s, v20.s[0]
-	FMOVS 0(R8), F20
-	WORD $0x4f94120c // fmla v12.4s, v16.4s, v20.s[0]
-	WORD $0x4f94122d // fmla v13.4s, v17.4s, v20.s[0]
-	WORD $0x4f94124e // fmla v14.4s, v18.4s, v20.s[0]
-	WORD $0x4f94126f // fmla v15.4s, v19.4s, v20.s[0]
-	ADD $4, R4
-	ADD $4, R6
-	ADD $4, R7
-	ADD $4, R8
-	ADD $64, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label59
-label58:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label55
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label61
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label62
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	FMOVQ 48(R3), F16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label62:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label63
-	FMOVS GemmArgs_Lo+0(R0), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
-	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label64
-	FMOVS GemmArgs_Hi+0(R0), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
-	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label64:
-label63:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	FMOVQ F11, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	FMOVQ F15, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label60
-label61:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label65
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d400 // fadd v0.4s, v0.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d421 // fadd v1.4s, v1.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d442 // fadd v2.4s, v2.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label66
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label66
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label66
-	VLD1.P 4(R4), V16.S[3]
-label66:
-	WORD $0x4e30d463 // fadd v3.4s, v3.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d484 // fadd v4.4s, v4.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d4a5 // fadd v5.4s, v5.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d4c6 // fadd v6.4s, v6.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label67
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label67
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label67
-	VLD1.P 4(R4), V16.S[3]
-label67:
-	WORD $0x4e30d4e7 // fadd v7.4s, v7.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d508 // fadd v8.4s, v8.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d529 // fadd v9.4s, v9.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d54a // fadd v10.4s, v10.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label68
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label68
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label68
-	VLD1.P 4(R4), V16.S[3]
-label68:
-	WORD $0x4e30d56b // fadd v11.4s, v11.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F16
-	WORD $0x4e30d58c // fadd v12.4s, v12.4s, v16.4s
-	FMOVQ 16(R3), F16
-	WORD $0x4e30d5ad // fadd v13.4s, v13.4s, v16.4s
-	FMOVQ 32(R3), F16
-	WORD $0x4e30d5ce // fadd v14.4s, v14.4s, v16.4s
-	VMOVI $0, V16.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V16.S[0]
-	CMP $1, R2
-	BEQ label69
-	VLD1.P 4(R4), V16.S[1]
-	CMP $2, R2
-	BEQ label69
-	VLD1.P 4(R4), V16.S[2]
-	CMP $3, R2
-	BEQ label69
-	VLD1.P 4(R4), V16.S[3]
-label69:
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label65:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label70
-	FMOVS GemmArgs_Lo+0(R0), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4e20f600 // fmax v0.4s, v16.4s, v0.4s
-	WORD $0x4e21f601 // fmax v1.4s, v16.4s, v1.4s
-	WORD $0x4e22f602 // fmax v2.4s, v16.4s, v2.4s
-	WORD $0x4e23f603 // fmax v3.4s, v16.4s, v3.4s
-	WORD $0x4e24f604 // fmax v4.4s, v16.4s, v4.4s
-	WORD $0x4e25f605 // fmax v5.4s, v16.4s, v5.4s
-	WORD $0x4e26f606 // fmax v6.4s, v16.4s, v6.4s
-	WORD $0x4e27f607 // fmax v7.4s, v16.4s, v7.4s
-	WORD $0x4e28f608 // fmax v8.4s, v16.4s, v8.4s
-	WORD $0x4e29f609 // fmax v9.4s, v16.4s, v9.4s
-	WORD $0x4e2af60a // fmax v10.4s, v16.4s, v10.4s
-	WORD $0x4e2bf60b // fmax v11.4s, v16.4s, v11.4s
-	WORD $0x4e2cf60c // fmax v12.4s, v16.4s, v12.4s
-	WORD $0x4e2df60d // fmax v13.4s, v16.4s, v13.4s
-	WORD $0x4e2ef60e // fmax v14.4s, v16.4s, v14.4s
-	WORD $0x4e2ff60f // fmax v15.4s, v16.4s, v15.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label71
-	FMOVS GemmArgs_Hi+0(R0), F16
-	VDUP V16.S[0], V16.S4
-	WORD $0x4ea0f600 // fmin v0.4s, v16.4s, v0.4s
-	WORD $0x4ea1f601 // fmin v1.4s, v16.4s, v1.4s
-	WORD $0x4ea2f602 // fmin v2.4s, v16.4s, v2.4s
-	WORD $0x4ea3f603 // fmin v3.4s, v16.4s, v3.4s
-	WORD $0x4ea4f604 // fmin v4.4s, v16.4s, v4.4s
-	WORD $0x4ea5f605 // fmin v5.4s, v16.4s, v5.4s
-	WORD $0x4ea6f606 // fmin v6.4s, v16.4s, v6.4s
-	WORD $0x4ea7f607 // fmin v7.4s, v16.4s, v7.4s
-	WORD $0x4ea8f608 // fmin v8.4s, v16.4s, v8.4s
-	WORD $0x4ea9f609 // fmin v9.4s, v16.4s, v9.4s
-	WORD $0x4eaaf60a // fmin v10.4s, v16.4s, v10.4s
-	WORD $0x4eabf60b // fmin v11.4s, v16.4s, v11.4s
-	WORD $0x4eacf60c // fmin v12.4s, v16.4s, v12.4s
-	WORD $0x4eadf60d // fmin v13.4s, v16.4s, v13.4s
-	WORD $0x4eaef60e // fmin v14.4s, v16.4s, v14.4s
-	WORD $0x4eaff60f // fmin v15.4s, v16.4s, v15.4s
-label71:
-label70:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label72
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label72
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label72
-	VST1.P V3.S[3], 4(R4)
-label72:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V7.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label73
-	VST1.P V7.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label73
-	VST1.P V7.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label73
-	VST1.P V7.S[3], 4(R4)
-label73:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F8, 0(R3)
-	FMOVQ F9, 16(R3)
-	FMOVQ F10, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V11.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label74
-	VST1.P V11.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label74
-	VST1.P V11.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label74
-	VST1.P V11.S[3], 4(R4)
-label74:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F12, 0(R3)
-	FMOVQ F13, 16(R3)
-	FMOVQ F14, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V15.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label75
-	VST1.P V15.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label75
-	VST1.P V15.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label75
-	VST1.P V15.S[3], 4(R4)
-label75:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label60:
-	ADD $4, R1
-	JMP label46
-label47:
-label76:
-	MOVD R1, R2
-	ADD $2, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label77
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	FMOVQ 56(RSP), F2
-	FMOVQ 72(RSP), F3
-	VMOV V0.B16, V4.B16
-	VMOV V1.B16, V5.B16
-	VMOV V2.B16, V6.B16
-	VMOV V3.B16, V7.B16
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label78:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	MOVD R4, R6
-	MOVD GemmArgs_AStride+0(R0), R7
-	ADD R7, R6
-	CMP $0, R5
-	BGE label79
-label80:
-	FMOVQ 0(R2), F8
-	FMOVQ 16(R2), F9
-	FMOVQ 32(R2), F10
-	FMOVQ 48(R2), F11
-	FMOVS 0(R4), F12
-	WORD $0x4f8c1100 // fmla v0.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1121 // fmla v1.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1142 // fmla v2.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1163 // fmla v3.4s, v11.4s, v12.s[0]
-	FMOVS 0(R6), F12
-	WORD $0x4f8c1104 // fmla v4.4s, v8.4s, v12.s[0]
-	WORD $0x4f8c1125 // fmla v5.4s, v9.4s, v12.s[0]
-	WORD $0x4f8c1146 // fmla v6.4s, v10.4s, v12.s[0]
-	WORD $0x4f8c1167 // fmla v7.4s, v11.4s, v12.s[0]
-	ADD $4, R4
-	ADD $4, R6
-	ADD $64, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label80
-label79:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label78
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label82
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label83
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	FMOVQ 48(R3), F8
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label83:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label84
-	FMOVS GemmArgs_Lo+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label85
-	FMOVS GemmArgs_Hi+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
-	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label85:
-label84:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	FMOVQ F7, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label81
-label82:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label86
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label87
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label87
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label87
-	VLD1.P 4(R4), V8.S[3]
-label87:
-	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F8
-	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
-	FMOVQ 16(R3), F8
-	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
-	FMOVQ 32(R3), F8
-	WORD $0x4e28d4c6 // fadd v6.4s, v6.4s, v8.4s
-	VMOVI $0, V8.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V8.S[0]
-	CMP $1, R2
-	BEQ label88
-	VLD1.P 4(R4), V8.S[1]
-	CMP $2, R2
-	BEQ label88
-	VLD1.P 4(R4), V8.S[2]
-	CMP $3, R2
-	BEQ label88
-	VLD1.P 4(R4), V8.S[3]
-label88:
-	WORD $0x4e28d4e7 // fadd v7.4s, v7.4s, v8.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label86:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label89
-	FMOVS GemmArgs_Lo+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4e20f500 // fmax v0.4s, v8.4s, v0.4s
-	WORD $0x4e21f501 // fmax v1.4s, v8.4s, v1.4s
-	WORD $0x4e22f502 // fmax v2.4s, v8.4s, v2.4s
-	WORD $0x4e23f503 // fmax v3.4s, v8.4s, v3.4s
-	WORD $0x4e24f504 // fmax v4.4s, v8.4s, v4.4s
-	WORD $0x4e25f505 // fmax v5.4s, v8.4s, v5.4s
-	WORD $0x4e26f506 // fmax v6.4s, v8.4s, v6.4s
-	WORD $0x4e27f507 // fmax v7.4s, v8.4s, v7.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label90
-	FMOVS GemmArgs_Hi+0(R0), F8
-	VDUP V8.S[0], V8.S4
-	WORD $0x4ea0f500 // fmin v0.4s, v8.4s, v0.4s
-	WORD $0x4ea1f501 // fmin v1.4s, v8.4s, v1.4s
-	WORD $0x4ea2f502 // fmin v2.4s, v8.4s, v2.4s
-	WORD $0x4ea3f503 // fmin v3.4s, v8.4s, v3.4s
-	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
-	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
-	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
-	WORD $0x4ea7f507 // fmin v7.4s, v8.4s, v7.4s
-label90:
-label89:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label91
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label91
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label91
-	VST1.P V3.S[3], 4(R4)
-label91:
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	FMOVQ F4, 0(R3)
-	FMOVQ F5, 16(R3)
-	FMOVQ F6, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V7.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label92
-	VST1.P V7.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label92
-	VST1.P V7.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label92
-	VST1.P V7.S[3], 4(R4)
-label92:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label81:
-	ADD $2, R1
-	JMP label76
-label77:
-label93:
-	MOVD R1, R2
-	ADD $1, R2
-	MOVD GemmArgs_Rows+0(R0), R3
-	CMP R3, R2
-	BGT label94
-	FMOVQ 24(RSP), F0
-	FMOVQ 40(RSP), F1
-	FMOVQ 56(RSP), F2
-	FMOVQ 72(RSP), F3
-	MOVD GemmArgs_B+0(R0), R2
-	MOVD $0, R3
-label95:
-	MOVD R1, R4
-	MOVD GemmArgs_AStride+0(R0), R5
-	MUL R5, R4
-	MOVD GemmArgs_A+0(R0), R5
-	ADD R5, R4
-	MOVD GemmArgs_TapOffsets+0(R0), R5
-	ADD R3<<2, R5, R5
-	MOVW 0(R5), R5
-	LSL $2, R5
-	ADD R5, R4
-	MOVD GemmArgs_Depth+0(R0), R5
-	MOVD $-4, R6
-	MUL R6, R5
-	CMP $0, R5
-	BGE label96
-label97:
-	FMOVQ 0(R2), F4
-	FMOVQ 16(R2), F5
-	FMOVQ 32(R2), F6
-	FMOVQ 48(R2), F7
-	FMOVS 0(R4), F8
-	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
-	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
-	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
-	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
-	ADD $4, R4
-	ADD $64, R2
-	ADD $4, R5
-	CMP $0, R5
-	BLT label97
-label96:
-	ADD $1, R3
-	MOVD GemmArgs_Taps+0(R0), R4
-	CMP R4, R3
-	BLT label95
-	MOVD GemmArgs_Cols+0(R0), R2
-	SUB $12, R2
-	CMP $4, R2
-	BNE label99
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label100
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	FMOVQ 48(R3), F4
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label100:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label101
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label102
-	FMOVS GemmArgs_Hi+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label102:
-label101:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	FMOVQ F3, 48(R3)
-	MOVD GemmArgs_CStride+0(R0), R4
-	ADD R4, R3
-	JMP label98
-label99:
-	MOVD GemmArgs_Residual+0(R0), R3
-	CMP $0, R3
-	BEQ label103
-	MOVD R1, R3
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_Residual+0(R0), R4
-	ADD R4, R3
-	FMOVQ 0(R3), F4
-	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
-	FMOVQ 16(R3), F4
-	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
-	FMOVQ 32(R3), F4
-	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
-	VMOVI $0, V4.B16
-	MOVD $48(R3), R4
-	VLD1.P 4(R4), V4.S[0]
-	CMP $1, R2
-	BEQ label104
-	VLD1.P 4(R4), V4.S[1]
-	CMP $2, R2
-	BEQ label104
-	VLD1.P 4(R4), V4.S[2]
-	CMP $3, R2
-	BEQ label104
-	VLD1.P 4(R4), V4.S[3]
-label104:
-	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
-	MOVD GemmArgs_ResidualStride+0(R0), R4
-	ADD R4, R3
-label103:
-	MOVD GemmArgs_Clamp+0(R0), R3
-	CMP $0, R3
-	BEQ label105
-	FMOVS GemmArgs_Lo+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4e20f480 // fmax v0.4s, v4.4s, v0.4s
-	WORD $0x4e21f481 // fmax v1.4s, v4.4s, v1.4s
-	WORD $0x4e22f482 // fmax v2.4s, v4.4s, v2.4s
-	WORD $0x4e23f483 // fmax v3.4s, v4.4s, v3.4s
-	MOVWU GemmArgs_Hi+0(R0), R3
-	CMP $2139095040, R3
-	BEQ label106
-	FMOVS GemmArgs_Hi+0(R0), F4
-	VDUP V4.S[0], V4.S4
-	WORD $0x4ea0f480 // fmin v0.4s, v4.4s, v0.4s
-	WORD $0x4ea1f481 // fmin v1.4s, v4.4s, v1.4s
-	WORD $0x4ea2f482 // fmin v2.4s, v4.4s, v2.4s
-	WORD $0x4ea3f483 // fmin v3.4s, v4.4s, v3.4s
-label106:
-label105:
-	MOVD R1, R3
-	MOVD GemmArgs_CStride+0(R0), R4
-	MUL R4, R3
-	MOVD GemmArgs_C+0(R0), R4
-	ADD R4, R3
-	FMOVQ F0, 0(R3)
-	FMOVQ F1, 16(R3)
-	FMOVQ F2, 32(R3)
-	MOVD $48(R3), R4
-	VST1.P V3.S[0], 4(R4)
-	CMP $1, R2
-	BEQ label107
-	VST1.P V3.S[1], 4(R4)
-	CMP $2, R2
-	BEQ label107
-	VST1.P V3.S[2], 4(R4)
-	CMP $3, R2
-	BEQ label107
-	VST1.P V3.S[3], 4(R4)
-label107:
-	MOVD GemmArgs_CStride+0(R0), R2
-	ADD R2, R3
-label98:
-	ADD $1, R1
-	JMP label93
-label94:
-	RET
 	RET
 
 // func planes4NEON(args *GemmArgs)

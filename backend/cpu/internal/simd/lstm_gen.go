@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func lstmCellAVX512(h, c, input, output, forget, candidate []float32)
+
+//go:noescape
+func lstmCellAVX2(h, c, input, output, forget, candidate []float32)
+
+//go:noescape
+func lstmCellNEON(h, c, input, output, forget, candidate []float32)
+
 func lstmCell(h, c, input, output, forget, candidate []float32) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -14,12 +23,3 @@ func lstmCell(h, c, input, output, forget, candidate []float32) {
 		lstmCellGo(h, c, input, output, forget, candidate)
 	}
 }
-
-//go:noescape
-func lstmCellAVX512(h, c, input, output, forget, candidate []float32)
-
-//go:noescape
-func lstmCellAVX2(h, c, input, output, forget, candidate []float32)
-
-//go:noescape
-func lstmCellNEON(h, c, input, output, forget, candidate []float32)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func expSumAVX512(y, x []float32, scale, peak float32) float32
+
+//go:noescape
+func expSumAVX2(y, x []float32, scale, peak float32) float32
+
+//go:noescape
+func expSumNEON(y, x []float32, scale, peak float32) float32
+
 func expSum(y, x []float32, scale, peak float32) float32 {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func expSum(y, x []float32, scale, peak float32) float32 {
 }
 
 //go:noescape
-func expSumAVX512(y, x []float32, scale, peak float32) float32
+func layerNormAVX512(y, x, scale, bias []float32, centers int, epsilon, count float32)
 
 //go:noescape
-func expSumAVX2(y, x []float32, scale, peak float32) float32
+func layerNormAVX2(y, x, scale, bias []float32, centers int, epsilon, count float32)
 
 //go:noescape
-func expSumNEON(y, x []float32, scale, peak float32) float32
+func layerNormNEON(y, x, scale, bias []float32, centers int, epsilon, count float32)
 
 func layerNorm(y, x, scale, bias []float32, centers int, epsilon, count float32) {
 	switch {
@@ -38,13 +47,13 @@ func layerNorm(y, x, scale, bias []float32, centers int, epsilon, count float32)
 }
 
 //go:noescape
-func layerNormAVX512(y, x, scale, bias []float32, centers int, epsilon, count float32)
+func normalizeAVX512(y, x, scale []float32, mean, factor float32)
 
 //go:noescape
-func layerNormAVX2(y, x, scale, bias []float32, centers int, epsilon, count float32)
+func normalizeAVX2(y, x, scale []float32, mean, factor float32)
 
 //go:noescape
-func layerNormNEON(y, x, scale, bias []float32, centers int, epsilon, count float32)
+func normalizeNEON(y, x, scale []float32, mean, factor float32)
 
 func normalize(y, x, scale []float32, mean, factor float32) {
 	switch {
@@ -60,13 +69,13 @@ func normalize(y, x, scale []float32, mean, factor float32) {
 }
 
 //go:noescape
-func normalizeAVX512(y, x, scale []float32, mean, factor float32)
+func normalizeBiasAVX512(y, x, scale, bias []float32, mean, factor float32)
 
 //go:noescape
-func normalizeAVX2(y, x, scale []float32, mean, factor float32)
+func normalizeBiasAVX2(y, x, scale, bias []float32, mean, factor float32)
 
 //go:noescape
-func normalizeNEON(y, x, scale []float32, mean, factor float32)
+func normalizeBiasNEON(y, x, scale, bias []float32, mean, factor float32)
 
 func normalizeBias(y, x, scale, bias []float32, mean, factor float32) {
 	switch {
@@ -80,12 +89,3 @@ func normalizeBias(y, x, scale, bias []float32, mean, factor float32) {
 		normalizeBiasGo(y, x, scale, bias, mean, factor)
 	}
 }
-
-//go:noescape
-func normalizeBiasAVX512(y, x, scale, bias []float32, mean, factor float32)
-
-//go:noescape
-func normalizeBiasAVX2(y, x, scale, bias []float32, mean, factor float32)
-
-//go:noescape
-func normalizeBiasNEON(y, x, scale, bias []float32, mean, factor float32)

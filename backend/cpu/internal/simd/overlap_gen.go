@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func maxOverlapAVX512(box, tops, lefts, bottoms, rights, areas []float32) float32
+
+//go:noescape
+func maxOverlapAVX2(box, tops, lefts, bottoms, rights, areas []float32) float32
+
+//go:noescape
+func maxOverlapNEON(box, tops, lefts, bottoms, rights, areas []float32) float32
+
 func maxOverlap(box, tops, lefts, bottoms, rights, areas []float32) float32 {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -14,12 +23,3 @@ func maxOverlap(box, tops, lefts, bottoms, rights, areas []float32) float32 {
 		return maxOverlapGo(box, tops, lefts, bottoms, rights, areas)
 	}
 }
-
-//go:noescape
-func maxOverlapAVX512(box, tops, lefts, bottoms, rights, areas []float32) float32
-
-//go:noescape
-func maxOverlapAVX2(box, tops, lefts, bottoms, rights, areas []float32) float32
-
-//go:noescape
-func maxOverlapNEON(box, tops, lefts, bottoms, rights, areas []float32) float32

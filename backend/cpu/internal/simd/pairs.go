@@ -31,42 +31,21 @@ func PairPlace(col, vectors int) int {
 func GemmPairs(g *GemmArgs) {
 	l := *g
 	l.prepareLean()
-	switch PairVectors(g.Cols) {
-	case 1:
-		pairs1(&l)
-	case 2:
-		pairs2(&l)
-	default:
-		pairs3(&l)
-	}
+	pairs(&l, PairVectors(g.Cols))
 }
-
-func pairs1Go(g *GemmArgs) { pairsGo(g, 1) }
-func pairs2Go(g *GemmArgs) { pairsGo(g, 2) }
-func pairs3Go(g *GemmArgs) { pairsGo(g, 3) }
 
 func pairsGo(g *GemmArgs, vectors int) {
 	width := 2 * pairColumns * vectors
 	b := unsafe.Slice((*float32)(g.B), g.Taps*g.Depth/2*width)
 	for row := range g.Rows {
+		var sums [3 * pairColumns]float32
 		for col := range g.Cols {
-			var sum float32
 			for tap := range g.Taps {
-				a := unsafe.Slice((*float32)(unsafe.Add(g.A, row*g.AStride+4*int(unsafe.Slice(g.TapOffsets, g.Taps)[tap]))), g.Depth)
-				for k, v := range a {
-					sum += v * b[(tap*g.Depth+k)/2*width+PairPlace(col, vectors)+k%2]
+				for k, v := range rowAt[float32](gemmRun[float32](g, row, tap), 0, g.Depth) {
+					sums[col] += v * b[(tap*g.Depth+k)/2*width+PairPlace(col, vectors)+k%2]
 				}
 			}
-			if g.Bias != nil {
-				sum += *(*float32)(unsafe.Add(g.Bias, 4*col))
-			}
-			if g.Residual != nil {
-				sum += *(*float32)(unsafe.Add(g.Residual, row*g.ResidualStride+4*col))
-			}
-			if g.Clamp != 0 {
-				sum = min(max(sum, g.Lo), g.Hi)
-			}
-			*(*float32)(unsafe.Add(g.C, row*g.CStride+4*col)) = sum
 		}
+		gemmStore(g, row, sums[:])
 	}
 }

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func spinFMAAVX512(rounds int) int
+
+//go:noescape
+func spinFMAAVX2(rounds int) int
+
+//go:noescape
+func spinFMANEON(rounds int) int
+
 func spinFMA(rounds int) int {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func spinFMA(rounds int) int {
 }
 
 //go:noescape
-func spinFMAAVX512(rounds int) int
+func readStrandsAVX512(x []float32, strands, length, ahead int)
 
 //go:noescape
-func spinFMAAVX2(rounds int) int
+func readStrandsAVX2(x []float32, strands, length, ahead int)
 
 //go:noescape
-func spinFMANEON(rounds int) int
+func readStrandsNEON(x []float32, strands, length, ahead int)
 
 func readStrands(x []float32, strands, length, ahead int) {
 	switch {
@@ -36,12 +45,3 @@ func readStrands(x []float32, strands, length, ahead int) {
 		readStrandsGo(x, strands, length, ahead)
 	}
 }
-
-//go:noescape
-func readStrandsAVX512(x []float32, strands, length, ahead int)
-
-//go:noescape
-func readStrandsAVX2(x []float32, strands, length, ahead int)
-
-//go:noescape
-func readStrandsNEON(x []float32, strands, length, ahead int)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func absRowAVX512(y, x []float32)
+
+//go:noescape
+func absRowAVX2(y, x []float32)
+
+//go:noescape
+func absRowNEON(y, x []float32)
+
 func absRow(y, x []float32) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func absRow(y, x []float32) {
 }
 
 //go:noescape
-func absRowAVX512(y, x []float32)
+func negRowAVX512(y, x []float32)
 
 //go:noescape
-func absRowAVX2(y, x []float32)
+func negRowAVX2(y, x []float32)
 
 //go:noescape
-func absRowNEON(y, x []float32)
+func negRowNEON(y, x []float32)
 
 func negRow(y, x []float32) {
 	switch {
@@ -38,13 +47,13 @@ func negRow(y, x []float32) {
 }
 
 //go:noescape
-func negRowAVX512(y, x []float32)
+func signRowAVX512(y, x []float32)
 
 //go:noescape
-func negRowAVX2(y, x []float32)
+func signRowAVX2(y, x []float32)
 
 //go:noescape
-func negRowNEON(y, x []float32)
+func signRowNEON(y, x []float32)
 
 func signRow(y, x []float32) {
 	switch {
@@ -60,13 +69,13 @@ func signRow(y, x []float32) {
 }
 
 //go:noescape
-func signRowAVX512(y, x []float32)
+func atanRowAVX512(y, x []float32)
 
 //go:noescape
-func signRowAVX2(y, x []float32)
+func atanRowAVX2(y, x []float32)
 
 //go:noescape
-func signRowNEON(y, x []float32)
+func atanRowNEON(y, x []float32)
 
 func atanRow(y, x []float32) {
 	switch {
@@ -82,13 +91,13 @@ func atanRow(y, x []float32) {
 }
 
 //go:noescape
-func atanRowAVX512(y, x []float32)
+func roundRowAVX512(y, x []float32)
 
 //go:noescape
-func atanRowAVX2(y, x []float32)
+func roundRowAVX2(y, x []float32)
 
 //go:noescape
-func atanRowNEON(y, x []float32)
+func roundRowNEON(y, x []float32)
 
 func roundRow(y, x []float32) {
 	switch {
@@ -104,13 +113,13 @@ func roundRow(y, x []float32) {
 }
 
 //go:noescape
-func roundRowAVX512(y, x []float32)
+func floorRowAVX512(y, x []float32)
 
 //go:noescape
-func roundRowAVX2(y, x []float32)
+func floorRowAVX2(y, x []float32)
 
 //go:noescape
-func roundRowNEON(y, x []float32)
+func floorRowNEON(y, x []float32)
 
 func floorRow(y, x []float32) {
 	switch {
@@ -126,13 +135,13 @@ func floorRow(y, x []float32) {
 }
 
 //go:noescape
-func floorRowAVX512(y, x []float32)
+func ceilRowAVX512(y, x []float32)
 
 //go:noescape
-func floorRowAVX2(y, x []float32)
+func ceilRowAVX2(y, x []float32)
 
 //go:noescape
-func floorRowNEON(y, x []float32)
+func ceilRowNEON(y, x []float32)
 
 func ceilRow(y, x []float32) {
 	switch {
@@ -148,13 +157,13 @@ func ceilRow(y, x []float32) {
 }
 
 //go:noescape
-func ceilRowAVX512(y, x []float32)
+func preluRowAVX512(y, x, slope []float32)
 
 //go:noescape
-func ceilRowAVX2(y, x []float32)
+func preluRowAVX2(y, x, slope []float32)
 
 //go:noescape
-func ceilRowNEON(y, x []float32)
+func preluRowNEON(y, x, slope []float32)
 
 func preluRow(y, x, slope []float32) {
 	switch {
@@ -170,13 +179,13 @@ func preluRow(y, x, slope []float32) {
 }
 
 //go:noescape
-func preluRowAVX512(y, x, slope []float32)
+func repeatEachAVX512(y, x []float32, times int)
 
 //go:noescape
-func preluRowAVX2(y, x, slope []float32)
+func repeatEachAVX2(y, x []float32, times int)
 
 //go:noescape
-func preluRowNEON(y, x, slope []float32)
+func repeatEachNEON(y, x []float32, times int)
 
 func repeatEach(y, x []float32, times int) {
 	switch {
@@ -192,13 +201,13 @@ func repeatEach(y, x []float32, times int) {
 }
 
 //go:noescape
-func repeatEachAVX512(y, x []float32, times int)
+func selectWholeAVX512(y []float32, condition []uint8, a, b []float32)
 
 //go:noescape
-func repeatEachAVX2(y, x []float32, times int)
+func selectWholeAVX2(y []float32, condition []uint8, a, b []float32)
 
 //go:noescape
-func repeatEachNEON(y, x []float32, times int)
+func selectWholeNEON(y []float32, condition []uint8, a, b []float32)
 
 func selectWhole(y []float32, condition []uint8, a, b []float32) {
 	switch {
@@ -214,13 +223,13 @@ func selectWhole(y []float32, condition []uint8, a, b []float32) {
 }
 
 //go:noescape
-func selectWholeAVX512(y []float32, condition []uint8, a, b []float32)
+func andWholeAVX512(y, a, b []bool)
 
 //go:noescape
-func selectWholeAVX2(y []float32, condition []uint8, a, b []float32)
+func andWholeAVX2(y, a, b []bool)
 
 //go:noescape
-func selectWholeNEON(y []float32, condition []uint8, a, b []float32)
+func andWholeNEON(y, a, b []bool)
 
 func andWhole(y, a, b []bool) {
 	switch {
@@ -236,13 +245,13 @@ func andWhole(y, a, b []bool) {
 }
 
 //go:noescape
-func andWholeAVX512(y, a, b []bool)
+func orWholeAVX512(y, a, b []bool)
 
 //go:noescape
-func andWholeAVX2(y, a, b []bool)
+func orWholeAVX2(y, a, b []bool)
 
 //go:noescape
-func andWholeNEON(y, a, b []bool)
+func orWholeNEON(y, a, b []bool)
 
 func orWhole(y, a, b []bool) {
 	switch {
@@ -258,13 +267,13 @@ func orWhole(y, a, b []bool) {
 }
 
 //go:noescape
-func orWholeAVX512(y, a, b []bool)
+func xorWholeAVX512(y, a, b []bool)
 
 //go:noescape
-func orWholeAVX2(y, a, b []bool)
+func xorWholeAVX2(y, a, b []bool)
 
 //go:noescape
-func orWholeNEON(y, a, b []bool)
+func xorWholeNEON(y, a, b []bool)
 
 func xorWhole(y, a, b []bool) {
 	switch {
@@ -280,13 +289,13 @@ func xorWhole(y, a, b []bool) {
 }
 
 //go:noescape
-func xorWholeAVX512(y, a, b []bool)
+func notWholeAVX512(y, x []bool)
 
 //go:noescape
-func xorWholeAVX2(y, a, b []bool)
+func notWholeAVX2(y, x []bool)
 
 //go:noescape
-func xorWholeNEON(y, a, b []bool)
+func notWholeNEON(y, x []bool)
 
 func notWhole(y, x []bool) {
 	switch {
@@ -302,13 +311,13 @@ func notWhole(y, x []bool) {
 }
 
 //go:noescape
-func notWholeAVX512(y, x []bool)
+func equalWholeAVX512(y []bool, a, b []float32)
 
 //go:noescape
-func notWholeAVX2(y, x []bool)
+func equalWholeAVX2(y []bool, a, b []float32)
 
 //go:noescape
-func notWholeNEON(y, x []bool)
+func equalWholeNEON(y []bool, a, b []float32)
 
 func equalWhole(y []bool, a, b []float32) {
 	switch {
@@ -324,13 +333,13 @@ func equalWhole(y []bool, a, b []float32) {
 }
 
 //go:noescape
-func equalWholeAVX512(y []bool, a, b []float32)
+func lessWholeAVX512(y []bool, a, b []float32)
 
 //go:noescape
-func equalWholeAVX2(y []bool, a, b []float32)
+func lessWholeAVX2(y []bool, a, b []float32)
 
 //go:noescape
-func equalWholeNEON(y []bool, a, b []float32)
+func lessWholeNEON(y []bool, a, b []float32)
 
 func lessWhole(y []bool, a, b []float32) {
 	switch {
@@ -346,13 +355,13 @@ func lessWhole(y []bool, a, b []float32) {
 }
 
 //go:noescape
-func lessWholeAVX512(y []bool, a, b []float32)
+func lessOrEqualWholeAVX512(y []bool, a, b []float32)
 
 //go:noescape
-func lessWholeAVX2(y []bool, a, b []float32)
+func lessOrEqualWholeAVX2(y []bool, a, b []float32)
 
 //go:noescape
-func lessWholeNEON(y []bool, a, b []float32)
+func lessOrEqualWholeNEON(y []bool, a, b []float32)
 
 func lessOrEqualWhole(y []bool, a, b []float32) {
 	switch {
@@ -366,12 +375,3 @@ func lessOrEqualWhole(y []bool, a, b []float32) {
 		lessOrEqualWholeGo(y, a, b)
 	}
 }
-
-//go:noescape
-func lessOrEqualWholeAVX512(y []bool, a, b []float32)
-
-//go:noescape
-func lessOrEqualWholeAVX2(y []bool, a, b []float32)
-
-//go:noescape
-func lessOrEqualWholeNEON(y []bool, a, b []float32)

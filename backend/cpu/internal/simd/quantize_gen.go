@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func quantizeAVX512(y []uint8, x []float32, scale, lo, hi float32, zero, flip int32)
+
+//go:noescape
+func quantizeAVX2(y []uint8, x []float32, scale, lo, hi float32, zero, flip int32)
+
+//go:noescape
+func quantizeNEON(y []uint8, x []float32, scale, lo, hi float32, zero, flip int32)
+
 func quantize(y []uint8, x []float32, scale, lo, hi float32, zero, flip int32) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func quantize(y []uint8, x []float32, scale, lo, hi float32, zero, flip int32) {
 }
 
 //go:noescape
-func quantizeAVX512(y []uint8, x []float32, scale, lo, hi float32, zero, flip int32)
+func dequantizeAVX512(y []float32, x []uint8, scale float32, zero, flip int32)
 
 //go:noescape
-func quantizeAVX2(y []uint8, x []float32, scale, lo, hi float32, zero, flip int32)
+func dequantizeAVX2(y []float32, x []uint8, scale float32, zero, flip int32)
 
 //go:noescape
-func quantizeNEON(y []uint8, x []float32, scale, lo, hi float32, zero, flip int32)
+func dequantizeNEON(y []float32, x []uint8, scale float32, zero, flip int32)
 
 func dequantize(y []float32, x []uint8, scale float32, zero, flip int32) {
 	switch {
@@ -38,13 +47,13 @@ func dequantize(y []float32, x []uint8, scale float32, zero, flip int32) {
 }
 
 //go:noescape
-func dequantizeAVX512(y []float32, x []uint8, scale float32, zero, flip int32)
+func widenRangeAVX512(bounds *[2]float32, x []float32)
 
 //go:noescape
-func dequantizeAVX2(y []float32, x []uint8, scale float32, zero, flip int32)
+func widenRangeAVX2(bounds *[2]float32, x []float32)
 
 //go:noescape
-func dequantizeNEON(y []float32, x []uint8, scale float32, zero, flip int32)
+func widenRangeNEON(bounds *[2]float32, x []float32)
 
 func widenRange(bounds *[2]float32, x []float32) {
 	switch {
@@ -60,13 +69,13 @@ func widenRange(bounds *[2]float32, x []float32) {
 }
 
 //go:noescape
-func widenRangeAVX512(bounds *[2]float32, x []float32)
+func addBytesAVX512(y, a, b []uint8, sum *ByteSum)
 
 //go:noescape
-func widenRangeAVX2(bounds *[2]float32, x []float32)
+func addBytesAVX2(y, a, b []uint8, sum *ByteSum)
 
 //go:noescape
-func widenRangeNEON(bounds *[2]float32, x []float32)
+func addBytesNEON(y, a, b []uint8, sum *ByteSum)
 
 func addBytes(y, a, b []uint8, sum *ByteSum) {
 	switch {
@@ -82,13 +91,13 @@ func addBytes(y, a, b []uint8, sum *ByteSum) {
 }
 
 //go:noescape
-func addBytesAVX512(y, a, b []uint8, sum *ByteSum)
+func scaleSumsAVX512(args *ScaleArgs)
 
 //go:noescape
-func addBytesAVX2(y, a, b []uint8, sum *ByteSum)
+func scaleSumsAVX2(args *ScaleArgs)
 
 //go:noescape
-func addBytesNEON(y, a, b []uint8, sum *ByteSum)
+func scaleSumsNEON(args *ScaleArgs)
 
 func scaleSums(args *ScaleArgs) {
 	switch {
@@ -104,13 +113,13 @@ func scaleSums(args *ScaleArgs) {
 }
 
 //go:noescape
-func scaleSumsAVX512(args *ScaleArgs)
+func requantizeAVX512(args *ScaleArgs)
 
 //go:noescape
-func scaleSumsAVX2(args *ScaleArgs)
+func requantizeAVX2(args *ScaleArgs)
 
 //go:noescape
-func scaleSumsNEON(args *ScaleArgs)
+func requantizeNEON(args *ScaleArgs)
 
 func requantize(args *ScaleArgs) {
 	switch {
@@ -124,12 +133,3 @@ func requantize(args *ScaleArgs) {
 		requantizeGo(args)
 	}
 }
-
-//go:noescape
-func requantizeAVX512(args *ScaleArgs)
-
-//go:noescape
-func requantizeAVX2(args *ScaleArgs)
-
-//go:noescape
-func requantizeNEON(args *ScaleArgs)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func sumRowAVX512(x []float32) float32
+
+//go:noescape
+func sumRowAVX2(x []float32) float32
+
+//go:noescape
+func sumRowNEON(x []float32) float32
+
 func sumRow(x []float32) float32 {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func sumRow(x []float32) float32 {
 }
 
 //go:noescape
-func sumRowAVX512(x []float32) float32
+func reduceMaxAVX512(x []float32) float32
 
 //go:noescape
-func sumRowAVX2(x []float32) float32
+func reduceMaxAVX2(x []float32) float32
 
 //go:noescape
-func sumRowNEON(x []float32) float32
+func reduceMaxNEON(x []float32) float32
 
 func reduceMax(x []float32) float32 {
 	switch {
@@ -38,13 +47,13 @@ func reduceMax(x []float32) float32 {
 }
 
 //go:noescape
-func reduceMaxAVX512(x []float32) float32
+func reduceMinAVX512(x []float32) float32
 
 //go:noescape
-func reduceMaxAVX2(x []float32) float32
+func reduceMinAVX2(x []float32) float32
 
 //go:noescape
-func reduceMaxNEON(x []float32) float32
+func reduceMinNEON(x []float32) float32
 
 func reduceMin(x []float32) float32 {
 	switch {
@@ -60,13 +69,13 @@ func reduceMin(x []float32) float32 {
 }
 
 //go:noescape
-func reduceMinAVX512(x []float32) float32
+func dotAVX512(a, b []float32) float32
 
 //go:noescape
-func reduceMinAVX2(x []float32) float32
+func dotAVX2(a, b []float32) float32
 
 //go:noescape
-func reduceMinNEON(x []float32) float32
+func dotNEON(a, b []float32) float32
 
 func dot(a, b []float32) float32 {
 	switch {
@@ -82,13 +91,13 @@ func dot(a, b []float32) float32 {
 }
 
 //go:noescape
-func dotAVX512(a, b []float32) float32
+func sumSquaresAVX512(x []float32, center float32) float32
 
 //go:noescape
-func dotAVX2(a, b []float32) float32
+func sumSquaresAVX2(x []float32, center float32) float32
 
 //go:noescape
-func dotNEON(a, b []float32) float32
+func sumSquaresNEON(x []float32, center float32) float32
 
 func sumSquares(x []float32, center float32) float32 {
 	switch {
@@ -102,12 +111,3 @@ func sumSquares(x []float32, center float32) float32 {
 		return sumSquaresGo(x, center)
 	}
 }
-
-//go:noescape
-func sumSquaresAVX512(x []float32, center float32) float32
-
-//go:noescape
-func sumSquaresAVX2(x []float32, center float32) float32
-
-//go:noescape
-func sumSquaresNEON(x []float32, center float32) float32

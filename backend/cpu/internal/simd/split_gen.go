@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func includeMagnitudesAVX512(m *Magnitudes, x []float32, rows, cols, stride int)
+
+//go:noescape
+func includeMagnitudesAVX2(m *Magnitudes, x []float32, rows, cols, stride int)
+
+//go:noescape
+func includeMagnitudesNEON(m *Magnitudes, x []float32, rows, cols, stride int)
+
 func includeMagnitudes(m *Magnitudes, x []float32, rows, cols, stride int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func includeMagnitudes(m *Magnitudes, x []float32, rows, cols, stride int) {
 }
 
 //go:noescape
-func includeMagnitudesAVX512(m *Magnitudes, x []float32, rows, cols, stride int)
+func splitAVX512(args *SplitArgs)
 
 //go:noescape
-func includeMagnitudesAVX2(m *Magnitudes, x []float32, rows, cols, stride int)
+func splitAVX2(args *SplitArgs)
 
 //go:noescape
-func includeMagnitudesNEON(m *Magnitudes, x []float32, rows, cols, stride int)
+func splitNEON(args *SplitArgs)
 
 func split(args *SplitArgs) {
 	switch {
@@ -38,13 +47,13 @@ func split(args *SplitArgs) {
 }
 
 //go:noescape
-func splitAVX512(args *SplitArgs)
+func storeSumsAVX512(args *GemmArgs)
 
 //go:noescape
-func splitAVX2(args *SplitArgs)
+func storeSumsAVX2(args *GemmArgs)
 
 //go:noescape
-func splitNEON(args *SplitArgs)
+func storeSumsNEON(args *GemmArgs)
 
 func storeSums(args *GemmArgs) {
 	switch {
@@ -58,12 +67,3 @@ func storeSums(args *GemmArgs) {
 		storeSumsGo(args)
 	}
 }
-
-//go:noescape
-func storeSumsAVX512(args *GemmArgs)
-
-//go:noescape
-func storeSumsAVX2(args *GemmArgs)
-
-//go:noescape
-func storeSumsNEON(args *GemmArgs)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func mulAddRowsAVX512(y, a, b []float32, yStride, aStride, bStride, rows, cols int)
+
+//go:noescape
+func mulAddRowsAVX2(y, a, b []float32, yStride, aStride, bStride, rows, cols int)
+
+//go:noescape
+func mulAddRowsNEON(y, a, b []float32, yStride, aStride, bStride, rows, cols int)
+
 func mulAddRows(y, a, b []float32, yStride, aStride, bStride, rows, cols int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func mulAddRows(y, a, b []float32, yStride, aStride, bStride, rows, cols int) {
 }
 
 //go:noescape
-func mulAddRowsAVX512(y, a, b []float32, yStride, aStride, bStride, rows, cols int)
+func raiseRowsAVX512(y, x []float32, yStride, xStride, rows, cols int)
 
 //go:noescape
-func mulAddRowsAVX2(y, a, b []float32, yStride, aStride, bStride, rows, cols int)
+func raiseRowsAVX2(y, x []float32, yStride, xStride, rows, cols int)
 
 //go:noescape
-func mulAddRowsNEON(y, a, b []float32, yStride, aStride, bStride, rows, cols int)
+func raiseRowsNEON(y, x []float32, yStride, xStride, rows, cols int)
 
 func raiseRows(y, x []float32, yStride, xStride, rows, cols int) {
 	switch {
@@ -38,13 +47,13 @@ func raiseRows(y, x []float32, yStride, xStride, rows, cols int) {
 }
 
 //go:noescape
-func raiseRowsAVX512(y, x []float32, yStride, xStride, rows, cols int)
+func claimRowsAVX512(y, x, peaks, prizes []float32, yStride, xStride, peaksStride, prizesStride, rows, cols int)
 
 //go:noescape
-func raiseRowsAVX2(y, x []float32, yStride, xStride, rows, cols int)
+func claimRowsAVX2(y, x, peaks, prizes []float32, yStride, xStride, peaksStride, prizesStride, rows, cols int)
 
 //go:noescape
-func raiseRowsNEON(y, x []float32, yStride, xStride, rows, cols int)
+func claimRowsNEON(y, x, peaks, prizes []float32, yStride, xStride, peaksStride, prizesStride, rows, cols int)
 
 func claimRows(y, x, peaks, prizes []float32, yStride, xStride, peaksStride, prizesStride, rows, cols int) {
 	switch {
@@ -60,13 +69,13 @@ func claimRows(y, x, peaks, prizes []float32, yStride, xStride, peaksStride, pri
 }
 
 //go:noescape
-func claimRowsAVX512(y, x, peaks, prizes []float32, yStride, xStride, peaksStride, prizesStride, rows, cols int)
+func addMomentsAVX512(moments, x, dy, pivots []float32, xStride, dyStride, rows, cols int)
 
 //go:noescape
-func claimRowsAVX2(y, x, peaks, prizes []float32, yStride, xStride, peaksStride, prizesStride, rows, cols int)
+func addMomentsAVX2(moments, x, dy, pivots []float32, xStride, dyStride, rows, cols int)
 
 //go:noescape
-func claimRowsNEON(y, x, peaks, prizes []float32, yStride, xStride, peaksStride, prizesStride, rows, cols int)
+func addMomentsNEON(moments, x, dy, pivots []float32, xStride, dyStride, rows, cols int)
 
 func addMoments(moments, x, dy, pivots []float32, xStride, dyStride, rows, cols int) {
 	switch {
@@ -82,13 +91,13 @@ func addMoments(moments, x, dy, pivots []float32, xStride, dyStride, rows, cols 
 }
 
 //go:noescape
-func addMomentsAVX512(moments, x, dy, pivots []float32, xStride, dyStride, rows, cols int)
+func affineRowsAVX512(y, x, z, terms []float32, yStride, xStride, zStride, rows, cols int, lo, hi float32)
 
 //go:noescape
-func addMomentsAVX2(moments, x, dy, pivots []float32, xStride, dyStride, rows, cols int)
+func affineRowsAVX2(y, x, z, terms []float32, yStride, xStride, zStride, rows, cols int, lo, hi float32)
 
 //go:noescape
-func addMomentsNEON(moments, x, dy, pivots []float32, xStride, dyStride, rows, cols int)
+func affineRowsNEON(y, x, z, terms []float32, yStride, xStride, zStride, rows, cols int, lo, hi float32)
 
 func affineRows(y, x, z, terms []float32, yStride, xStride, zStride, rows, cols int, lo, hi float32) {
 	switch {
@@ -104,13 +113,13 @@ func affineRows(y, x, z, terms []float32, yStride, xStride, zStride, rows, cols 
 }
 
 //go:noescape
-func affineRowsAVX512(y, x, z, terms []float32, yStride, xStride, zStride, rows, cols int, lo, hi float32)
+func gateRowsAVX512(y, x []float32, yStride, xStride, rows, cols int, lo, hi float32)
 
 //go:noescape
-func affineRowsAVX2(y, x, z, terms []float32, yStride, xStride, zStride, rows, cols int, lo, hi float32)
+func gateRowsAVX2(y, x []float32, yStride, xStride, rows, cols int, lo, hi float32)
 
 //go:noescape
-func affineRowsNEON(y, x, z, terms []float32, yStride, xStride, zStride, rows, cols int, lo, hi float32)
+func gateRowsNEON(y, x []float32, yStride, xStride, rows, cols int, lo, hi float32)
 
 func gateRows(y, x []float32, yStride, xStride, rows, cols int, lo, hi float32) {
 	switch {
@@ -124,12 +133,3 @@ func gateRows(y, x []float32, yStride, xStride, rows, cols int, lo, hi float32) 
 		gateRowsGo(y, x, yStride, xStride, rows, cols, lo, hi)
 	}
 }
-
-//go:noescape
-func gateRowsAVX512(y, x []float32, yStride, xStride, rows, cols int, lo, hi float32)
-
-//go:noescape
-func gateRowsAVX2(y, x []float32, yStride, xStride, rows, cols int, lo, hi float32)
-
-//go:noescape
-func gateRowsNEON(y, x []float32, yStride, xStride, rows, cols int, lo, hi float32)

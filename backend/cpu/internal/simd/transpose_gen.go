@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func transposeAVX512(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+
+//go:noescape
+func transposeAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+
+//go:noescape
+func transposeNEON(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+
 func transpose(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,7 @@ func transpose(dst []float32, dstStride int, src []float32, srcStride, rows, col
 }
 
 //go:noescape
-func transposeAVX512(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
-
-//go:noescape
-func transposeAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
-
-//go:noescape
-func transposeNEON(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
+func transposeEightsAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)
 
 func transposeEights(dst []float32, dstStride int, src []float32, srcStride, rows, cols int) {
 	switch {
@@ -32,6 +35,3 @@ func transposeEights(dst []float32, dstStride int, src []float32, srcStride, row
 		transposeEightsGo(dst, dstStride, src, srcStride, rows, cols)
 	}
 }
-
-//go:noescape
-func transposeEightsAVX2(dst []float32, dstStride int, src []float32, srcStride, rows, cols int)

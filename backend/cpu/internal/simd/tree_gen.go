@@ -2,6 +2,12 @@
 
 package simd
 
+//go:noescape
+func treeBinAVX512(bins []uint8, x, cuts []float32)
+
+//go:noescape
+func treeBinAVX2(bins []uint8, x, cuts []float32)
+
 func treeBin(bins []uint8, x, cuts []float32) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -14,10 +20,13 @@ func treeBin(bins []uint8, x, cuts []float32) {
 }
 
 //go:noescape
-func treeBinAVX512(bins []uint8, x, cuts []float32)
+func treeLeavesAVX512(leaves []uint8, columns []TreeBytes, splits []treeSplit)
 
 //go:noescape
-func treeBinAVX2(bins []uint8, x, cuts []float32)
+func treeLeavesAVX2(leaves []uint8, columns []TreeBytes, splits []treeSplit)
+
+//go:noescape
+func treeLeavesNEON(leaves []uint8, columns []TreeBytes, splits []treeSplit)
 
 func treeLeaves(leaves []uint8, columns []TreeBytes, splits []treeSplit) {
 	switch {
@@ -33,13 +42,10 @@ func treeLeaves(leaves []uint8, columns []TreeBytes, splits []treeSplit) {
 }
 
 //go:noescape
-func treeLeavesAVX512(leaves []uint8, columns []TreeBytes, splits []treeSplit)
+func treeAddAVX512(sums []float32, leaves []uint8, weights []float32)
 
 //go:noescape
-func treeLeavesAVX2(leaves []uint8, columns []TreeBytes, splits []treeSplit)
-
-//go:noescape
-func treeLeavesNEON(leaves []uint8, columns []TreeBytes, splits []treeSplit)
+func treeAddAVX2(sums []float32, leaves []uint8, weights []float32)
 
 func treeAdd(sums []float32, leaves []uint8, weights []float32) {
 	switch {
@@ -51,9 +57,3 @@ func treeAdd(sums []float32, leaves []uint8, weights []float32) {
 		treeAddGo(sums, leaves, weights)
 	}
 }
-
-//go:noescape
-func treeAddAVX512(sums []float32, leaves []uint8, weights []float32)
-
-//go:noescape
-func treeAddAVX2(sums []float32, leaves []uint8, weights []float32)

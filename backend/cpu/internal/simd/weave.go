@@ -6,7 +6,7 @@ func Weave(dst, src []float32, stride, count, ways int) {
 	for lo, hi := range spans(count) {
 		y, x, whole := dst[lo*ways:hi*ways], src[lo:], (hi-lo)&^(level.Lanes()-1)
 		_ = x[stride:][(ways-2)*stride+hi-lo-1]
-		[...]func(dst, src []float32, stride, count int){2: weave2, 3: weave3, 4: weave4}[ways](y, x, stride, whole)
+		weave(y, x, stride, whole, ways)
 		transposeGo(y[whole*ways:], ways, x[whole:], stride, ways, hi-lo-whole)
 	}
 }
@@ -16,7 +16,7 @@ func Unweave(dst, src []float32, stride, count, ways int) {
 	for lo, hi := range spans(count) {
 		y, x, whole := dst[lo:], src[lo*ways:hi*ways], (hi-lo)&^(level.Lanes()-1)
 		_ = y[stride:][(ways-2)*stride+hi-lo-1]
-		[...]func(dst, src []float32, stride, count int){2: unweave2, 3: unweave3}[ways](y, x, stride, whole)
+		unweave(y, x, stride, whole, ways)
 		transposeGo(y[whole:], stride, x[whole*ways:], ways, hi-lo-whole, ways)
 	}
 }
@@ -31,11 +31,12 @@ func Evens(dst, src []float32) {
 	}
 }
 
-func weave2Go(dst, src []float32, stride, count int)   { transposeGo(dst, 2, src, stride, 2, count) }
-func weave3Go(dst, src []float32, stride, count int)   { transposeGo(dst, 3, src, stride, 3, count) }
-func weave4Go(dst, src []float32, stride, count int)   { transposeGo(dst, 4, src, stride, 4, count) }
-func unweave2Go(dst, src []float32, stride, count int) { transposeGo(dst, stride, src, 2, count, 2) }
-func unweave3Go(dst, src []float32, stride, count int) { transposeGo(dst, stride, src, 3, count, 3) }
+func weaveGo(dst, src []float32, stride, count, ways int) {
+	transposeGo(dst, ways, src, stride, ways, count)
+}
+func unweaveGo(dst, src []float32, stride, count, ways int) {
+	transposeGo(dst, stride, src, ways, count, ways)
+}
 
 func evensGo(dst, src []float32, _, count int) {
 	for i := range dst[:count] {

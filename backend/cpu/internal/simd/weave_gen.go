@@ -2,19 +2,6 @@
 
 package simd
 
-func weave2(dst, src []float32, stride, count int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		weave2AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2:
-		weave2AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON:
-		weave2NEON(dst, src, stride, count)
-	default:
-		weave2Go(dst, src, stride, count)
-	}
-}
-
 //go:noescape
 func weave2AVX512(dst, src []float32, stride, count int)
 
@@ -23,19 +10,6 @@ func weave2AVX2(dst, src []float32, stride, count int)
 
 //go:noescape
 func weave2NEON(dst, src []float32, stride, count int)
-
-func weave3(dst, src []float32, stride, count int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		weave3AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2:
-		weave3AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON:
-		weave3NEON(dst, src, stride, count)
-	default:
-		weave3Go(dst, src, stride, count)
-	}
-}
 
 //go:noescape
 func weave3AVX512(dst, src []float32, stride, count int)
@@ -46,19 +20,6 @@ func weave3AVX2(dst, src []float32, stride, count int)
 //go:noescape
 func weave3NEON(dst, src []float32, stride, count int)
 
-func weave4(dst, src []float32, stride, count int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		weave4AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2:
-		weave4AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON:
-		weave4NEON(dst, src, stride, count)
-	default:
-		weave4Go(dst, src, stride, count)
-	}
-}
-
 //go:noescape
 func weave4AVX512(dst, src []float32, stride, count int)
 
@@ -68,16 +29,28 @@ func weave4AVX2(dst, src []float32, stride, count int)
 //go:noescape
 func weave4NEON(dst, src []float32, stride, count int)
 
-func unweave2(dst, src []float32, stride, count int) {
+func weave(dst, src []float32, stride, count int, number int) {
 	switch {
-	case onAMD64 && level == AVX512:
-		unweave2AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2:
-		unweave2AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON:
-		unweave2NEON(dst, src, stride, count)
+	case number == 2 && onAMD64 && level == AVX512:
+		weave2AVX512(dst, src, stride, count)
+	case number == 2 && onAMD64 && level >= AVX2:
+		weave2AVX2(dst, src, stride, count)
+	case number == 2 && onARM64 && level == NEON:
+		weave2NEON(dst, src, stride, count)
+	case number == 3 && onAMD64 && level == AVX512:
+		weave3AVX512(dst, src, stride, count)
+	case number == 3 && onAMD64 && level >= AVX2:
+		weave3AVX2(dst, src, stride, count)
+	case number == 3 && onARM64 && level == NEON:
+		weave3NEON(dst, src, stride, count)
+	case number == 4 && onAMD64 && level == AVX512:
+		weave4AVX512(dst, src, stride, count)
+	case number == 4 && onAMD64 && level >= AVX2:
+		weave4AVX2(dst, src, stride, count)
+	case number == 4 && onARM64 && level == NEON:
+		weave4NEON(dst, src, stride, count)
 	default:
-		unweave2Go(dst, src, stride, count)
+		weaveGo(dst, src, stride, count, number)
 	}
 }
 
@@ -90,19 +63,6 @@ func unweave2AVX2(dst, src []float32, stride, count int)
 //go:noescape
 func unweave2NEON(dst, src []float32, stride, count int)
 
-func unweave3(dst, src []float32, stride, count int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		unweave3AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2:
-		unweave3AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON:
-		unweave3NEON(dst, src, stride, count)
-	default:
-		unweave3Go(dst, src, stride, count)
-	}
-}
-
 //go:noescape
 func unweave3AVX512(dst, src []float32, stride, count int)
 
@@ -111,6 +71,34 @@ func unweave3AVX2(dst, src []float32, stride, count int)
 
 //go:noescape
 func unweave3NEON(dst, src []float32, stride, count int)
+
+func unweave(dst, src []float32, stride, count int, number int) {
+	switch {
+	case number == 2 && onAMD64 && level == AVX512:
+		unweave2AVX512(dst, src, stride, count)
+	case number == 2 && onAMD64 && level >= AVX2:
+		unweave2AVX2(dst, src, stride, count)
+	case number == 2 && onARM64 && level == NEON:
+		unweave2NEON(dst, src, stride, count)
+	case number == 3 && onAMD64 && level == AVX512:
+		unweave3AVX512(dst, src, stride, count)
+	case number == 3 && onAMD64 && level >= AVX2:
+		unweave3AVX2(dst, src, stride, count)
+	case number == 3 && onARM64 && level == NEON:
+		unweave3NEON(dst, src, stride, count)
+	default:
+		unweaveGo(dst, src, stride, count, number)
+	}
+}
+
+//go:noescape
+func evensAVX512(dst, src []float32, stride, count int)
+
+//go:noescape
+func evensAVX2(dst, src []float32, stride, count int)
+
+//go:noescape
+func evensNEON(dst, src []float32, stride, count int)
 
 func evens(dst, src []float32, stride, count int) {
 	switch {
@@ -124,12 +112,3 @@ func evens(dst, src []float32, stride, count int) {
 		evensGo(dst, src, stride, count)
 	}
 }
-
-//go:noescape
-func evensAVX512(dst, src []float32, stride, count int)
-
-//go:noescape
-func evensAVX2(dst, src []float32, stride, count int)
-
-//go:noescape
-func evensNEON(dst, src []float32, stride, count int)

@@ -110,26 +110,20 @@ func (w *WindowRow) nextRow(at int) int {
 func (w *WindowRow) run() {
 	// The kernels for one size check only the pixels that the usual padding would cover.
 	usual := w.Dilation == 1 && w.Rows > 0 && w.First >= -(w.Kernel/2) && w.First+(w.Count-1)*w.Stride+(w.Kernel-1)/2 < w.Width
-	switch size := [2]int{w.Kernel, w.Stride}; {
+	switch {
 	case w.Op == WindowMax:
 		windowMax(w)
 	case w.Op == WindowSum:
 		windowSum(w)
-	case w.Group > 1 && usual && size == [2]int{3, 1}:
-		grouped3By1(w, tileWidth(w.Count))
-	case w.Group > 1 && usual && size == [2]int{3, 2}:
-		grouped3By2(w, tileWidth(w.Count))
+	case w.Group > 1 && usual && w.Kernel == 3 && w.Stride <= 2:
+		grouped3By(w, tileWidth(w.Count), w.Stride)
 	case w.Group > 1:
 		windowGo(w)
-	case usual && size == [2]int{3, 1}:
-		depthwise3By1(w, tileWidth(w.Count))
-	case usual && size == [2]int{3, 2}:
-		depthwise3By2(w, tileWidth(w.Count))
-	case usual && size == [2]int{5, 1}:
-		depthwise5By1(w, tileWidth(w.Count))
-	case usual && size == [2]int{5, 2}:
-		depthwise5By2(w, tileWidth(w.Count))
-	case usual && size == [2]int{7, 1}:
+	case usual && w.Kernel == 3 && w.Stride <= 2:
+		depthwise3By(w, tileWidth(w.Count), w.Stride)
+	case usual && w.Kernel == 5 && w.Stride <= 2:
+		depthwise5By(w, tileWidth(w.Count), w.Stride)
+	case usual && w.Kernel == 7 && w.Stride == 1:
 		depthwise7By1(w, min(tileWidth(w.Count), 7))
 	default:
 		windowWeigh(w)
@@ -149,16 +143,13 @@ func tileWidth(count int) int {
 	return 8
 }
 
-func depthwise3By1Go(w *WindowRow, _ int) { windowGo(w) }
-func depthwise3By2Go(w *WindowRow, _ int) { windowGo(w) }
-func depthwise5By1Go(w *WindowRow, _ int) { windowGo(w) }
-func depthwise5By2Go(w *WindowRow, _ int) { windowGo(w) }
-func depthwise7By1Go(w *WindowRow, _ int) { windowGo(w) }
-func grouped3By1Go(w *WindowRow, _ int)   { windowGo(w) }
-func grouped3By2Go(w *WindowRow, _ int)   { windowGo(w) }
-func windowWeighGo(w *WindowRow)          { windowGo(w) }
-func windowSumGo(w *WindowRow)            { windowGo(w) }
-func windowMaxGo(w *WindowRow)            { windowGo(w) }
+func depthwise3ByGo(w *WindowRow, _, _ int) { windowGo(w) }
+func depthwise5ByGo(w *WindowRow, _, _ int) { windowGo(w) }
+func depthwise7By1Go(w *WindowRow, _ int)   { windowGo(w) }
+func grouped3ByGo(w *WindowRow, _, _ int)   { windowGo(w) }
+func windowWeighGo(w *WindowRow)            { windowGo(w) }
+func windowSumGo(w *WindowRow)              { windowGo(w) }
+func windowMaxGo(w *WindowRow)              { windowGo(w) }
 
 func windowGo(w *WindowRow) {
 	for i := range w.Count {

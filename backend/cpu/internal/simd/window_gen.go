@@ -2,19 +2,6 @@
 
 package simd
 
-func depthwise3By1(w *WindowRow, tile int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		depthwise3By1AVX512(w, tile)
-	case onAMD64 && level >= AVX2:
-		depthwise3By1AVX2(w, tile)
-	case onARM64 && level == NEON:
-		depthwise3By1NEON(w, tile)
-	default:
-		depthwise3By1Go(w, tile)
-	}
-}
-
 //go:noescape
 func depthwise3By1AVX512(w *WindowRow, tile int)
 
@@ -23,19 +10,6 @@ func depthwise3By1AVX2(w *WindowRow, tile int)
 
 //go:noescape
 func depthwise3By1NEON(w *WindowRow, tile int)
-
-func depthwise3By2(w *WindowRow, tile int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		depthwise3By2AVX512(w, tile)
-	case onAMD64 && level >= AVX2:
-		depthwise3By2AVX2(w, tile)
-	case onARM64 && level == NEON:
-		depthwise3By2NEON(w, tile)
-	default:
-		depthwise3By2Go(w, tile)
-	}
-}
 
 //go:noescape
 func depthwise3By2AVX512(w *WindowRow, tile int)
@@ -46,16 +20,22 @@ func depthwise3By2AVX2(w *WindowRow, tile int)
 //go:noescape
 func depthwise3By2NEON(w *WindowRow, tile int)
 
-func depthwise5By1(w *WindowRow, tile int) {
+func depthwise3By(w *WindowRow, tile int, number int) {
 	switch {
-	case onAMD64 && level == AVX512:
-		depthwise5By1AVX512(w, tile)
-	case onAMD64 && level >= AVX2:
-		depthwise5By1AVX2(w, tile)
-	case onARM64 && level == NEON:
-		depthwise5By1NEON(w, tile)
+	case number == 1 && onAMD64 && level == AVX512:
+		depthwise3By1AVX512(w, tile)
+	case number == 1 && onAMD64 && level >= AVX2:
+		depthwise3By1AVX2(w, tile)
+	case number == 1 && onARM64 && level == NEON:
+		depthwise3By1NEON(w, tile)
+	case number == 2 && onAMD64 && level == AVX512:
+		depthwise3By2AVX512(w, tile)
+	case number == 2 && onAMD64 && level >= AVX2:
+		depthwise3By2AVX2(w, tile)
+	case number == 2 && onARM64 && level == NEON:
+		depthwise3By2NEON(w, tile)
 	default:
-		depthwise5By1Go(w, tile)
+		depthwise3ByGo(w, tile, number)
 	}
 }
 
@@ -68,19 +48,6 @@ func depthwise5By1AVX2(w *WindowRow, tile int)
 //go:noescape
 func depthwise5By1NEON(w *WindowRow, tile int)
 
-func depthwise5By2(w *WindowRow, tile int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		depthwise5By2AVX512(w, tile)
-	case onAMD64 && level >= AVX2:
-		depthwise5By2AVX2(w, tile)
-	case onARM64 && level == NEON:
-		depthwise5By2NEON(w, tile)
-	default:
-		depthwise5By2Go(w, tile)
-	}
-}
-
 //go:noescape
 func depthwise5By2AVX512(w *WindowRow, tile int)
 
@@ -89,6 +56,34 @@ func depthwise5By2AVX2(w *WindowRow, tile int)
 
 //go:noescape
 func depthwise5By2NEON(w *WindowRow, tile int)
+
+func depthwise5By(w *WindowRow, tile int, number int) {
+	switch {
+	case number == 1 && onAMD64 && level == AVX512:
+		depthwise5By1AVX512(w, tile)
+	case number == 1 && onAMD64 && level >= AVX2:
+		depthwise5By1AVX2(w, tile)
+	case number == 1 && onARM64 && level == NEON:
+		depthwise5By1NEON(w, tile)
+	case number == 2 && onAMD64 && level == AVX512:
+		depthwise5By2AVX512(w, tile)
+	case number == 2 && onAMD64 && level >= AVX2:
+		depthwise5By2AVX2(w, tile)
+	case number == 2 && onARM64 && level == NEON:
+		depthwise5By2NEON(w, tile)
+	default:
+		depthwise5ByGo(w, tile, number)
+	}
+}
+
+//go:noescape
+func depthwise7By1AVX512(w *WindowRow, tile int)
+
+//go:noescape
+func depthwise7By1AVX2(w *WindowRow, tile int)
+
+//go:noescape
+func depthwise7By1NEON(w *WindowRow, tile int)
 
 func depthwise7By1(w *WindowRow, tile int) {
 	switch {
@@ -104,28 +99,6 @@ func depthwise7By1(w *WindowRow, tile int) {
 }
 
 //go:noescape
-func depthwise7By1AVX512(w *WindowRow, tile int)
-
-//go:noescape
-func depthwise7By1AVX2(w *WindowRow, tile int)
-
-//go:noescape
-func depthwise7By1NEON(w *WindowRow, tile int)
-
-func grouped3By1(w *WindowRow, tile int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		grouped3By1AVX512(w, tile)
-	case onAMD64 && level >= AVX2:
-		grouped3By1AVX2(w, tile)
-	case onARM64 && level == NEON:
-		grouped3By1NEON(w, tile)
-	default:
-		grouped3By1Go(w, tile)
-	}
-}
-
-//go:noescape
 func grouped3By1AVX512(w *WindowRow, tile int)
 
 //go:noescape
@@ -133,19 +106,6 @@ func grouped3By1AVX2(w *WindowRow, tile int)
 
 //go:noescape
 func grouped3By1NEON(w *WindowRow, tile int)
-
-func grouped3By2(w *WindowRow, tile int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		grouped3By2AVX512(w, tile)
-	case onAMD64 && level >= AVX2:
-		grouped3By2AVX2(w, tile)
-	case onARM64 && level == NEON:
-		grouped3By2NEON(w, tile)
-	default:
-		grouped3By2Go(w, tile)
-	}
-}
 
 //go:noescape
 func grouped3By2AVX512(w *WindowRow, tile int)
@@ -155,6 +115,34 @@ func grouped3By2AVX2(w *WindowRow, tile int)
 
 //go:noescape
 func grouped3By2NEON(w *WindowRow, tile int)
+
+func grouped3By(w *WindowRow, tile int, number int) {
+	switch {
+	case number == 1 && onAMD64 && level == AVX512:
+		grouped3By1AVX512(w, tile)
+	case number == 1 && onAMD64 && level >= AVX2:
+		grouped3By1AVX2(w, tile)
+	case number == 1 && onARM64 && level == NEON:
+		grouped3By1NEON(w, tile)
+	case number == 2 && onAMD64 && level == AVX512:
+		grouped3By2AVX512(w, tile)
+	case number == 2 && onAMD64 && level >= AVX2:
+		grouped3By2AVX2(w, tile)
+	case number == 2 && onARM64 && level == NEON:
+		grouped3By2NEON(w, tile)
+	default:
+		grouped3ByGo(w, tile, number)
+	}
+}
+
+//go:noescape
+func windowWeighAVX512(w *WindowRow)
+
+//go:noescape
+func windowWeighAVX2(w *WindowRow)
+
+//go:noescape
+func windowWeighNEON(w *WindowRow)
 
 func windowWeigh(w *WindowRow) {
 	switch {
@@ -170,13 +158,13 @@ func windowWeigh(w *WindowRow) {
 }
 
 //go:noescape
-func windowWeighAVX512(w *WindowRow)
+func windowSumAVX512(w *WindowRow)
 
 //go:noescape
-func windowWeighAVX2(w *WindowRow)
+func windowSumAVX2(w *WindowRow)
 
 //go:noescape
-func windowWeighNEON(w *WindowRow)
+func windowSumNEON(w *WindowRow)
 
 func windowSum(w *WindowRow) {
 	switch {
@@ -192,13 +180,13 @@ func windowSum(w *WindowRow) {
 }
 
 //go:noescape
-func windowSumAVX512(w *WindowRow)
+func windowMaxAVX512(w *WindowRow)
 
 //go:noescape
-func windowSumAVX2(w *WindowRow)
+func windowMaxAVX2(w *WindowRow)
 
 //go:noescape
-func windowSumNEON(w *WindowRow)
+func windowMaxNEON(w *WindowRow)
 
 func windowMax(w *WindowRow) {
 	switch {
@@ -212,12 +200,3 @@ func windowMax(w *WindowRow) {
 		windowMaxGo(w)
 	}
 }
-
-//go:noescape
-func windowMaxAVX512(w *WindowRow)
-
-//go:noescape
-func windowMaxAVX2(w *WindowRow)
-
-//go:noescape
-func windowMaxNEON(w *WindowRow)

@@ -2,6 +2,15 @@
 
 package simd
 
+//go:noescape
+func winogradInputAVX512(t *Transform, points int)
+
+//go:noescape
+func winogradInputAVX2(t *Transform, points int)
+
+//go:noescape
+func winogradInputNEON(t *Transform, points int)
+
 func winogradInput(t *Transform, points int) {
 	switch {
 	case onAMD64 && level == AVX512:
@@ -16,13 +25,13 @@ func winogradInput(t *Transform, points int) {
 }
 
 //go:noescape
-func winogradInputAVX512(t *Transform, points int)
+func winogradOutputAVX512(t *Transform, points, outputs int)
 
 //go:noescape
-func winogradInputAVX2(t *Transform, points int)
+func winogradOutputAVX2(t *Transform, points, outputs int)
 
 //go:noescape
-func winogradInputNEON(t *Transform, points int)
+func winogradOutputNEON(t *Transform, points, outputs int)
 
 func winogradOutput(t *Transform, points, outputs int) {
 	switch {
@@ -36,12 +45,3 @@ func winogradOutput(t *Transform, points, outputs int) {
 		winogradOutputGo(t, points, outputs)
 	}
 }
-
-//go:noescape
-func winogradOutputAVX512(t *Transform, points, outputs int)
-
-//go:noescape
-func winogradOutputAVX2(t *Transform, points, outputs int)
-
-//go:noescape
-func winogradOutputNEON(t *Transform, points, outputs int)

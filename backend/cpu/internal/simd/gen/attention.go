@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
@@ -15,10 +14,7 @@ var _ = describe("attention", func(f *vec.File) {
 			s.Store(scores, k.Select(k.LessOrEqual(term, limit), term, k.Add(s.Load(scores), term)))
 		})
 	})
-	wide := []vec.Target{vec.NEON, vec.AVX512}
-	for i, on := range [][]vec.Target{vec.All, vec.All, wide, wide} {
-		f.Kernel(fmt.Sprintf("columnProduct%d(args *columnArgs)", i+1), on, func(k *vec.Kernel) { columnProduct(k, i+1, false) })
-	}
+	f.Family("columnProduct(args *columnArgs)", panelWidths, func(k *vec.Kernel, vectors int) { columnProduct(k, vectors, false) })
 	f.Kernel("expColumns(scores, peak, total, keep []float32, rows int)", vec.All, expColumns)
 	f.Kernel("rotate(y, x, cos, sin []float32, count, half, distance int)", vec.All, rotate)
 })
@@ -30,10 +26,7 @@ func columnProduct(k *vec.Kernel, vectors int, dots bool) {
 	rowStride, rowBytes := k.Int(field("rowStride")), vectors*k.Bytes()
 
 	tile := func(height int) {
-		sums := make([]vec.Vec, height*vectors)
-		for i := range sums {
-			sums[i] = k.Zero()
-		}
+		sums := zeros(k, height*vectors)
 		keep := k.Int(field("keep"))
 		k.If(keep.IsNot(0), func() {
 			for v := range vectors {
@@ -50,10 +43,7 @@ func columnProduct(k *vec.Kernel, vectors int, dots bool) {
 		}
 		b, depthStride := k.Int(field("b")), k.Int(field("depthStride"))
 		k.Repeat(field("depth"), func() {
-			columns := make([]vec.Vec, vectors)
-			for v := range columns {
-				columns[v] = k.Load(b.At(v * k.Bytes()))
-			}
+			columns := loadVectors(k, b.At(0), vectors)
 			for r := range height {
 				element := triples[r/3].At(0)
 				if r%3 > 0 {
@@ -97,15 +87,10 @@ func columnProduct(k *vec.Kernel, vectors int, dots bool) {
 // softmaxWeights returns a function that gives e**x for x <= 0, and 0 where that is too small to matter.
 // It takes several vectors through each step together, since one alone would wait on its last result.
 func softmaxWeights(k *vec.Kernel) func(x ...vec.Vec) []vec.Vec {
-	each := func(x []vec.Vec, step func(i int) vec.Vec) []vec.Vec {
-		y := make([]vec.Vec, len(x))
-		for i := range y {
-			y[i] = step(i)
-		}
-		return y
-	}
 	if !k.IsAVX512() {
-		return func(x ...vec.Vec) []vec.Vec { return each(x, func(i int) vec.Vec { return expNegative(k, x[i]) }) }
+		return func(x ...vec.Vec) []vec.Vec {
+			return several(len(x), func(i int) vec.Vec { return expNegative(k, x[i]) })
+		}
 	}
 	log2E, least := k.Hold(k.Const(math.Log2E)), k.Hold(k.Const(-100))
 	var terms []vec.Vec // of 2**f for f from 0 to 1, the highest first
@@ -114,15 +99,15 @@ func softmaxWeights(k *vec.Kernel) func(x ...vec.Vec) []vec.Vec {
 	}
 	return func(x ...vec.Vec) []vec.Vec {
 		const notLess, roundDown = 5, 9
-		power := each(x, func(i int) vec.Vec { return k.Mul(x[i], log2E) })
-		fraction := each(x, func(i int) vec.Vec { return k.X86("VREDUCEPS", roundDown, power[i]) })
-		sum := each(x, func(int) vec.Vec { return k.Copy(terms[0]) })
+		power := several(len(x), func(i int) vec.Vec { return k.Mul(x[i], log2E) })
+		fraction := several(len(x), func(i int) vec.Vec { return k.X86("VREDUCEPS", roundDown, power[i]) })
+		sum := several(len(x), func(int) vec.Vec { return k.Copy(terms[0]) })
 		for _, term := range terms[1:] {
 			for i := range sum {
 				k.Raw("VFMADD213PS %v, %v, %v", term, fraction[i], sum[i])
 			}
 		}
-		return each(x, func(i int) vec.Vec {
+		return several(len(x), func(i int) vec.Vec {
 			matters, y := k.NewMask(), k.NewVec()
 			k.Raw("VCMPPS $%d, %v, %v, %v", notLess, least, power[i], matters)
 			k.Raw("VSCALEFPS.Z %v, %v, %v, %v", power[i], sum[i], matters, y) // it rounds the power down
@@ -159,10 +144,7 @@ func expColumns(k *vec.Kernel) {
 
 		sum := k.Zero()
 		down(func(rows []vec.Mem) {
-			var x []vec.Vec
-			for _, row := range rows {
-				x = append(x, k.Sub(k.Load(row), peak))
-			}
+			x := several(len(rows), func(i int) vec.Vec { return k.Sub(k.Load(rows[i]), peak) })
 			for i, weight := range weights(x...) {
 				k.Store(rows[i], weight)
 				k.Set(sum, k.Add(sum, weight))

@@ -1,10 +1,6 @@
 package main
 
-import (
-	"fmt"
-
-	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
-)
+import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 // chunk is simd.BlockChunk.
 const chunk = 16
@@ -20,16 +16,15 @@ var _ = describe("blockgemm", func(f *vec.File) {
 			}
 		})
 	}
-	for _, bits := range []int{4, 8} {
-		f.Kernel(fmt.Sprint("blockGemmFloats", bits, "(args *BlockArgs)"), vec.All, func(k *vec.Kernel) {
-			p := blockPanels{Kernel: k, bits: bits, floats: true}
-			p.emit(8, p.floatBlock)
-		})
-		f.Kernel(fmt.Sprint("unpackBlocks", bits, "(args *BlockArgs)"), vec.All, func(k *vec.Kernel) {
-			p := blockPanels{Kernel: k, bits: bits}
-			p.unpack()
-		})
-	}
+	codeBits := map[int][]vec.Target{4: vec.All, 8: vec.All}
+	f.Family("blockGemmFloats(args *BlockArgs)", codeBits, func(k *vec.Kernel, bits int) {
+		p := blockPanels{Kernel: k, bits: bits, floats: true}
+		p.emit(8, p.floatBlock)
+	})
+	f.Family("unpackBlocks(args *BlockArgs)", codeBits, func(k *vec.Kernel, bits int) {
+		p := blockPanels{Kernel: k, bits: bits}
+		p.unpack()
+	})
 	f.Kernel("quantizeBlocks(codes []int8, terms, x []float32, size, termsStride int)", vec.All, quantizeBlocks)
 })
 
@@ -75,9 +70,7 @@ func (p *blockPanels) emit(tallest int, block func(totals [][]vec.Vec, scale, ze
 				}
 				totals := make([][]vec.Vec, height)
 				for r := range totals {
-					for range parts {
-						totals[r] = append(totals[r], p.Zero())
-					}
+					totals[r] = zeros(p.Kernel, parts)
 				}
 				p.a, p.terms = p.Int(p.field("A")), p.Int(p.field("Terms"))
 				p.eachBlock(func(scale, zero vec.Vec) { block(totals, scale, zero) })
@@ -105,10 +98,7 @@ func (p *blockPanels) skip(vectors int) {
 }
 
 func (p *blockPanels) byteBlock(totals [][]vec.Vec, scale, zero vec.Vec) {
-	sums := make([]vec.Vec, len(totals))
-	for r := range sums {
-		sums[r] = p.Zero()
-	}
+	sums := zeros(p.Kernel, len(totals))
 	dot := func(weights vec.Vec, quad int) {
 		for r, sum := range sums {
 			if at := p.a.At(4 * (quad*len(sums) + r)); p.IsAVX512() && !p.dot.saturates {

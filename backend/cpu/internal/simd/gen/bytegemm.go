@@ -5,7 +5,7 @@ import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 var _ = describe("bytegemm", func(f *vec.File) {
 	for _, d := range dots {
 		f.Product("ByteTiles"+d.name, "TileArgs", d.on, func(k *vec.Kernel) {
-			w := newByteWindows(k, d)
+			w := byteWindows{newTiler(k), d}
 			if d.on == vec.AVX2 && d.saturates {
 				k.If(k.Int(w.field("Octets")).IsNot(0), func() { w.eachWidth([]int{3, 2, 1}, 2) })
 			}
@@ -13,7 +13,7 @@ var _ = describe("bytegemm", func(f *vec.File) {
 		})
 		if d.addHalves != nil {
 			f.Product("ByteDepthwise"+d.name, "TileArgs", d.on, func(k *vec.Kernel) {
-				w := newByteWindows(k, d)
+				w := byteWindows{newTiler(k), d}
 				w.tiles([]int{6, 2, 1}, w.depthwise)
 			})
 		}
@@ -35,8 +35,6 @@ type byteWindows struct {
 	tiler
 	dot dot
 }
-
-func newByteWindows(k *vec.Kernel, d dot) *byteWindows { return &byteWindows{newTiler(k), d} }
 
 // eachWidth emits the product for each number of vectors that a panel may have, and returns from the kernel.
 func (w *byteWindows) eachWidth(heights []int, quads int) {
@@ -133,11 +131,8 @@ func (w *byteWindows) octetStep(sums [][]vec.Vec, rows []vec.Int, b vec.Int) fun
 func (w *byteWindows) depthwise(rows []vec.Int) {
 	b, channel := w.Int(w.field("B")), w.Int(0)
 	w.DoWhile(func() {
-		sums := make([]vec.Vec, len(rows))
 		initial := w.Int(w.field("Initial"))
-		for r := range sums {
-			sums[r] = w.Load(initial.At(0).Indexed(channel, 4))
-		}
+		sums := several(len(rows), func(int) vec.Vec { return w.Load(initial.At(0).Indexed(channel, 4)) })
 		w.eachTap(func(offset vec.Int) {
 			w.Inc(offset, channel)
 			weights := w.Load(b.At(0))

@@ -12,10 +12,7 @@ var _ = describe("columns", func(f *vec.File) {
 		f.Kernel(name+"Columns(y, x []float32, rows, stride int)", vec.All, func(k *vec.Kernel) {
 			y, x, left, rows, rowBytes := k.Arg("y"), k.Arg("x"), k.Len("y"), k.Arg("rows"), k.Times(k.Arg("stride"), 4)
 			strip := func(vectors int, tail *vec.Tail) {
-				totals := make([]vec.Vec, vectors)
-				for i := range totals {
-					totals[i] = k.Copy(k.Const(start))
-				}
+				totals := several(vectors, func(int) vec.Vec { return k.Copy(k.Const(start)) })
 				row := k.Int(x)
 				k.Repeat(rows, func() {
 					for i, total := range totals {

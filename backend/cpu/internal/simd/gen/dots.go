@@ -1,24 +1,13 @@
 package main
 
-import (
-	"fmt"
-
-	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
-)
+import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 // These are the kernels for float32, with AVX512-BF16's dot product in FMA's place, and what feeds them.
 var _ = describe("dots", func(f *vec.File) {
-	on := []vec.Target{vec.AVX512}
-	for vectors := 1; vectors <= 4; vectors++ {
-		f.Kernel(fmt.Sprintf("gemmDots%d(args *GemmArgs)", vectors), on, panel{vectors: vectors, heights: []int{8, 7, 6, 5, 4, 3, 2, 1}, dots: true}.emit)
-		f.Kernel(fmt.Sprintf("leanDots%d(args *GemmArgs)", vectors), on, func(k *vec.Kernel) {
-			l := newLean(k, vectors)
-			l.dots = true
-			l.emitRuns()
-		})
-		f.Kernel(fmt.Sprintf("columnDots%d(args *columnArgs)", vectors), on, func(k *vec.Kernel) { columnProduct(k, vectors, true) })
-	}
-	f.Kernel("roundRows(args *GemmArgs, m *Magnitudes)", on, roundRows)
+	f.Family("gemmDots(args *GemmArgs)", avx512Widths, panel{heights: []int{8, 7, 6, 5, 4, 3, 2, 1}, dots: true}.emit)
+	f.Family("leanDots(args *GemmArgs)", avx512Widths, func(k *vec.Kernel, vectors int) { newLean(k, vectors).emitRuns(true) })
+	f.Family("columnDots(args *columnArgs)", avx512Widths, func(k *vec.Kernel, vectors int) { columnProduct(k, vectors, true) })
+	f.Kernel("roundRows(args *GemmArgs, m *Magnitudes)", []vec.Target{vec.AVX512}, roundRows)
 	f.Kernel("deinterleave(low, high, words []float32)", vec.All, func(k *vec.Kernel) {
 		low, high, words := k.Arg("low"), k.Arg("high"), k.Arg("words")
 		k.EachWhole(k.Len("words"), 1, func(s vec.Span) {

@@ -66,19 +66,13 @@ func (p fewVectors) dot() {
 	rowsLeft := p.Int(p.field("RowCount"))
 	for _, height := range []int{4, 1} {
 		p.While(rowsLeft.AtLeast(height), func() {
-			sums := make([]vec.Vec, p.count*height)
-			for i := range sums {
-				sums[i] = p.Zero()
-			}
+			sums := zeros(p.Kernel, p.count*height)
 			for range height {
 				prefetch()
 			}
 			row, vector, left := p.Int(p.field("Rows")), p.Int(p.field("Vectors")), p.Int(p.field("Size"))
 			multiply := func(tail *vec.Tail) {
-				factors := make([]vec.Vec, p.count)
-				for v := range factors {
-					factors[v] = p.LoadTail(vectorAt(vector, v), tail)
-				}
+				factors := several(p.count, func(v int) vec.Vec { return p.LoadTail(vectorAt(vector, v), tail) })
 				for r := range height {
 					elements := p.LoadTail(rowAt(row, r), tail)
 					for v, factor := range factors {
@@ -146,10 +140,7 @@ func (p fewVectors) weigh() {
 		row, rowBytes, weight := p.Int(p.field("Rows")), p.Times(p.field("RowStride"), 4), p.Int(p.field("Weights"))
 		p.Repeat(p.field("RowCount"), func() {
 			prefetch()
-			factors := make([]vec.Vec, p.count)
-			for v := range factors {
-				factors[v] = p.Factor(weightAt(weight, v))
-			}
+			factors := several(p.count, func(v int) vec.Vec { return p.Factor(weightAt(weight, v)) })
 			for column := range width {
 				elements := p.LoadTail(row.At(column*p.Bytes()), tail)
 				for v, factor := range factors {

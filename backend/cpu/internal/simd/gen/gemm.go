@@ -1,30 +1,24 @@
 package main
 
-import (
-	"fmt"
+import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
-	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
+// These list the targets for each number of vectors in a panel. AVX2 has too few registers for more than two; see simd.GemmVectors.
+var (
+	panelWidths  = map[int][]vec.Target{1: vec.All, 2: vec.All, 3: {vec.NEON, vec.AVX512}, 4: {vec.NEON, vec.AVX512}}
+	avx512Widths = map[int][]vec.Target{1: {vec.AVX512}, 2: {vec.AVX512}, 3: {vec.AVX512}, 4: {vec.AVX512}}
 )
 
 var _ = describe("gemm", func(f *vec.File) {
-	add := func(name string, on []vec.Target, p panel) {
-		f.Kernel(name+"(args *GemmArgs)", on, func(k *vec.Kernel) { p.emit(k) })
-	}
-	// AVX2 has too few registers for more than two vectors; see simd.GemmVectors.
-	wide := []vec.Target{vec.NEON, vec.AVX512}
-	for i, on := range [][]vec.Target{vec.All, vec.All, wide, wide} {
-		heights := []int{8, 7, 6, 5, 4, 3, 2, 1}
-		add(fmt.Sprint("gemmSingle", i+1), on, panel{vectors: i + 1, heights: heights})
-		add(fmt.Sprint("gemmDouble", i+1), on, panel{vectors: i + 1, heights: []int{6, 2, 1}, double: true})
-	}
-	add("gemmAbreast", []vec.Target{vec.AVX2}, panel{vectors: 8, heights: []int{1}, abreast: true})
-	add("gemmFloat16", vec.All, panel{heights: []int{6, 4, 2, 1}, narrow: vec.Float16})
-	add("gemmBFloat16", vec.All, panel{heights: []int{6, 4, 2, 1}, narrow: vec.BFloat16})
+	f.Family("gemmSingle(args *GemmArgs)", panelWidths, panel{heights: []int{8, 7, 6, 5, 4, 3, 2, 1}}.emit)
+	f.Family("gemmDouble(args *GemmArgs)", panelWidths, panel{heights: []int{6, 2, 1}, double: true}.emit)
+	f.Kernel("gemmAbreast(args *GemmArgs)", []vec.Target{vec.AVX2}, func(k *vec.Kernel) { panel{heights: []int{1}, abreast: true}.emit(k, 8) })
+	f.Kernel("gemmFloat16(args *GemmArgs)", vec.All, panel{heights: []int{6, 4, 2, 1}, narrow: vec.Float16}.emitWidest)
+	f.Kernel("gemmBFloat16(args *GemmArgs)", vec.All, panel{heights: []int{6, 4, 2, 1}, narrow: vec.BFloat16}.emitWidest)
 })
 
 // panel emits the product of any number of rows with one panel, a tile of rows at a time.
 type panel struct {
-	vectors int   // 0 for as many as the target takes
+	vectors int
 	heights []int // of tiles, falling to 1
 	double  bool
 	dots    bool     // elements are words of two bfloat16
@@ -49,13 +43,11 @@ func (p *panel) advance(slot vec.Mem, by vec.Operand) {
 	p.StoreScalar(vec.Int64, slot, p.Plus(slot, by))
 }
 
-func (p panel) emit(k *vec.Kernel) {
-	p.Kernel, k.Double = k, p.double
-	widest := k.Registers() / 8
-	if p.vectors == 0 {
-		p.vectors = widest
-	}
-	if p.vectors == widest && p.heights[0] > 6 {
+func (p panel) emitWidest(k *vec.Kernel) { p.emit(k, k.Registers()/8) }
+
+func (p panel) emit(k *vec.Kernel, vectors int) {
+	p.Kernel, p.vectors, k.Double = k, vectors, p.double
+	if vectors == k.Registers()/8 && p.heights[0] > 6 {
 		p.heights = p.heights[p.heights[0]-6:]
 	}
 	p.args = k.Arg("args")
@@ -86,9 +78,7 @@ func (p panel) emit(k *vec.Kernel) {
 
 func (p *panel) tile(height int) {
 	sums := make([][]vec.Vec, height)
-	for range p.vectors {
-		sums[0] = append(sums[0], p.Zero())
-	}
+	sums[0] = zeros(p.Kernel, p.vectors)
 	bias := p.Int(p.field("Bias"))
 	p.If(bias.IsNot(0), func() {
 		p.eachWidth(func(tail *vec.Tail) {
@@ -98,9 +88,7 @@ func (p *panel) tile(height int) {
 		})
 	})
 	for r := 1; r < height; r++ {
-		for _, first := range sums[0] {
-			sums[r] = append(sums[r], p.Copy(first))
-		}
+		sums[r] = several(p.vectors, func(v int) vec.Vec { return p.Copy(sums[0][v]) })
 	}
 
 	if p.prefetchesRows() {
@@ -227,14 +215,12 @@ func (p *panel) multiply(sums [][]vec.Vec, ends []vec.Int, b vec.Int) {
 			p.Inc(b, stride)
 			return
 		}
-		weights := make([]vec.Vec, p.vectors)
-		for v, place := range places {
+		weights := several(p.vectors, func(v int) vec.Vec {
 			if p.narrow != 0 {
-				weights[v] = p.Widen(p.narrow, place)
-			} else {
-				weights[v] = p.Load(place)
+				return p.Widen(p.narrow, places[v])
 			}
-		}
+			return p.Load(places[v])
+		})
 		p.Inc(b, stride)
 		if p.narrow != 0 && len(sums) == p.heights[0] {
 			p.keepWidened(weights)

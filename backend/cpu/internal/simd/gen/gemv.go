@@ -7,10 +7,7 @@ func gemv(k *vec.Kernel, vectors int) {
 	y, w, depth, rows := k.Arg("y"), k.Arg("panels"), k.Len("x"), 8/vectors
 	end := k.Plus(y, k.Times(k.Len("y"), 4))
 	k.While(y.Below(end), func() {
-		x, sums := k.Arg("x"), make([]vec.Vec, rows*vectors)
-		for i := range sums {
-			sums[i] = k.Zero()
-		}
+		x, sums := k.Arg("x"), zeros(k, rows*vectors)
 		take := func(rows int) func() {
 			return func() {
 				for r := range rows {

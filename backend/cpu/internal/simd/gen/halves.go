@@ -45,14 +45,13 @@ func widenRows(k *vec.Kernel) {
 func int16Step(t *tiler, sums [][]vec.Vec, rows []vec.Int, offset, b vec.Int) {
 	vectors := len(sums[0])
 	for odd, at := range []vec.Int{offset, t.Plus(offset, t.field("Depth"))} {
-		weights := make([]vec.Vec, vectors)
-		for v := range weights {
-			weights[v] = t.Load(b.At(v * t.Bytes()))
+		weights := several(vectors, func(v int) vec.Vec {
+			pairs := t.Load(b.At(v * t.Bytes()))
 			if odd == 0 {
-				weights[v] = t.X86("VPSLLW", 8, weights[v])
+				pairs = t.X86("VPSLLW", 8, pairs)
 			}
-			weights[v] = t.X86("VPSRAW", 8, weights[v])
-		}
+			return t.X86("VPSRAW", 8, pairs)
+		})
 		for r, row := range sums {
 			pair := t.Broadcast(rows[r].At(0).Indexed(at, 1))
 			for v, sum := range row {

@@ -1,32 +1,23 @@
 package main
 
-import (
-	"fmt"
-
-	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
-)
+import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 var _ = describe("lean", func(f *vec.File) {
-	wide := []vec.Target{vec.NEON, vec.AVX512}
-	for i, on := range [][]vec.Target{vec.All, vec.All, wide, wide} {
-		f.Kernel(fmt.Sprintf("lean%d(args *GemmArgs)", i+1), on, func(k *vec.Kernel) { newLean(k, i+1).emitRuns() })
-		f.Kernel(fmt.Sprintf("planes%d(args *GemmArgs)", i+1), on, func(k *vec.Kernel) {
-			l := newLean(k, i+1)
-			tallest := min(16, (k.Registers()-i-3)/(i+1))
-			for _, stride := range []int{4, 8} {
-				k.If(k.Int(l.field("AStride")).Is(stride), func() {
-					l.tiles([]int{tallest, 4, 1}, func(sums [][]vec.Vec, b vec.Int) { l.multiplyPlanes(sums, b, stride) })
-				})
-			}
-		})
-	}
-	for vectors := 1; vectors <= 3; vectors++ {
-		f.Kernel(fmt.Sprintf("pairs%d(args *GemmArgs)", vectors), []vec.Target{vec.AVX512}, func(k *vec.Kernel) {
-			l := newLean(k, (vectors+1)/2)
-			l.pairs = vectors
-			l.tiles([]int{8, 4, 2, 1}, l.multiplyRuns)
-		})
-	}
+	f.Family("lean(args *GemmArgs)", panelWidths, func(k *vec.Kernel, vectors int) { newLean(k, vectors).emitRuns(false) })
+	f.Family("planes(args *GemmArgs)", panelWidths, func(k *vec.Kernel, vectors int) {
+		l := newLean(k, vectors)
+		tallest := min(16, (k.Registers()-vectors-2)/vectors)
+		for _, stride := range []int{4, 8} {
+			k.If(k.Int(l.field("AStride")).Is(stride), func() {
+				l.tiles([]int{tallest, 4, 1}, func(sums [][]vec.Vec, b vec.Int) { l.multiplyPlanes(sums, b, stride) })
+			})
+		}
+	})
+	f.Family("pairs(args *GemmArgs)", map[int][]vec.Target{1: {vec.AVX512}, 2: {vec.AVX512}, 3: {vec.AVX512}}, func(k *vec.Kernel, vectors int) {
+		l := newLean(k, (vectors+1)/2)
+		l.pairs = vectors
+		l.tiles([]int{8, 4, 2, 1}, l.multiplyRuns)
+	})
 })
 
 // lean emits the product of rows with a packed panel, with as little as it can around each tile.
@@ -43,7 +34,8 @@ func newLean(k *vec.Kernel, vectors int) *lean {
 	return l
 }
 
-func (l *lean) emitRuns() {
+func (l *lean) emitRuns(dots bool) {
+	l.dots = dots
 	tallest := min(8, (l.Registers()-l.vectors-2)/l.vectors)
 	l.tiles([]int{tallest, 4, 2, 1}, l.multiplyRuns)
 }
@@ -72,15 +64,13 @@ func (l *lean) tiles(heights []int, multiply func(sums [][]vec.Vec, b vec.Int)) 
 		l.JumpIf(l.Plus(l.row, height).Above(l.field("Rows")), done)
 		sums := make([][]vec.Vec, height)
 		for r := range sums {
-			for v := range l.width() {
-				switch {
-				case l.pairs > 0:
-					sums[r] = append(sums[r], l.Zero())
-				case r == 0:
-					sums[r] = append(sums[r], l.Load(biases.Plus(v*l.Bytes())))
-				default:
-					sums[r] = append(sums[r], l.Copy(sums[0][v]))
-				}
+			switch {
+			case l.pairs > 0:
+				sums[r] = zeros(l.Kernel, l.width())
+			case r == 0:
+				sums[r] = loadVectors(l.Kernel, biases, l.width())
+			default:
+				sums[r] = several(l.width(), func(v int) vec.Vec { return l.Copy(sums[0][v]) })
 			}
 		}
 		if height >= 4 {
@@ -120,10 +110,7 @@ func (l *lean) addPairs(sums []vec.Vec, biases vec.Mem) (row []vec.Vec) {
 
 // step adds the products of row k of B with an element of each row of A.
 func (l *lean) step(sums [][]vec.Vec, b vec.Int, k int, element func(row int) vec.Mem) {
-	weights := make([]vec.Vec, l.width())
-	for v := range weights {
-		weights[v] = l.Load(b.At((k*l.width() + v) * l.Bytes()))
-	}
+	weights := loadVectors(l.Kernel, b.At(k*l.width()*l.Bytes()), l.width())
 	for r, row := range sums {
 		if l.foldsLoads() {
 			l.Raw("VFMADD231PS.BCST %v, %v, %v", element(r), weights[0], row[0])

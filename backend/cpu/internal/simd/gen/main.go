@@ -28,6 +28,7 @@
 //
 // That gives square_gen_amd64.s, square_gen_arm64.s and square_gen.go, in which
 // the function square picks the assembly of the level in use, or else squareGo.
+// A kernel with its own assembly for each width, say, is a [vec.File.Family].
 // Package vec lists the operations, and says how to serve only some levels and
 // how to write instructions that it lacks.
 package main

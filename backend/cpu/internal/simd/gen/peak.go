@@ -4,10 +4,7 @@ import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 var _ = describe("peak", func(f *vec.File) {
 	f.Kernel("spinFMA(rounds int) int", vec.All, func(k *vec.Kernel) {
-		sums, one := make([]vec.Vec, k.Registers()*3/4), k.Hold(k.Const(1))
-		for i := range sums {
-			sums[i] = k.Zero()
-		}
+		one, sums := k.Hold(k.Const(1)), zeros(k, k.Registers()*3/4)
 		rounds := k.Arg("rounds")
 		k.Repeat(rounds, func() {
 			for _, sum := range sums {

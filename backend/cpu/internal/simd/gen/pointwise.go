@@ -1,8 +1,6 @@
 package main
 
-import (
-	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
-)
+import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 var _ = describe("pointwise", func(f *vec.File) {
 	unary := func(name string, op func(k *vec.Kernel, v vec.Vec) vec.Vec) {

@@ -14,10 +14,7 @@ func reduce(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) ve
 
 // reduced is [reduce] that returns the result in every lane.
 func reduced(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) vec.Vec, step func(s vec.Span, partial vec.Vec)) vec.Vec {
-	partials := make([]vec.Vec, 4)
-	for i := range partials {
-		partials[i] = k.Copy(k.Const(start))
-	}
+	partials := several(4, func(int) vec.Vec { return k.Copy(k.Const(start)) })
 	each := k.EachInterleaved
 	if k.Registers() < 32 {
 		each = k.Each

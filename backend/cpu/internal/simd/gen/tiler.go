@@ -48,9 +48,7 @@ func (t *tiler) sumsOfTile() vec.Int {
 func (t *tiler) initialSums(rows, vectors int) [][]vec.Vec {
 	sums, initial := make([][]vec.Vec, rows), t.Int(t.field("Initial"))
 	for r := range sums {
-		for v := range vectors {
-			sums[r] = append(sums[r], t.Load(initial.At(v*t.Bytes())))
-		}
+		sums[r] = loadVectors(t.Kernel, initial.At(0), vectors)
 	}
 	return sums
 }
@@ -67,10 +65,7 @@ func (t *tiler) storeSums(sums [][]vec.Vec) {
 
 // nextWeights loads so many vectors, and moves b past them.
 func (t *tiler) nextWeights(b vec.Int, vectors int) []vec.Vec {
-	weights := make([]vec.Vec, vectors)
-	for v := range weights {
-		weights[v] = t.Load(b.At(v * t.Bytes()))
-	}
+	weights := loadVectors(t.Kernel, b.At(0), vectors)
 	t.Inc(b, vectors*t.Bytes())
 	return weights
 }

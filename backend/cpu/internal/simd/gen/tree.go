@@ -30,31 +30,21 @@ func permuteFloats(k *vec.Kernel, table []vec.Vec, index vec.Vec) vec.Vec {
 	return k.Select(isHigh, high, low)
 }
 
-func loadTable(k *vec.Kernel, from vec.Int, vectors int) []vec.Vec {
-	table := make([]vec.Vec, vectors)
-	for i := range table {
-		table[i] = k.Load(from.At(i * k.Bytes()))
-	}
-	return table
-}
-
 // treeBin goes down the tree of cuts on several vectors at once, to hide the latency of each level.
 func treeBin(k *vec.Kernel) {
 	const levels = 8
 	bins, x, cuts := k.Arg("bins"), k.Arg("x"), k.Arg("cuts")
 	cutAt := func(_ int, at vec.Vec) vec.Vec { return gatherFloats(k, cuts, at) }
 	if k.IsAVX512() {
-		table := loadTable(k, cuts, 1<<levels/k.Lanes())
+		table := loadVectors(k, cuts.At(0), 1<<levels/k.Lanes())
 		cutAt = func(level int, at vec.Vec) vec.Vec {
 			first := 1 << level / k.Lanes() &^ 1
 			return permuteFloats(k, table[first:max(2*first, 2)], at)
 		}
 	}
-	var places [4]vec.Vec
-	k.Repeat(treeRows/k.Lanes()/len(places), func() {
-		for i := range places {
-			places[i] = k.Copy(k.Bits(1))
-		}
+	const abreast = 4
+	k.Repeat(treeRows/k.Lanes()/abreast, func() {
+		places := several(abreast, func(int) vec.Vec { return k.Copy(k.Bits(1)) })
 		for level := range levels {
 			for i, at := range places {
 				above, left := k.LessOrEqual(cutAt(level, at), k.Load(x.At(i*k.Bytes()))), k.AddInt(at, at)
@@ -77,10 +67,7 @@ func treeBin(k *vec.Kernel) {
 func treeLeaves(k *vec.Kernel) {
 	const splitSize = 20
 	columns, split := k.Arg("columns"), k.Arg("splits")
-	leaves := make([]vec.Vec, treeRows/k.Bytes())
-	for i := range leaves {
-		leaves[i] = k.Zero()
-	}
+	leaves := zeros(k, treeRows/k.Bytes())
 	k.Repeat(k.Len("splits"), func() {
 		column := k.LoadScalar(vec.Uint32, split.Field("treeSplit_offset"))
 		k.Inc(column, columns)
@@ -120,7 +107,7 @@ func treeAdd(k *vec.Kernel) {
 	}
 	for vectors := 2; k.IsAVX512() && vectors <= 8; vectors *= 2 {
 		k.If(k.Len("weights").AtMost(vectors*k.Lanes()), func() {
-			table := loadTable(k, weights, vectors)
+			table := loadVectors(k, weights.At(0), vectors)
 			add(func(leaf vec.Vec) vec.Vec { return permuteFloats(k, table, leaf) })
 			k.Return()
 		})

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
@@ -9,12 +8,8 @@ import (
 
 var _ = describe("weave", func(f *vec.File) {
 	const parameters = "(dst, src []float32, stride, count int)"
-	for ways := 2; ways <= 4; ways++ {
-		f.Kernel(fmt.Sprint("weave", ways, parameters), vec.All, func(k *vec.Kernel) { weave(k, ways) })
-	}
-	for ways := 2; ways <= 3; ways++ {
-		f.Kernel(fmt.Sprint("unweave", ways, parameters), vec.All, func(k *vec.Kernel) { unweave(k, ways, ways) })
-	}
+	f.Family("weave"+parameters, map[int][]vec.Target{2: vec.All, 3: vec.All, 4: vec.All}, weave)
+	f.Family("unweave"+parameters, map[int][]vec.Target{2: vec.All, 3: vec.All}, func(k *vec.Kernel, ways int) { unweave(k, ways, ways) })
 	f.Kernel("evens"+parameters, vec.All, func(k *vec.Kernel) { unweave(k, 2, 1) })
 })
 
@@ -42,10 +37,7 @@ func weave(k *vec.Kernel, ways int) {
 func unweave(k *vec.Kernel, ways, planes int) {
 	dst, src, stride := k.Arg("dst"), k.Arg("src"), k.Times(k.Arg("stride"), 4)
 	k.Repeat(k.Quotient(k.Arg("count"), k.Lanes()), func() {
-		to, pixels := k.Int(dst), make([]vec.Vec, ways)
-		for i := range pixels {
-			pixels[i] = k.Load(src.At(i * k.Bytes()))
-		}
+		to, pixels := k.Int(dst), loadVectors(k, src.At(0), ways)
 		for i := range planes {
 			k.Store(to.At(0), pickLanes(k, pixels, func(lane int) int { return lane*ways + i }))
 			k.Inc(to, stride)

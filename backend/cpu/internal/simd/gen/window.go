@@ -1,25 +1,21 @@
 package main
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 )
 
 var _ = describe("window", func(f *vec.File) {
-	for _, size := range [][2]int{{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}} {
-		f.Kernel(fmt.Sprintf("depthwise%dBy%d(w *WindowRow, tile int)", size[0], size[1]), vec.All, func(k *vec.Kernel) {
-			newWindowRow(k, "Weigh").ofSize(size[0], size[1])
-		})
-	}
-	for _, stride := range []int{1, 2} {
-		f.Kernel(fmt.Sprintf("grouped3By%d(w *WindowRow, tile int)", stride), vec.All, func(k *vec.Kernel) {
-			w := newWindowRow(k, "Weigh")
-			w.grouped = true
-			w.ofSize(3, stride)
-		})
-	}
+	strides := map[int][]vec.Target{1: vec.All, 2: vec.All}
+	f.Family("depthwise3By(w *WindowRow, tile int)", strides, func(k *vec.Kernel, stride int) { newWindowRow(k, "Weigh").ofSize(3, stride) })
+	f.Family("depthwise5By(w *WindowRow, tile int)", strides, func(k *vec.Kernel, stride int) { newWindowRow(k, "Weigh").ofSize(5, stride) })
+	f.Kernel("depthwise7By1(w *WindowRow, tile int)", vec.All, func(k *vec.Kernel) { newWindowRow(k, "Weigh").ofSize(7, 1) })
+	f.Family("grouped3By(w *WindowRow, tile int)", strides, func(k *vec.Kernel, stride int) {
+		w := newWindowRow(k, "Weigh")
+		w.grouped = true
+		w.ofSize(3, stride)
+	})
 	for _, op := range []string{"Weigh", "Sum", "Max"} {
 		f.Kernel("window"+op+"(w *WindowRow)", vec.All, func(k *vec.Kernel) { newWindowRow(k, op).ofAnySize() })
 	}
@@ -119,10 +115,7 @@ func (w *windowRow) ofSize(kernel, stride int) {
 				room := w.Minus(w.field("Width"), first)
 				w.tile(width, first, func(sums []vec.Vec, x, weights vec.Int, tail *vec.Tail) {
 					load := w.loader(x, weights, tail)
-					taps := make([]vec.Vec, kernel)
-					for t := range taps {
-						taps[t] = w.Load(weights.At(t * w.Bytes()))
-					}
+					taps := loadVectors(w.Kernel, weights.At(0), kernel)
 					w.Inc(weights, kernel*w.Bytes())
 					w.slide(sums, taps, stride, first, room, load, func() { w.Inc(x, w.xStride) })
 				})

@@ -21,6 +21,7 @@ import (
 	"errors"
 	"fmt"
 	"go/format"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -75,16 +76,41 @@ func (f *File) Kernel(declaration string, on []Target, describe func(k *Kernel))
 		f.errs = append(f.errs, err)
 		return
 	}
-	on = slices.Sorted(slices.Values(on))
-	slices.Reverse(on)
-	fmt.Fprintf(&f.source, "\nfunc %s%s {\nswitch {\n", s.name, s.rest)
-	for _, t := range on {
-		fmt.Fprintf(&f.source, "case %s:\n%s\n", targets[t].condition, s.call(targets[t].suffix))
-	}
-	fmt.Fprintf(&f.source, "default:\n%s\n}\n}\n", s.call("Go"))
-	for _, t := range on {
+	var cases []string
+	for _, t := range bestFirst(on) {
+		cases = append(cases, targets[t].condition+":\n"+s.call(targets[t].suffix))
 		f.assemble(s.name+targets[t].suffix, s, t, describe)
 	}
+	f.dispatch(s, cases)
+}
+
+// Family adds a micro-kernel that has assembly of its own for each of some numbers, on the targets listed for that number.
+// The generated function and its twin take the number as one more argument. They have no result.
+func (f *File) Family(declaration string, on map[int][]Target, describe func(k *Kernel, number int)) {
+	s, err := parseSignature(declaration)
+	if err != nil {
+		f.errs = append(f.errs, err)
+		return
+	}
+	var cases []string
+	for _, number := range slices.Sorted(maps.Keys(on)) {
+		for _, t := range bestFirst(on[number]) {
+			suffix := fmt.Sprint(number, targets[t].suffix)
+			cases = append(cases, fmt.Sprintf("number == %d && %s:\n%s", number, targets[t].condition, s.call(suffix)))
+			f.assemble(s.name+suffix, s, t, func(k *Kernel) { describe(k, number) })
+		}
+	}
+	s.names, s.rest = append(s.names, "number"), strings.TrimSuffix(s.rest, ")")+", number int)"
+	f.dispatch(s, cases)
+}
+
+func bestFirst(on []Target) []Target {
+	return slices.SortedFunc(slices.Values(on), func(a, b Target) int { return int(b - a) })
+}
+
+// dispatch writes the function that runs the first case that applies, or else the twin.
+func (f *File) dispatch(s signature, cases []string) {
+	fmt.Fprintf(&f.source, "\nfunc %s%s {\nswitch {\ncase %s\ndefault:\n%s\n}\n}\n", s.name, s.rest, strings.Join(cases, "\ncase "), s.call("Go"))
 }
 
 // Product adds a micro-kernel that a descriptor in package gemm chooses, since it may need more than its
