@@ -258,7 +258,7 @@ func pick[T any](y, x []T, pattern []uint8, rowStride int) {
 
 func repeatEach[T any](y, x []T, times int) {
 	if unsafe.Sizeof(x[0]) == 4 {
-		simd.RepeatEach(*(*[]float32)(unsafe.Pointer(&y)), *(*[]float32)(unsafe.Pointer(&x)), times)
+		simd.FillRows(*(*[]float32)(unsafe.Pointer(&y)), times, *(*[]float32)(unsafe.Pointer(&x)), 1, len(x), times)
 		return
 	}
 	for i, v := range x {

@@ -1,11 +1,7 @@
 package simd
 
 // Add sets y[i] to a[i] + b[i].
-func Add(y, a, b []float32) {
-	for lo, hi := range spans(len(a)) {
-		addRows(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
-}
+func Add(y, a, b []float32) { zipSpans(addRows, y, a, b) }
 
 func addRowsGo(y, a, b []float32) {
 	for i := range a {
@@ -14,11 +10,7 @@ func addRowsGo(y, a, b []float32) {
 }
 
 // AddScalar sets y[i] to x[i] + s.
-func AddScalar(y, x []float32, s float32) {
-	for lo, hi := range spans(len(x)) {
-		addScalar(y[lo:hi], x[lo:hi], s)
-	}
-}
+func AddScalar(y, x []float32, s float32) { mapSpansWith(addScalar, y, x, s) }
 
 func addScalarGo(y, x []float32, s float32) {
 	for i := range x {
@@ -27,11 +19,7 @@ func addScalarGo(y, x []float32, s float32) {
 }
 
 // Sub sets y[i] to a[i] - b[i].
-func Sub(y, a, b []float32) {
-	for lo, hi := range spans(len(a)) {
-		subRows(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
-}
+func Sub(y, a, b []float32) { zipSpans(subRows, y, a, b) }
 
 func subRowsGo(y, a, b []float32) {
 	for i := range a {
@@ -40,11 +28,7 @@ func subRowsGo(y, a, b []float32) {
 }
 
 // SubScalar sets y[i] to x[i] - s.
-func SubScalar(y, x []float32, s float32) {
-	for lo, hi := range spans(len(x)) {
-		subScalar(y[lo:hi], x[lo:hi], s)
-	}
-}
+func SubScalar(y, x []float32, s float32) { mapSpansWith(subScalar, y, x, s) }
 
 func subScalarGo(y, x []float32, s float32) {
 	for i := range x {
@@ -53,11 +37,7 @@ func subScalarGo(y, x []float32, s float32) {
 }
 
 // ScalarSub sets y[i] to s - x[i].
-func ScalarSub(y []float32, s float32, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		scalarSub(y[lo:hi], x[lo:hi], s)
-	}
-}
+func ScalarSub(y []float32, s float32, x []float32) { mapSpansWith(scalarSub, y, x, s) }
 
 func scalarSubGo(y, x []float32, s float32) {
 	for i := range x {
@@ -66,11 +46,7 @@ func scalarSubGo(y, x []float32, s float32) {
 }
 
 // Mul sets y[i] to a[i] * b[i].
-func Mul(y, a, b []float32) {
-	for lo, hi := range spans(len(a)) {
-		mulRows(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
-}
+func Mul(y, a, b []float32) { zipSpans(mulRows, y, a, b) }
 
 func mulRowsGo(y, a, b []float32) {
 	for i := range a {
@@ -79,11 +55,7 @@ func mulRowsGo(y, a, b []float32) {
 }
 
 // MulScalar sets y[i] to x[i] * s.
-func MulScalar(y, x []float32, s float32) {
-	for lo, hi := range spans(len(x)) {
-		mulScalar(y[lo:hi], x[lo:hi], s)
-	}
-}
+func MulScalar(y, x []float32, s float32) { mapSpansWith(mulScalar, y, x, s) }
 
 func mulScalarGo(y, x []float32, s float32) {
 	for i := range x {
@@ -92,11 +64,7 @@ func mulScalarGo(y, x []float32, s float32) {
 }
 
 // Div sets y[i] to a[i] / b[i].
-func Div(y, a, b []float32) {
-	for lo, hi := range spans(len(a)) {
-		divRows(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
-}
+func Div(y, a, b []float32) { zipSpans(divRows, y, a, b) }
 
 func divRowsGo(y, a, b []float32) {
 	for i := range a {
@@ -105,11 +73,7 @@ func divRowsGo(y, a, b []float32) {
 }
 
 // DivScalar sets y[i] to x[i] / s.
-func DivScalar(y, x []float32, s float32) {
-	for lo, hi := range spans(len(x)) {
-		divScalar(y[lo:hi], x[lo:hi], s)
-	}
-}
+func DivScalar(y, x []float32, s float32) { mapSpansWith(divScalar, y, x, s) }
 
 func divScalarGo(y, x []float32, s float32) {
 	for i := range x {
@@ -118,11 +82,7 @@ func divScalarGo(y, x []float32, s float32) {
 }
 
 // ScalarDiv sets y[i] to s / x[i].
-func ScalarDiv(y []float32, s float32, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		scalarDiv(y[lo:hi], x[lo:hi], s)
-	}
-}
+func ScalarDiv(y []float32, s float32, x []float32) { mapSpansWith(scalarDiv, y, x, s) }
 
 func scalarDivGo(y, x []float32, s float32) {
 	for i := range x {
@@ -131,11 +91,7 @@ func scalarDivGo(y, x []float32, s float32) {
 }
 
 // Min sets y[i] to min(a[i], b[i]), which is NaN if either is.
-func Min(y, a, b []float32) {
-	for lo, hi := range spans(len(a)) {
-		minRows(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
-}
+func Min(y, a, b []float32) { zipSpans(minRows, y, a, b) }
 
 func minRowsGo(y, a, b []float32) {
 	for i := range a {
@@ -144,11 +100,7 @@ func minRowsGo(y, a, b []float32) {
 }
 
 // MinScalar sets y[i] to min(x[i], s), which is NaN if either is.
-func MinScalar(y, x []float32, s float32) {
-	for lo, hi := range spans(len(x)) {
-		minScalar(y[lo:hi], x[lo:hi], s)
-	}
-}
+func MinScalar(y, x []float32, s float32) { mapSpansWith(minScalar, y, x, s) }
 
 func minScalarGo(y, x []float32, s float32) {
 	for i := range x {
@@ -157,11 +109,7 @@ func minScalarGo(y, x []float32, s float32) {
 }
 
 // Max sets y[i] to max(a[i], b[i]), which is NaN if either is.
-func Max(y, a, b []float32) {
-	for lo, hi := range spans(len(a)) {
-		maxRows(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
-}
+func Max(y, a, b []float32) { zipSpans(maxRows, y, a, b) }
 
 func maxRowsGo(y, a, b []float32) {
 	for i := range a {
@@ -170,11 +118,7 @@ func maxRowsGo(y, a, b []float32) {
 }
 
 // MaxScalar sets y[i] to max(x[i], s), which is NaN if either is.
-func MaxScalar(y, x []float32, s float32) {
-	for lo, hi := range spans(len(x)) {
-		maxScalar(y[lo:hi], x[lo:hi], s)
-	}
-}
+func MaxScalar(y, x []float32, s float32) { mapSpansWith(maxScalar, y, x, s) }
 
 func maxScalarGo(y, x []float32, s float32) {
 	for i := range x {
@@ -209,11 +153,7 @@ func mulAddGo(y, a, b, c []float32) {
 }
 
 // Axpy adds a*x[i] to y[i].
-func Axpy(y []float32, a float32, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		axpy(y[lo:hi], x[lo:hi], a)
-	}
-}
+func Axpy(y []float32, a float32, x []float32) { mapSpansWith(axpy, y, x, a) }
 
 func axpyGo(y, x []float32, a float32) {
 	for i := range x {

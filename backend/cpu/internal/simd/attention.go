@@ -110,9 +110,7 @@ func expColumnsGo(scores, peak, total, keep []float32, rows int) {
 
 // AddOrReplace adds terms[i] to scores[i], or puts it there if it is at most limit.
 func AddOrReplace(scores, terms []float32, limit float32) {
-	for lo, hi := range spans(len(scores)) {
-		addOrReplace(scores[lo:hi], terms[lo:hi], limit)
-	}
+	mapSpansWith(addOrReplace, scores, terms[:len(scores)], limit)
 }
 
 func addOrReplaceGo(scores, terms []float32, limit float32) {

@@ -15,12 +15,9 @@ func Blend[T Float](y, x []T, size int, sources []int32, weights []T, taps int) 
 		_ = x[int(source)*size+size-1]
 		_ = x[source]
 	}
-	single := func(s []T) []float32 { return *(*[]float32)(unsafe.Pointer(&s)) }
-	step := max(maxSpan/(size*taps), 1)
-	for first := 0; first < count; first += step {
-		end := min(first+step, count)
+	for first, end := range rowRuns(count, size*taps) {
 		for lo, hi := range spans(size) {
-			blend(single(y[first*size+lo:]), single(x[lo:]), size, hi-lo, sources[first*taps:end*taps], single(weights[first*taps:]), taps)
+			blend(asSingles(y[first*size+lo:]), asSingles(x[lo:]), size, hi-lo, sources[first*taps:end*taps], asSingles(weights[first*taps:]), taps)
 		}
 	}
 }

@@ -6,9 +6,7 @@ func wholeByteVectors(n int) int { return n &^ (4*level.Lanes() - 1) }
 // MaxBytes sets y[i] to max(a[i], b[i]).
 func MaxBytes(y, a, b []uint8) {
 	whole := wholeByteVectors(len(a))
-	for lo, hi := range spans(whole) {
-		maxBytes(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
+	zipSpans(maxBytes, y, a[:whole], b)
 	maxBytesGo(y[whole:len(a)], a[whole:], b[whole:len(a)])
 }
 

@@ -14,9 +14,7 @@ const CacheLine = 64
 type CacheSizes struct{ L1, L2 int }
 
 // Caches returns the sizes that the system reports, or else modest ones.
-func Caches() CacheSizes { return caches() }
-
-var caches = sync.OnceValue(func() CacheSizes {
+var Caches = sync.OnceValue(func() CacheSizes {
 	// Linux lists a core's caches in the order L1 data, L1 code, L2.
 	return CacheSizes{L1: reportedCache(0, 32<<10), L2: reportedCache(2, 512<<10)}
 })

@@ -19,9 +19,7 @@ func SumColumns(y, x []float32, rows, stride int) {
 }
 
 func sumColumnsGo(y, x []float32, rows, stride int) {
-	for c := range y {
-		y[c] = 0
-	}
+	clear(y)
 	for r := range rows {
 		for c, v := range x[r*stride:][:len(y)] {
 			y[c] += v
@@ -35,9 +33,7 @@ func SumSquaresColumns(y, x []float32, rows, stride int) {
 }
 
 func sumSquaresColumnsGo(y, x []float32, rows, stride int) {
-	for c := range y {
-		y[c] = 0
-	}
+	clear(y)
 	for r := range rows {
 		for c, v := range x[r*stride:][:len(y)] {
 			y[c] += v * v
@@ -51,10 +47,8 @@ func MaxColumns(y, x []float32, rows, stride int) {
 }
 
 func maxColumnsGo(y, x []float32, rows, stride int) {
-	for c := range y {
-		y[c] = -infinity
-	}
-	for r := range rows {
+	copy(y, x)
+	for r := 1; r < rows; r++ {
 		for c, v := range x[r*stride:][:len(y)] {
 			y[c] = max(y[c], v)
 		}
@@ -67,10 +61,8 @@ func MinColumns(y, x []float32, rows, stride int) {
 }
 
 func minColumnsGo(y, x []float32, rows, stride int) {
-	for c := range y {
-		y[c] = infinity
-	}
-	for r := range rows {
+	copy(y, x)
+	for r := 1; r < rows; r++ {
 		for c, v := range x[r*stride:][:len(y)] {
 			y[c] = min(y[c], v)
 		}

@@ -31,11 +31,7 @@ func sineGo(y, x []float32, quarterTurns int) {
 }
 
 // Elu sets y[i] to x[i], or to alpha*(e**x[i] - 1) if it is negative, within 4 ULP.
-func Elu(y, x []float32, alpha float32) {
-	for lo, hi := range spans(len(x)) {
-		elu(y[lo:hi], x[lo:hi], alpha)
-	}
-}
+func Elu(y, x []float32, alpha float32) { mapSpansWith(elu, y, x, alpha) }
 
 func eluGo(y, x []float32, alpha float32) {
 	for i, v := range x {
@@ -47,11 +43,7 @@ func eluGo(y, x []float32, alpha float32) {
 }
 
 // Softplus sets y[i] to log(1 + e**x[i]), within 6 ULP or 2**-124.
-func Softplus(y, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		softplus(y[lo:hi], x[lo:hi])
-	}
-}
+func Softplus(y, x []float32) { mapSpans(softplus, y, x) }
 
 func softplusGo(y, x []float32) {
 	for i, v := range x {
@@ -60,11 +52,7 @@ func softplusGo(y, x []float32) {
 }
 
 // Atan sets y[i] to the arctangent of x[i], within 3 ULP.
-func Atan(y, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		atanRow(y[lo:hi], x[lo:hi])
-	}
-}
+func Atan(y, x []float32) { mapSpans(atanRow, y, x) }
 
 func atanRowGo(y, x []float32) {
 	for i, v := range x {

@@ -15,7 +15,7 @@ const longRow = 512
 func rowRuns(rows, size int) iter.Seq2[int, int] {
 	return func(yield func(lo, hi int) bool) {
 		step := rows
-		if rows*size > maxSpan {
+		if rows*size > maxSpan { // which spares most calls a division
 			step = max(maxSpan/size, 1)
 		}
 		for lo := 0; lo < rows; lo += step {

@@ -54,13 +54,9 @@ func (p *FewVectors) parts(yield func(FewVectors) bool) {
 		p.RowCount > 0 && (p.RowCount-1)*p.RowStride+p.Size > len(p.Rows) {
 		panic("simd: a product of few vectors has a bad extent")
 	}
-	step := p.RowCount
-	if p.RowCount*p.Size > maxSpan { // which spares most calls a division
-		step = max(maxSpan/p.Size, 1)
-	}
-	for lo := 0; lo < p.RowCount; lo += step {
+	for lo, hi := range rowRuns(p.RowCount, p.Size) {
 		part := *p
-		part.RowCount, part.Weights, part.Rows = min(step, p.RowCount-lo), p.Weights[lo:], p.Rows[lo*p.RowStride:]
+		part.RowCount, part.Weights, part.Rows = hi-lo, p.Weights[lo:], p.Rows[lo*p.RowStride:]
 		part.Ahead.start += uintptr(lo * p.Ahead.stride)
 		if !yield(part) {
 			return
@@ -80,9 +76,7 @@ func weighRowsGo(p *FewVectors) {
 	for v := range p.Count {
 		y := p.Vectors[v*p.VectorStride:][:p.Size]
 		for r, weight := range p.Weights[v*p.WeightStride:][:p.RowCount] {
-			for i, element := range p.Rows[r*p.RowStride:][:p.Size] {
-				y[i] += weight * element
-			}
+			axpyGo(y, p.Rows[r*p.RowStride:][:p.Size], weight)
 		}
 	}
 }

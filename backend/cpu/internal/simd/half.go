@@ -12,9 +12,7 @@ func wholeVectors(n int) int { return n &^ (level.Lanes() - 1) }
 // FromFloat16 widens the bits of float16 values.
 func FromFloat16(y []float32, x []uint16) {
 	whole := wholeVectors(len(x))
-	for lo, hi := range spans(whole) {
-		fromFloat16(y[lo:hi], x[lo:hi])
-	}
+	mapSpans(fromFloat16, y, x[:whole])
 	fromFloat16Go(y[whole:len(x)], x[whole:])
 }
 
@@ -27,9 +25,7 @@ func fromFloat16Go(y []float32, x []uint16) {
 // ToFloat16 rounds to the bits of the nearest float16 values, ties to even.
 func ToFloat16(y []uint16, x []float32) {
 	whole := wholeVectors(len(x))
-	for lo, hi := range spans(whole) {
-		toFloat16(y[lo:hi], x[lo:hi])
-	}
+	mapSpans(toFloat16, y, x[:whole])
 	toFloat16Go(y[whole:len(x)], x[whole:])
 }
 
@@ -42,9 +38,7 @@ func toFloat16Go(y []uint16, x []float32) {
 // FromBFloat16 widens the bits of bfloat16 values.
 func FromBFloat16(y []float32, x []uint16) {
 	whole := wholeVectors(len(x))
-	for lo, hi := range spans(whole) {
-		fromBFloat16(y[lo:hi], x[lo:hi])
-	}
+	mapSpans(fromBFloat16, y, x[:whole])
 	fromBFloat16Go(y[whole:len(x)], x[whole:])
 }
 
@@ -57,9 +51,7 @@ func fromBFloat16Go(y []float32, x []uint16) {
 // ToBFloat16 rounds to the bits of the nearest bfloat16 values, ties to even.
 func ToBFloat16(y []uint16, x []float32) {
 	whole := wholeVectors(len(x))
-	for lo, hi := range spans(whole) {
-		toBFloat16(y[lo:hi], x[lo:hi])
-	}
+	mapSpans(toBFloat16, y, x[:whole])
 	toBFloat16Go(y[whole:len(x)], x[whole:])
 }
 

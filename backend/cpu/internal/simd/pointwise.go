@@ -3,11 +3,7 @@ package simd
 import "math"
 
 // Abs sets y[i] to the magnitude of x[i].
-func Abs(y, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		absRow(y[lo:hi], x[lo:hi])
-	}
-}
+func Abs(y, x []float32) { mapSpans(absRow, y, x) }
 
 func absRowGo(y, x []float32) {
 	for i, v := range x {
@@ -16,11 +12,7 @@ func absRowGo(y, x []float32) {
 }
 
 // Neg sets y[i] to -x[i].
-func Neg(y, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		negRow(y[lo:hi], x[lo:hi])
-	}
-}
+func Neg(y, x []float32) { mapSpans(negRow, y, x) }
 
 func negRowGo(y, x []float32) {
 	for i, v := range x {
@@ -29,11 +21,7 @@ func negRowGo(y, x []float32) {
 }
 
 // Sign sets y[i] to 1 or -1 by the sign of x[i], and keeps 0 and NaN.
-func Sign(y, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		signRow(y[lo:hi], x[lo:hi])
-	}
-}
+func Sign(y, x []float32) { mapSpans(signRow, y, x) }
 
 func signRowGo(y, x []float32) {
 	for i, v := range x {
@@ -48,11 +36,7 @@ func signRowGo(y, x []float32) {
 }
 
 // Round sets y[i] to the whole number nearest to x[i], ties to even.
-func Round(y, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		roundRow(y[lo:hi], x[lo:hi])
-	}
-}
+func Round(y, x []float32) { mapSpans(roundRow, y, x) }
 
 func roundRowGo(y, x []float32) {
 	for i, v := range x {
@@ -61,11 +45,7 @@ func roundRowGo(y, x []float32) {
 }
 
 // Floor sets y[i] to x[i] rounded down.
-func Floor(y, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		floorRow(y[lo:hi], x[lo:hi])
-	}
-}
+func Floor(y, x []float32) { mapSpans(floorRow, y, x) }
 
 func floorRowGo(y, x []float32) {
 	for i, v := range x {
@@ -74,11 +54,7 @@ func floorRowGo(y, x []float32) {
 }
 
 // Ceil sets y[i] to x[i] rounded up.
-func Ceil(y, x []float32) {
-	for lo, hi := range spans(len(x)) {
-		ceilRow(y[lo:hi], x[lo:hi])
-	}
-}
+func Ceil(y, x []float32) { mapSpans(ceilRow, y, x) }
 
 func ceilRowGo(y, x []float32) {
 	for i, v := range x {
@@ -87,11 +63,7 @@ func ceilRowGo(y, x []float32) {
 }
 
 // PRelu sets y[i] to x[i], times slope[i] if it is negative.
-func PRelu(y, x, slope []float32) {
-	for lo, hi := range spans(len(x)) {
-		preluRow(y[lo:hi], x[lo:hi], slope[lo:hi])
-	}
-}
+func PRelu(y, x, slope []float32) { zipSpans(preluRow, y, x, slope) }
 
 func preluRowGo(y, x, slope []float32) {
 	for i, v := range x {
@@ -99,19 +71,6 @@ func preluRowGo(y, x, slope []float32) {
 			v *= slope[i]
 		}
 		y[i] = v
-	}
-}
-
-// RepeatEach sets y[i] to x[i/times]. It moves bits, so it serves any 4-byte
-// type. It is for short rows, and does not cut long ones. The two may not overlap.
-func RepeatEach(y, x []float32, times int) { repeatEach(y[:len(x)*times], x, times) }
-
-func repeatEachGo(y, x []float32, times int) {
-	for i := range x {
-		run := y[i*times:][:times]
-		for j := range run {
-			run[j] = x[i]
-		}
 	}
 }
 
@@ -137,9 +96,7 @@ func selectWholeGo(y []float32, condition []uint8, a, b []float32) {
 // Equal sets y[i] to a[i] == b[i].
 func Equal(y []bool, a, b []float32) {
 	whole := wholeVectors(len(a))
-	for lo, hi := range spans(whole) {
-		equalWhole(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
+	zipSpans(equalWhole, y, a[:whole], b)
 	equalWholeGo(y[whole:], a[whole:], b[whole:])
 }
 
@@ -152,9 +109,7 @@ func equalWholeGo(y []bool, a, b []float32) {
 // Less sets y[i] to a[i] < b[i].
 func Less(y []bool, a, b []float32) {
 	whole := wholeVectors(len(a))
-	for lo, hi := range spans(whole) {
-		lessWhole(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
+	zipSpans(lessWhole, y, a[:whole], b)
 	lessWholeGo(y[whole:], a[whole:], b[whole:])
 }
 
@@ -167,9 +122,7 @@ func lessWholeGo(y []bool, a, b []float32) {
 // LessOrEqual sets y[i] to a[i] <= b[i].
 func LessOrEqual(y []bool, a, b []float32) {
 	whole := wholeVectors(len(a))
-	for lo, hi := range spans(whole) {
-		lessOrEqualWhole(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
+	zipSpans(lessOrEqualWhole, y, a[:whole], b)
 	lessOrEqualWholeGo(y[whole:], a[whole:], b[whole:])
 }
 
@@ -181,10 +134,8 @@ func lessOrEqualWholeGo(y []bool, a, b []float32) {
 
 // And sets y[i] to a[i] && b[i].
 func And(y, a, b []bool) {
-	whole := 4 * wholeVectors(len(a)/4)
-	for lo, hi := range spans(whole) {
-		andWhole(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
+	whole := wholeByteVectors(len(a))
+	zipSpans(andWhole, y, a[:whole], b)
 	andWholeGo(y[whole:], a[whole:], b[whole:])
 }
 
@@ -197,10 +148,8 @@ func andWholeGo(y, a, b []bool) {
 
 // Or sets y[i] to a[i] || b[i].
 func Or(y, a, b []bool) {
-	whole := 4 * wholeVectors(len(a)/4)
-	for lo, hi := range spans(whole) {
-		orWhole(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
+	whole := wholeByteVectors(len(a))
+	zipSpans(orWhole, y, a[:whole], b)
 	orWholeGo(y[whole:], a[whole:], b[whole:])
 }
 
@@ -213,10 +162,8 @@ func orWholeGo(y, a, b []bool) {
 
 // Xor sets y[i] to a[i] != b[i].
 func Xor(y, a, b []bool) {
-	whole := 4 * wholeVectors(len(a)/4)
-	for lo, hi := range spans(whole) {
-		xorWhole(y[lo:hi], a[lo:hi], b[lo:hi])
-	}
+	whole := wholeByteVectors(len(a))
+	zipSpans(xorWhole, y, a[:whole], b)
 	xorWholeGo(y[whole:], a[whole:], b[whole:])
 }
 
@@ -229,10 +176,8 @@ func xorWholeGo(y, a, b []bool) {
 
 // Not sets y[i] to !x[i].
 func Not(y, x []bool) {
-	whole := 4 * wholeVectors(len(x)/4)
-	for lo, hi := range spans(whole) {
-		notWhole(y[lo:hi], x[lo:hi])
-	}
+	whole := wholeByteVectors(len(x))
+	mapSpans(notWhole, y, x[:whole])
 	notWholeGo(y[whole:], x[whole:])
 }
 

@@ -179,28 +179,6 @@ func preluRow(y, x, slope []float32) {
 }
 
 //go:noescape
-func repeatEachAVX512(y, x []float32, times int)
-
-//go:noescape
-func repeatEachAVX2(y, x []float32, times int)
-
-//go:noescape
-func repeatEachNEON(y, x []float32, times int)
-
-func repeatEach(y, x []float32, times int) {
-	switch {
-	case onAMD64 && level == AVX512:
-		repeatEachAVX512(y, x, times)
-	case onAMD64 && level >= AVX2:
-		repeatEachAVX2(y, x, times)
-	case onARM64 && level == NEON:
-		repeatEachNEON(y, x, times)
-	default:
-		repeatEachGo(y, x, times)
-	}
-}
-
-//go:noescape
 func selectWholeAVX512(y []float32, condition []uint8, a, b []float32)
 
 //go:noescape

@@ -71,11 +71,11 @@ func TestChoicesAreExact(t *testing.T) {
 	})
 }
 
-func TestRepeatEach(t *testing.T) {
+func TestFillRowsThatTouch(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		for _, times := range lengths[1:] {
 			x, y := []float32{1, 2, 3}, simdtest.Guarded[float32](t, 3*times)
-			simd.RepeatEach(y, x, times)
+			simd.FillRows(y, times, x, 1, len(x), times)
 			for i, got := range y {
 				if got != x[i/times] {
 					t.Fatalf("%d times: element %d is %v, want %v", times, i, got, x[i/times])

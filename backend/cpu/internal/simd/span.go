@@ -20,20 +20,25 @@ func spans(n int) iter.Seq2[int, int] {
 	}
 }
 
-// rowSpans checks that data holds count rows of a positive size, and cuts them into short runs.
-func rowSpans(count, size int, data []float32, stride int) func(yield func(lo, hi int) bool) {
-	return func(yield func(lo, hi int) bool) {
-		if size < 1 || stride < 0 || count > 0 && (count-1)*stride+size > len(data) {
-			panic("simd: rows are outside their data")
-		}
-		step := count
-		if count*size > maxSpan { // which spares most calls a division
-			step = max(maxSpan/size, 1)
-		}
-		for lo := 0; lo < count; lo += step {
-			if !yield(lo, min(lo+step, count)) {
-				return
-			}
-		}
+// The next three run a kernel on each span. They are small enough to be inlined, so their arguments do not escape.
+
+func mapSpans[Y, X any](kernel func(y []Y, x []X), y []Y, x []X) {
+	for lo := 0; lo < len(x); lo += maxSpan {
+		hi := min(lo+maxSpan, len(x))
+		kernel(y[lo:hi], x[lo:hi])
+	}
+}
+
+func mapSpansWith(kernel func(y, x []float32, s float32), y, x []float32, s float32) {
+	for lo := 0; lo < len(x); lo += maxSpan {
+		hi := min(lo+maxSpan, len(x))
+		kernel(y[lo:hi], x[lo:hi], s)
+	}
+}
+
+func zipSpans[Y, X any](kernel func(y []Y, a, b []X), y []Y, a, b []X) {
+	for lo := 0; lo < len(a); lo += maxSpan {
+		hi := min(lo+maxSpan, len(a))
+		kernel(y[lo:hi], a[lo:hi], b[lo:hi])
 	}
 }

@@ -17,7 +17,10 @@ func NoMagnitudes() Magnitudes { return Magnitudes{Least: math.MaxUint32} }
 
 // Include adds rows of cols elements that start stride apart.
 func (m *Magnitudes) Include(x []float32, rows, cols, stride int) {
-	for lo, hi := range rowSpans(rows, cols, x, stride) {
+	if cols < 1 || stride < 0 || rows > 0 && (rows-1)*stride+cols > len(x) {
+		panic("simd: rows are outside their data")
+	}
+	for lo, hi := range rowRuns(rows, cols) {
 		includeMagnitudes(m, x[lo*stride:], hi-lo, cols, stride)
 	}
 }

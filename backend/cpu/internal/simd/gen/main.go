@@ -6,11 +6,7 @@
 // Write the twin and an exported function that checks extents in a new file of
 // package simd:
 //
-//	func Square(y, x []float32) {
-//		for lo, hi := range spans(len(x)) {
-//			square(y[lo:hi], x[lo:hi])
-//		}
-//	}
+//	func Square(y, x []float32) { mapSpans(square, y, x) }
 //
 //	func squareGo(y, x []float32) { ... }
 //

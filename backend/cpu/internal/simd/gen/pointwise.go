@@ -33,16 +33,6 @@ var _ = describe("pointwise", func(f *vec.File) {
 			s.Store(y, k.Select(k.Less(v, zero), k.Mul(v, s.Load(slope)), v))
 		})
 	})
-	f.Kernel("repeatEach(y, x []float32, times int)", vec.All, func(k *vec.Kernel) {
-		y, x, times := k.Arg("y"), k.Arg("x"), k.Arg("times")
-		runBytes := k.Times(times, 4)
-		k.Repeat(k.Len("x"), func() {
-			v := k.Broadcast(x.At(0))
-			k.Each(times, 4, func(s vec.Span) { s.Store(y, v) })
-			k.Inc(x, 4)
-			k.Inc(y, runBytes)
-		})
-	})
 	f.Kernel("selectWhole(y []float32, condition []uint8, a, b []float32)", vec.All, func(k *vec.Kernel) {
 		y, condition, a, b, zero := k.Arg("y"), k.Arg("condition"), k.Arg("a"), k.Arg("b"), k.Zero()
 		k.EachWhole(k.Len("condition"), 2, func(s vec.Span) {
