@@ -5,6 +5,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
@@ -27,38 +28,26 @@ const (
 )
 
 // blockwise computes attention a block of keys at a time, and never holds all the scores.
-type blockwise struct {
-	backend.In3[operator.Attention, float32, float32, float32, float32]
+// Its operator is Attention, SinkAttention or [SlicedAttention].
+type blockwise[Op operator.Operator] struct {
+	backend.In3[Op, float32, float32, float32, float32]
 	choice gemm.Choice
 	unit   *gemm.Unit
 }
 
-func (k blockwise) Name() string { return k.unit.Label("blockwise") }
+func (k blockwise[Op]) Name() string { return k.unit.Label("blockwise") }
 
-func (k blockwise) Load(op operator.Attention, n *backend.Node) (backend.Binder[operator.Attention], error) {
-	k.unit = loadUnit(k.choice, n, n.In[inQ], op.Heads)
+// Load keeps the unit, unless the dims of the queries show already that it gains nothing.
+func (k blockwise[Op]) Load(op Op, n *backend.Node) (backend.Binder[Op], error) {
+	k.unit = k.choice.UnitOf(n)
+	if k.unit != nil && n.In[inQ].Sized() {
+		k.unit = unitFor(k.unit, asSliced(op).layoutOf(n, inQ), unitBlockKeys)
+	}
 	return k, nil
 }
 
-func (k blockwise) Bind(op operator.Attention, n *backend.Node) (backend.Step, error) {
-	return bindAttention(op, n, k.unit, layoutOf(n.In[inQ], op.Heads), layoutOf(n.In[inK], op.KVHeads), layoutOf(n.In[inV], op.KVHeads)), nil
-}
-
-// withSinks is [blockwise] with one more score in each softmax.
-type withSinks struct {
-	backend.In3[operator.SinkAttention, float32, float32, float32, float32]
-	plain blockwise
-}
-
-func (k withSinks) Name() string { return k.plain.Name() }
-
-func (k withSinks) Load(op operator.SinkAttention, n *backend.Node) (backend.Binder[operator.SinkAttention], error) {
-	k.plain.unit = loadUnit(k.plain.choice, n, n.In[inQ], op.Heads)
-	return k, nil
-}
-
-func (k withSinks) Bind(op operator.SinkAttention, n *backend.Node) (backend.Step, error) {
-	return k.plain.Bind(operator.Attention(op), n)
+func (k blockwise[Op]) Bind(op Op, n *backend.Node) (backend.Step, error) {
+	return bindAttention(asSliced(op), n, k.unit), nil
 }
 
 // problem is attention on inputs of known dims.
@@ -71,7 +60,9 @@ type problem struct {
 	hasSinks     bool
 }
 
-func bindAttention(op operator.Attention, n *backend.Node, unit *gemm.Unit, q, k, v layout) backend.Step {
+func bindAttention(sliced SlicedAttention, n *backend.Node, unit *gemm.Unit) backend.Step {
+	op := sliced.Attention
+	q, k, v := sliced.layoutOf(n, inQ), sliced.layoutOf(n, inK), sliced.layoutOf(n, inV)
 	p := &problem{
 		Attention: op, q: q, y: layoutOf(n.Out[outY], q.heads), group: q.heads / k.heads, hasSinks: len(n.In) > inSinks,
 		keys:   cacheOf(op, n, k, inK, inPastKey, outPresentKey),
@@ -81,7 +72,7 @@ func bindAttention(op operator.Attention, n *backend.Node, unit *gemm.Unit, q, k
 		p.Scale = float32(1 / math.Sqrt(float64(q.size)))
 	}
 	if n.Out[outY].Len() == 0 || p.keys.length() == 0 {
-		return p.bindEmpty()
+		return backend.Sequential(matrix.Out[float32](outY).Clear(), p.bindExtend())
 	}
 	p.mask = maskOf(n, p.keys.length(), op.Replacing)
 	if q.length*fewQueriesPerVector <= simd.Current().Lanes() {
@@ -90,20 +81,11 @@ func bindAttention(op operator.Attention, n *backend.Node, unit *gemm.Unit, q, k
 	return p.bindTiled(n, unitFor(unit, q, p.keys.length()))
 }
 
-// bindEmpty serves attention that has no product to compute.
-func (p *problem) bindEmpty() backend.Step {
-	extend := p.bindExtend()
-	return func(f *backend.Frame) error {
-		clear(backend.Out[float32](f, outY))
-		return extend(f)
-	}
-}
-
-// bindExtend returns a step that writes the present keys and values, if they are wanted.
+// bindExtend returns a step that writes the present keys and values, or nil if they are not wanted.
 func (p *problem) bindExtend() backend.Step {
 	k := &p.keys.fresh
 	if p.keys.present.length == 0 && p.values.present.length == 0 {
-		return func(*backend.Frame) error { return nil }
+		return nil
 	}
 	return backend.Split(k.batches*k.heads, float64(p.keys.length()*k.size), func(f *backend.Frame, _, lo, hi int) {
 		for i := lo; i < hi; i++ {

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/matrix"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 )
@@ -34,10 +35,7 @@ func (recurrent) Bind(op operator.LinearAttention, n *backend.Node) (backend.Ste
 	r.scale = cmp.Or(op.Scale, float32(1/math.Sqrt(float64(r.k.size))))
 	size := r.k.size * r.v.size
 	if size == 0 {
-		return func(f *backend.Frame) error {
-			clear(backend.Out[float32](f, outY))
-			return nil
-		}, nil
+		return matrix.Out[float32](outY).Clear(), nil
 	}
 	memory := backend.NewWorkerScratch[float32](n, size+r.v.size)
 	return backend.Split(r.k.batches*r.k.heads, float64(r.k.length+1)*float64(size), func(f *backend.Frame, worker, lo, hi int) {
@@ -67,7 +65,7 @@ func (r *recurrence) advance(f *backend.Frame, state, update []float32, at posit
 		decays := read(&r.decay, inDecay, at.head)
 		for i, decay := range decays {
 			part := state[i*len(state)/len(decays):][:len(state)/len(decays)]
-			simd.MulScalar(part, part, float32(math.Exp(float64(decay))))
+			simd.MulScalar(part, part, exp(decay))
 		}
 	}
 	k, v := read(&r.k, inK, at.head), read(&r.v, inV, at.head)

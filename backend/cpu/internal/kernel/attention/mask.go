@@ -93,13 +93,9 @@ func (m *mask) reach(f *backend.Frame, batch, head, query int) reach {
 	return reach{r[0], r[1], r[2] != 0}
 }
 
-// bindSurvey returns the step that must run before [mask.reach].
-func (m *mask) bindSurvey() backend.Step {
-	return backend.Split(m.rows, m.surveyTime(), m.surveyRows)
-}
-
 func (m *mask) surveyTime() float64 { return 10 + float64(m.width)/8 }
 
+// surveyRows must run before [mask.reach].
 func (m *mask) surveyRows(f *backend.Frame, _, lo, hi int) {
 	data, reaches := backend.In[float32](f, inMask), m.reaches.Of(f)
 	for i := lo; i < hi; i++ {

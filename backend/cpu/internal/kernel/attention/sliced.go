@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
-	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -48,30 +47,22 @@ func (op SlicedAttention) narrow(in []operator.Info) []operator.Info {
 	return in
 }
 
-type slicedBlockwise struct {
-	backend.In3[SlicedAttention, float32, float32, float32, float32]
-	choice gemm.Choice
-	unit   *gemm.Unit
+// asSliced returns an operator of [blockwise] in the most general form. Sinks show in a node's inputs.
+func asSliced(op operator.Operator) SlicedAttention {
+	switch op := op.(type) {
+	case operator.Attention:
+		return SlicedAttention{Attention: op}
+	case operator.SinkAttention:
+		return SlicedAttention{Attention: operator.Attention(op)}
+	}
+	return op.(SlicedAttention)
 }
 
-func (k slicedBlockwise) Name() string { return k.unit.Label("slicedBlockwise") }
-
-func (k slicedBlockwise) Load(op SlicedAttention, n *backend.Node) (backend.Binder[SlicedAttention], error) {
-	q := n.In[inQ]
-	if q.Sized() && op.Columns[inQ].Count > 0 {
-		q = operator.Tensor(q.DType, q.Shape[0], q.Shape[1], tensor.Fixed(op.Columns[inQ].Count))
+// layoutOf describes q, k or v.
+func (op SlicedAttention) layoutOf(n *backend.Node, input int) layout {
+	heads := [...]int{inQ: op.Heads, inK: op.KVHeads, inV: op.KVHeads}[input]
+	if c := op.Columns[input]; c.Count > 0 {
+		return columnsOf(n.In[input].Dims(), heads, c)
 	}
-	k.unit = loadUnit(k.choice, n, q, op.Heads)
-	return k, nil
-}
-
-func (k slicedBlockwise) Bind(op SlicedAttention, n *backend.Node) (backend.Step, error) {
-	var layouts [3]layout
-	for i, heads := range [...]int{op.Heads, op.KVHeads, op.KVHeads} {
-		layouts[i] = layoutOf(n.In[i], heads)
-		if op.Columns[i].Count > 0 {
-			layouts[i] = columnsOf(n.In[i].Dims(), heads, op.Columns[i])
-		}
-	}
-	return bindAttention(op.Attention, n, k.unit, layouts[inQ], layouts[inK], layouts[inV]), nil
+	return layoutOf(n.In[input], heads)
 }

@@ -76,9 +76,9 @@ func (p *problem) bindTiled(n *backend.Node, unit *gemm.Unit) backend.Step {
 
 	const operationsPerNanosecond = 50
 	operations := 2 * float64(p.q.length/t.bands) * float64(p.keys.length()) * float64(p.q.size+p.y.size)
-	survey, extend := p.mask.bindSurvey(), p.bindExtend()
+	survey := backend.Split(p.mask.rows, p.mask.surveyTime(), p.mask.surveyRows)
 	attend := backend.Split(heads*t.bands, 300+operations/operationsPerNanosecond, t.run)
-	return backend.Sequential(survey, extend, attend)
+	return backend.Sequential(survey, p.bindExtend(), attend)
 }
 
 func (t *tiled) run(f *backend.Frame, worker, lo, hi int) {

@@ -4,20 +4,10 @@ import (
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
-	"github.com/tenon/tenon/operator"
 )
 
 // On a unit, tiles and blocks are larger, since each product converts both its operands.
 const unitTileWidth, unitBlockKeys = 256, 128
-
-// loadUnit returns the unit for a node with these queries, unless their dims show already that it gains nothing.
-func loadUnit(choice gemm.Choice, n *backend.Node, q operator.Info, heads int) *gemm.Unit {
-	unit := choice.UnitOf(n)
-	if unit == nil || !q.Sized() {
-		return unit
-	}
-	return unitFor(unit, layoutOf(q, heads), unitBlockKeys)
-}
 
 // unitFor returns the unit if both products of a block suit it.
 func unitFor(unit *gemm.Unit, q layout, keys int) *gemm.Unit {
