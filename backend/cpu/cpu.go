@@ -81,7 +81,6 @@ func kernels(products gemm.Choice) []backend.Kernel {
 		signal.Kernels(),
 		vision.Kernels(),
 		quantized.Kernels(products),
-		quantized.ExpertKernels(),
 		experts.Kernels(),
 		loss.Kernels(),
 		optimizer.Kernels(),

@@ -12,8 +12,8 @@ import (
 const (
 	// maxCallWork is the most multiply-adds on vectors that one assembly call does: about 70 µs.
 	maxCallWork = 300_000
-	// tileRows is the height of the kernel's tile on a full panel.
-	tileRows = 6
+	// TileRows is the height of the kernel's tile on a full panel, and so the most rows that use each weight only once.
+	TileRows = 6
 	// A single tile reads a panel in several strands side by side, since one stream
 	// from memory gets three quarters of what they do. The hardware follows one in each page.
 	// On Zen 5 it is the other way about: one stream, fetched ahead, gets two thirds more.
@@ -75,7 +75,7 @@ func (p *Product[T]) run(rowLo, rowHi, panelLo, panelHi int, widened []float32) 
 		slabTaps, slabDepth = evenSlabs(taps, depth, p.slabDepth(widened))
 	}
 	abreast, strands := p.B.Abreast(p.M), 0
-	if p.M <= tileRows && !p.Part && abreast == 1 && p.A.isPlain() && widened == nil && !streamsFromL2() {
+	if p.M <= TileRows && !p.Part && abreast == 1 && p.A.isPlain() && widened == nil && !streamsFromL2() {
 		strands = min(depth*p.B.rowBytes()/pageSize, maxStrands)
 	}
 	at := block{rowLo: rowLo, rowHi: rowHi}
@@ -152,11 +152,11 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 			g.TapOffsets, g.Spacing = &counting[0], s.taps*size
 			g.BStride, g.BSkip = s.taps*g.BStride, (1-length)*g.BStride
 		case b.rowStride == b.width && at.panels == 1 && p.fetchesAhead():
-			prefetchNext(&g, length, (rowHi-rowLo+tileRows-1)/tileRows)
+			prefetchNext(&g, length, (rowHi-rowLo+TileRows-1)/TileRows)
 		}
 		if widened != nil {
 			g.Widened = &widened[:length*b.width][0]
-			if rowHi-rowLo < tileRows || !widensInRegisters[T](g.Cols) {
+			if rowHi-rowLo < TileRows || !widensInRegisters[T](g.Cols) {
 				b.format.Widen(widened, unsafe.Slice((*uint16)(g.B), length*b.width))
 				g = onWidened(g)
 			}
@@ -189,11 +189,11 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 	for row := rowLo; row < rowHi; row += g.Rows {
 		c := p.C[row*p.CStride+col:]
 		g.Rows, g.C = min(step, rowHi-row), unsafe.Pointer(&c[0])
-		if rowHi-row < step+2*tileRows {
+		if rowHi-row < step+2*TileRows {
 			g.Rows = rowHi - row // a few rows alone would make a poor tile
 		}
 		if g.Widened != nil {
-			g.Rows = tileRows // the first tile widens the slab for the others
+			g.Rows = TileRows // the first tile widens the slab for the others
 		}
 		if length > 0 {
 			p.A.locate(&g, row, s.tap, s.offset)
@@ -209,14 +209,14 @@ func (p *Product[T]) runSlab(at *block, s *slab, widened []float32) {
 		if g.Widened != nil {
 			g = onWidened(g)
 		}
-		g.Ahead += uintptr(g.AheadStep * (length / 4) * ints.CeilDiv(g.Rows, tileRows))
+		g.Ahead += uintptr(g.AheadStep * (length / 4) * ints.CeilDiv(g.Rows, TileRows))
 	}
 }
 
 // fetchesAhead reports whether B is large enough for its next slab to be worth fetching.
 func (p *Product[T]) fetchesAhead() bool {
 	own, isPart := p.B.K*p.B.N, p.B.whole > maxCached
-	if p.M > tileRows {
+	if p.M > TileRows {
 		return own > minPrefetched || isPart
 	}
 	return own > maxCached || isPart && streamsFromL2()

@@ -50,7 +50,7 @@ func runOnDots(p *Product[float32], rowLo, rowHi, panelLo, panelHi int) {
 // multiplyPanel leaves to FMA the rows that the unit may get wrong. Each is judged
 // alone, so that it depends neither on its neighbours' values nor on how rows are shared between tasks.
 func (r *dotRoom) multiplyPanel(p *Product[float32], rowLo, rowHi, panel int) {
-	b := p.B.panel(panel)
+	b := p.B.Sub(0, p.B.K, panel*p.B.width, min((panel+1)*p.B.width, p.B.N))
 	words, weights := r.wordsOf(&b)
 	if Multipliable(r.magnitudes, &weights) {
 		r.multiplyWords(p, &words, rowLo, rowLo, rowHi, panel)
@@ -125,11 +125,6 @@ func (r *dotRoom) widen(b *Packed[float32]) {
 		b.format.Widen(r.wide, b.halves[:b.K*b.width])
 	}
 	*b = Packed[float32]{K: b.K, N: b.N, data: r.wide, width: b.width, rowStride: b.width}
-}
-
-// panel returns a view of one panel.
-func (b Packed[T]) panel(index int) Packed[T] {
-	return b.Sub(0, b.K, index*b.width, min((index+1)*b.width, b.N))
 }
 
 // words returns the first panel of an interleaved matrix.

@@ -28,9 +28,6 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
-// TileRows is the most rows that use each weight only once.
-const TileRows = tileRows
-
 // Product describes one multiplication of M by B.K rows with B.
 type Product[T simd.Float] struct {
 	M       int

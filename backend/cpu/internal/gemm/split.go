@@ -60,19 +60,13 @@ func viewAs[E any](memory []float32, count int) []E {
 	return unsafe.Slice((*E)(unsafe.Pointer(&memory[0])), count)
 }
 
-// strided is a matrix whose row r starts at data[r*stride].
-type strided struct {
-	data   []float32
-	stride int
-}
-
 // unitSlab is some rows of a product on a unit, and some of their columns.
 type unitSlab struct {
 	room
 	row, rows    int
 	k, depth     int
 	padded       int // the depth in whole steps
-	a            strided
+	a            simd.Strided
 	aParts       int
 	aMagnitudes  simd.Magnitudes
 	rowsAreKnown bool // room.magnitudes is filled
@@ -112,9 +106,9 @@ func runOnUnit(p *Product[float32], rowLo, rowHi, panelLo, panelHi int) {
 func (s *unitSlab) splitRows(p *Product[float32]) {
 	u := p.B.unit
 	if p.A.isPlain() && s.depth == s.padded {
-		s.a = strided{p.A.Data[s.row*p.A.Stride+s.k:], p.A.Stride}
+		s.a = simd.Strided{Data: p.A.Data[s.row*p.A.Stride+s.k:], Stride: p.A.Stride}
 	} else {
-		s.a = strided{s.stagedA, s.padded}
+		s.a = simd.Strided{Data: s.stagedA, Stride: s.padded}
 		for r := range s.rows {
 			row := s.stagedA[r*s.padded:][:s.padded]
 			p.A.copyRow(row[:s.depth], s.row+r, s.k, p.B.K)
@@ -122,12 +116,12 @@ func (s *unitSlab) splitRows(p *Product[float32]) {
 		}
 	}
 	s.aMagnitudes, s.rowsAreKnown = simd.NoMagnitudes(), false
-	s.aMagnitudes.Include(s.a.data, s.rows, s.depth, s.a.stride)
+	s.aMagnitudes.Include(s.a.Data, s.rows, s.depth, s.a.Stride)
 	s.aParts = u.parts(&s.aMagnitudes)
 	s.splitAStride = oddLines(s.aParts * 2 * s.padded)
 	simd.Split(&simd.SplitArgs{
 		Blocks: s.rows, Lines: s.padded / stepDepth, Words: stepWords, Parts: s.aParts,
-		From: unsafe.Pointer(&s.a.data[0]), FromBlock: 4 * s.a.stride, FromLine: 4 * stepDepth, Partner: 4 * stepWords,
+		From: unsafe.Pointer(&s.a.Data[0]), FromBlock: 4 * s.a.Stride, FromLine: 4 * stepDepth, Partner: 4 * stepWords,
 		To: unsafe.Pointer(&s.splitA[0]), ToBlock: s.splitAStride, ToLine: 4 * stepWords, ToPart: 2 * s.padded,
 	})
 	if u.Pack != nil {
@@ -146,10 +140,10 @@ func (s *unitSlab) tileArgs() simd.TileArgs {
 func (s *unitSlab) multiplyPanel(p *Product[float32], panel, ahead int) {
 	b, u := &p.B, p.B.unit
 	cols, start := min(b.width, b.N-panel*b.width), panel*b.panelStride+s.k*b.rowStride
-	var weights strided // none while they are read as bfloat16
+	var weights simd.Strided // none while they are read as bfloat16
 	switch whole := s.depth == s.padded && ints.RoundUp(cols, u.Lanes) <= ints.RoundUp(cols, lanes[float32]()); {
 	case whole && b.format == 0:
-		weights = strided{b.data[start:], b.rowStride}
+		weights = simd.Strided{Data: b.data[start:], Stride: b.rowStride}
 	case !whole || b.format != simd.BFloat16 || !u.known:
 		weights = s.stageWeights(b, start, cols)
 	}
@@ -157,40 +151,40 @@ func (s *unitSlab) multiplyPanel(p *Product[float32], panel, ahead int) {
 		count, magnitudes := min(u.NR, cols-col), u.weights
 		if !u.known {
 			magnitudes = simd.NoMagnitudes()
-			magnitudes.Include(weights.data[col:], s.depth, count, weights.stride)
+			magnitudes.Include(weights.Data[col:], s.depth, count, weights.Stride)
 		}
 		args := s.tileArgs()
 		args.Cols, args.SumsStride = ints.RoundUp(count, u.Lanes), 4*u.NR
 		split := simd.SplitArgs{Blocks: s.padded / stepDepth, Lines: stepWords, Words: args.Cols, To: args.B}
-		if weights.data == nil {
+		if weights.Data == nil {
 			split.From, split.FromLine = unsafe.Pointer(&b.halves[start+col]), 2*b.rowStride
 		} else {
-			split.From, split.FromLine, split.Parts = unsafe.Pointer(&weights.data[col]), 4*weights.stride, u.parts(&magnitudes)
+			split.From, split.FromLine, split.Parts = unsafe.Pointer(&weights.Data[col]), 4*weights.Stride, u.parts(&magnitudes)
 		}
 		s.splitStrip(&split, &args)
 		s.aimPrefetch(&args, b, ahead+col*s.depth)
 		u.Run(args)
 
 		if !Multipliable(&s.aMagnitudes, &magnitudes) {
-			if weights.data == nil {
+			if weights.Data == nil {
 				weights = s.stageWeights(b, start, cols)
 			}
-			s.redoByFMA(strided{weights.data[col:], weights.stride}, count, u.NR, &magnitudes)
+			s.redoByFMA(simd.Strided{Data: weights.Data[col:], Stride: weights.Stride}, count, u.NR, &magnitudes)
 		}
 		s.store(p, panel*b.width+col, count)
 	}
 }
 
 // stageWeights returns a copy in float32 of the slab's part of a panel.
-func (s *unitSlab) stageWeights(b *Packed[float32], start, cols int) strided {
-	staged := strided{s.stagedB, MaxPanelWidth}
+func (s *unitSlab) stageWeights(b *Packed[float32], start, cols int) simd.Strided {
+	staged := simd.Strided{Data: s.stagedB, Stride: MaxPanelWidth}
 	if b.format == 0 {
-		simd.CopyRows(staged.data, staged.stride, b.data[start:], b.rowStride, s.depth, cols)
+		simd.CopyRows(staged.Data, staged.Stride, b.data[start:], b.rowStride, s.depth, cols)
 	} else {
-		staged.stride = b.width
-		b.format.Widen(staged.data, b.halves[start:][:s.depth*b.width])
+		staged.Stride = b.width
+		b.format.Widen(staged.Data, b.halves[start:][:s.depth*b.width])
 	}
-	clear(staged.data[s.depth*staged.stride : s.padded*staged.stride])
+	clear(staged.Data[s.depth*staged.Stride : s.padded*staged.Stride])
 	return staged
 }
 
@@ -229,18 +223,18 @@ func (s *unitSlab) aimPrefetch(args *simd.TileArgs, b *Packed[float32], first in
 
 // redoByFMA replaces the sums of the rows that the unit may have got wrong. Each row is judged
 // alone, so that it depends neither on its neighbours' values nor on how rows are shared between tasks.
-func (s *unitSlab) redoByFMA(weights strided, cols, sumsStride int, magnitudes *simd.Magnitudes) {
+func (s *unitSlab) redoByFMA(weights simd.Strided, cols, sumsStride int, magnitudes *simd.Magnitudes) {
 	ofRows := viewAs[simd.Magnitudes](s.magnitudes, s.rows)
 	if !s.rowsAreKnown {
 		for r := range ofRows {
 			ofRows[r] = simd.NoMagnitudes()
-			ofRows[r].Include(s.a.data[r*s.a.stride:], 1, s.depth, 0)
+			ofRows[r].Include(s.a.Data[r*s.a.Stride:], 1, s.depth, 0)
 		}
 		s.rowsAreKnown = true
 	}
 	g := simd.GemmArgs{
-		AStride: 4 * s.a.stride, Taps: 1, Depth: s.depth, Spacing: 4,
-		B: unsafe.Pointer(&weights.data[0]), BStride: 4 * weights.stride, Cols: cols, CStride: 4 * sumsStride,
+		AStride: 4 * s.a.Stride, Taps: 1, Depth: s.depth, Spacing: 4,
+		B: unsafe.Pointer(&weights.Data[0]), BStride: 4 * weights.Stride, Cols: cols, CStride: 4 * sumsStride,
 	}
 	g.Ahead = uintptr(g.B)
 	for first := 0; first < s.rows; first += g.Rows + 1 {
@@ -249,7 +243,7 @@ func (s *unitSlab) redoByFMA(weights strided, cols, sumsStride int, magnitudes *
 			g.Rows++
 		}
 		if g.Rows > 0 {
-			g.A, g.C = unsafe.Pointer(&s.a.data[first*s.a.stride]), unsafe.Pointer(&s.sums[first*sumsStride])
+			g.A, g.C = unsafe.Pointer(&s.a.Data[first*s.a.Stride]), unsafe.Pointer(&s.sums[first*sumsStride])
 			simd.Gemm[float32](&g)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/memo"
@@ -82,7 +83,7 @@ func (k windowBlock) Bind(op WindowBlock, n *backend.Node) (backend.Step, error)
 	batch := images[2].Dims()[0]
 	if images[2].Len() == 0 { // only the mean, of no pixels, has elements
 		return func(f *backend.Frame) error {
-			fill(backend.Out[float32](f, 1), float32(math.NaN()))
+			broadcast.Fill(backend.Out[float32](f, 1), float32(math.NaN()))
 			return nil
 		}, nil
 	}

@@ -40,10 +40,8 @@ func takeWeights(n *backend.Node, at int) (weights, error) {
 	dims := n.In[at].Dims()
 	w := weights{kernel: dims[2:], outputs: dims[0], inputs: dims[1], taps: n.In[at].Len() / (dims[0] * dims[1])}
 	w.bias = backend.NewWeights[float32](n, ints.RoundUp(w.outputs, simd.Current().Lanes()))
-	var err error
 	if bias := n.In[at+1].Const; bias != nil {
-		var values []float32
-		values, err = tensor.Data[float32](bias)
+		values, err := tensor.Data[float32](bias)
 		if err != nil {
 			return w, err
 		}
@@ -52,6 +50,7 @@ func takeWeights(n *backend.Node, at int) (weights, error) {
 		n.Release(at + 1)
 	}
 	n.Release(at)
+	var err error
 	w.data, err = tensor.Data[float32](n.In[at].Const)
 	return w, err
 }

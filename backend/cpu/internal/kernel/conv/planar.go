@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
@@ -52,7 +53,7 @@ func (k planarConv[T]) Bind(op operator.Conv, n *backend.Node) (backend.Step, er
 			p.Accumulate = bias != nil
 			if p.Accumulate {
 				for o, b := range bias[group*outputs:][:outputs] {
-					fill(p.C[o*outPixels:][:count], b)
+					broadcast.Fill(p.C[o*outPixels:][:count], b)
 				}
 			}
 			p.Run()
@@ -129,7 +130,7 @@ func (k planarTranspose[T]) Bind(op operator.ConvTranspose, n *backend.Node) (ba
 			p.Run()
 			clear(out)
 			if bias != nil {
-				fill(out, bias[plane%len(bias)])
+				broadcast.Fill(out, bias[plane%len(bias)])
 			}
 			pacer := pace.Of(f)
 			for row := 0; row*width < inPixels; row++ {
@@ -146,10 +147,4 @@ func (k planarTranspose[T]) Bind(op operator.ConvTranspose, n *backend.Node) (ba
 		}
 	})
 	return backend.Sequential(pack, spread), nil
-}
-
-func fill[T any](s []T, v T) {
-	for i := range s {
-		s[i] = v
-	}
 }

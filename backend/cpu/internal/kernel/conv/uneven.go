@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator/window"
@@ -43,9 +44,7 @@ func inputGainsIn(room []float32) inputGains {
 func (g inputGains) measure(weights []float32, taps int) bool {
 	const ignored = 0x1p-24 // of the most energy
 	clear(g.most)
-	for i := range g.least {
-		g.least[i] = 1
-	}
+	broadcast.Fill(g.least, 1)
 	for w := range slices.Chunk(weights, len(g.row)*taps) {
 		clear(g.row)
 		simd.SquaresEachRow(g.row, w, taps)
@@ -82,9 +81,7 @@ func keepTaps(matrix gemm.Packed[float32], rows []float32, panel, input, taps in
 // findUneven marks the tiles of a run that hold a pixel that is not finite, or is far larger than another.
 // It may overwrite scaled, which has room for a row of the run's pixels.
 func (t *tiler) findUneven(uneven []bool, energies, scaled []float32, o *tileOperands, r tileRun) {
-	for i := range uneven {
-		uneven[i] = o.direct
-	}
+	broadcast.Fill(uneven, o.direct)
 	t.markUneven(uneven, energies, r, func(start, pixels int) []float32 { return o.x[start:][:pixels*t.inputs] })
 	if o.gains != nil {
 		t.markUneven(uneven, energies, r, func(start, pixels int) []float32 {

@@ -12,9 +12,6 @@ import (
 	"github.com/tenon/tenon/operator/quant"
 )
 
-// ExpertKernels returns the kernels for a mixture of quantised experts.
-func ExpertKernels() []backend.Kernel { return backend.Forward(blockExperts{}) }
-
 // blockExperts packs all experts side by side, as the columns of one layer.
 type blockExperts struct {
 	backend.Sig[moe.ExpertMatMulNBits, func(float32, uint8, float32, uint8, int64, float32) float32]

@@ -26,6 +26,7 @@ func Kernels(products gemm.Choice) []backend.Kernel {
 		backend.Forward(byteAdd{}),
 		backend.Forward(flipSigns[int8, uint8]{}, flipSigns[uint8, int8]{}),
 		backend.Forward(byteMaxPool{}),
+		backend.Forward(blockExperts{}),
 	)
 }
 
