@@ -96,7 +96,7 @@ func multipliesBlocks(k *Kernel) bool {
 		blockBytes := k.Lanes * (4 + simd.BlockChunk*bits/8)
 		weights := draw[uint8](&s, blocks*blockBytes, 0, math.MaxUint8)
 		for block := range blocks {
-			copy(weights[block*blockBytes:], asBytes(draw[float32](&s, k.Lanes, 1, 3)))
+			copy(weights[block*blockBytes:], simd.View[byte](draw[float32](&s, k.Lanes, 1, 3)))
 		}
 		for rows := simd.BlockGemmRows(true); rows > 0; rows /= 2 {
 			codes, terms := draw[int8](&s, blocks*rows*simd.BlockChunk, -math.MaxInt8, math.MaxInt8), make([]float32, 2*blocks*rows)

@@ -78,7 +78,7 @@ func equalsTwin(t *testing.T, k *Kernel, c *check) {
 				args.TermCount = len(terms)
 			}
 			initial := simdtest.Guarded[int32](t, cols)
-			copy(asBytes(initial), asBytes(simdtest.Integers[float32](t, random, cols, -999, 999)))
+			copy(simd.View[byte](initial), simd.View[byte](simdtest.Integers[float32](t, random, cols, -999, 999)))
 			want, got := k.sumsOf(c.twin, args, initial), simdtest.Guarded[int32](t, room*cols)
 			for i, weight := range unsafe.Slice((*int8)(args.B), depth*cols) {
 				initial[i/4%cols] += k.Center * int32(weight)

@@ -87,12 +87,7 @@ func (r *dotRoom) multiplyWords(p *Product[float32], words *Packed[float32], fir
 func (p *Product[T]) part(row, col int, b *Packed[T]) Product[T] {
 	q := *p
 	q.B, q.C = *b, p.C[row*p.CStride+col:]
-	if p.Bias != nil {
-		q.Bias = p.Bias[col:]
-	}
-	if p.Residual != nil {
-		q.Residual = p.Residual[row*p.ResidualStride+col:]
-	}
+	q.Bias, q.Residual = From(p.Bias, col), From(p.Residual, row*p.ResidualStride+col)
 	return q
 }
 
@@ -128,11 +123,7 @@ func (r *dotRoom) widen(b *Packed[float32]) {
 }
 
 // words returns the first panel of an interleaved matrix.
-func (b *Packed[T]) words() []float32 { return wordsIn(b.halves[:b.K*b.width]) }
-
-func wordsIn(halves []uint16) []float32 {
-	return unsafe.Slice((*float32)(unsafe.Pointer(&halves[0])), len(halves)/2)
-}
+func (b *Packed[T]) words() []float32 { return simd.View[float32](b.halves[:b.K*b.width]) }
 
 // Round writes rows lo to hi of k elements of float32 as words for a unit that has Dots, and returns their magnitudes.
 func (a *Rows[T]) Round(u *Unit, words []float32, stride, lo, hi, k int) simd.Magnitudes {
@@ -153,7 +144,7 @@ func (a *Rows[T]) magnitudesOf(row, k int) simd.Magnitudes {
 	m := simd.NoMagnitudes()
 	taps, depth := a.split(k)
 	for tap := range taps {
-		m.Include(asFloat32(a.tap(row, tap)), 1, depth, 0)
+		m.Include(simd.View[float32](a.tap(row, tap)), 1, depth, 0)
 	}
 	return m
 }

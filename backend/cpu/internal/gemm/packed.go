@@ -140,7 +140,7 @@ func (b Packed[T]) PackPanels(src []T, kStride, nStride, lo, hi int) {
 			}
 		}
 		if kStride == 1 && nStride != 1 && sizeOf[T]() == 4 {
-			simd.Transpose(asFloat32(panel), b.rowStride, asFloat32(from), nStride, cols, b.K)
+			simd.Transpose(simd.View[float32](panel), b.rowStride, simd.View[float32](from), nStride, cols, b.K)
 		} else {
 			gather(panel, b.rowStride, from, kStride, nStride, b.K, cols)
 		}
@@ -149,9 +149,9 @@ func (b Packed[T]) PackPanels(src []T, kStride, nStride, lo, hi int) {
 
 // Unpack writes the bytes of the source that [Packed.Pack] or [Packed.PackHalfPanels] read with these strides.
 func (b Packed[T]) Unpack(dst []byte, kStride, nStride int) {
-	held, size := asBytes(b.data), sizeOf[T]()
+	held, size := simd.View[byte](b.data), sizeOf[T]()
 	if b.format != 0 {
-		held, size = asBytes(b.halves), 2
+		held, size = simd.View[byte](b.halves), 2
 	}
 	for first := 0; first < b.N; first += b.width {
 		for k := range b.K {
@@ -177,12 +177,8 @@ func dealWhole[T simd.Float, E any](b *Packed[T], dst, src []E, kStride, nStride
 	if nStride != 1 || b.rowStride != b.width || b.K*b.N*size < minBytes || end <= lo {
 		return lo
 	}
-	simd.Deal(asBytes(dst[lo*b.panelStride:]), b.panelStride*size, asBytes(src[lo*b.width:]), kStride*size, b.K, b.width*size, end-lo)
+	simd.Deal(simd.View[byte](dst[lo*b.panelStride:]), b.panelStride*size, simd.View[byte](src[lo*b.width:]), kStride*size, b.K, b.width*size, end-lo)
 	return end
-}
-
-func asBytes[E any](s []E) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
 }
 
 // gather copies a strided matrix into the rows of a panel.
@@ -198,6 +194,3 @@ func gather[E any](panel []E, stride int, src []E, kStride, nStride, rows, cols 
 		}
 	}
 }
-
-// asFloat32 returns s, whose elements the caller knows to be float32.
-func asFloat32[T simd.Float](s []T) []float32 { return *(*[]float32)(unsafe.Pointer(&s)) }

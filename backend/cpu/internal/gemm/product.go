@@ -58,6 +58,14 @@ type Product[T simd.Float] struct {
 	dots simd.Dots
 }
 
+// From returns an optional operand, such as a bias, from an element on. It is nil if the operand is.
+func From[T simd.Float](operand []T, first int) []T {
+	if operand == nil {
+		return nil
+	}
+	return operand[first:]
+}
+
 // Run computes the whole product.
 func (p *Product[T]) Run() { p.RunBlock(0, p.M, 0, p.B.Panels()) }
 
@@ -117,7 +125,7 @@ func (p *Product[T]) check(rowLo, rowHi, panelLo, panelHi int) {
 
 func (p *Product[T]) activate(c []T, rows, cols int) {
 	if sizeOf[T]() == 4 {
-		p.Activation.ApplyRows(asFloat32(c), rows, cols, p.CStride)
+		p.Activation.ApplyRows(simd.View[float32](c), rows, cols, p.CStride)
 		return
 	}
 	for r := range rows {

@@ -56,10 +56,6 @@ func (u *Unit) layOut(r *room, memory []float32, rows, depth int) (length int) {
 	return length
 }
 
-func viewAs[E any](memory []float32, count int) []E {
-	return unsafe.Slice((*E)(unsafe.Pointer(&memory[0])), count)
-}
-
 // unitSlab is some rows of a product on a unit, and some of their columns.
 type unitSlab struct {
 	room
@@ -196,7 +192,7 @@ func (s *unitSlab) splitStrip(split *simd.SplitArgs, args *simd.TileArgs) {
 	split.ToPart = split.Blocks * split.ToBlock
 	simd.Split(split)
 
-	terms := viewAs[simd.Term](s.terms, len(termOrder))
+	terms := simd.View[simd.Term](s.terms)[:len(termOrder)]
 	for _, t := range termOrder {
 		if t.a < s.aParts && t.b < max(split.Parts, 1) {
 			terms[args.TermCount] = simd.Term{A: t.a * args.Depth, B: t.b * split.ToPart}
@@ -224,7 +220,7 @@ func (s *unitSlab) aimPrefetch(args *simd.TileArgs, b *Packed[float32], first in
 // redoByFMA replaces the sums of the rows that the unit may have got wrong. Each row is judged
 // alone, so that it depends neither on its neighbours' values nor on how rows are shared between tasks.
 func (s *unitSlab) redoByFMA(weights simd.Strided, cols, sumsStride int, magnitudes *simd.Magnitudes) {
-	ofRows := viewAs[simd.Magnitudes](s.magnitudes, s.rows)
+	ofRows := simd.View[simd.Magnitudes](s.magnitudes)[:s.rows]
 	if !s.rowsAreKnown {
 		for r := range ofRows {
 			ofRows[r] = simd.NoMagnitudes()

@@ -116,14 +116,14 @@ func (b Packed[T]) ConstantOn(u *Unit) Packed[T] {
 	for lo := 0; lo < max(len(b.data), len(b.halves)); lo += len(widened) {
 		var chunk []float32
 		if b.format == 0 {
-			chunk = asFloat32(b.data[lo:min(lo+len(widened), len(b.data))])
+			chunk = simd.View[float32](b.data[lo:min(lo+len(widened), len(b.data))])
 		} else {
 			chunk = widened[:min(len(widened), len(b.halves)-lo)]
 			b.format.Widen(chunk, b.halves[lo:][:len(chunk)])
 		}
 		own.weights.Include(chunk, 1, len(chunk), 0)
 		if b.interleaved {
-			simd.Interleave(wordsIn(b.halves[lo:]), chunk, len(chunk)/b.width, b.width, b.width)
+			simd.Interleave(simd.View[float32](b.halves[lo:]), chunk, len(chunk)/b.width, b.width, b.width)
 		}
 	}
 	// If a few weights are extreme, measuring each strip keeps the others on the unit.

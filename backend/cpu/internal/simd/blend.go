@@ -17,7 +17,7 @@ func Blend[T Float](y, x []T, size int, sources []int32, weights []T, taps int) 
 	}
 	for first, end := range rowRuns(count, size*taps) {
 		for lo, hi := range spans(size) {
-			blend(asSingles(y[first*size+lo:]), asSingles(x[lo:]), size, hi-lo, sources[first*taps:end*taps], asSingles(weights[first*taps:]), taps)
+			blend(View[float32](y[first*size+lo:]), View[float32](x[lo:]), size, hi-lo, sources[first*taps:end*taps], View[float32](weights[first*taps:]), taps)
 		}
 	}
 }

@@ -14,9 +14,7 @@ func ScaleChannels(y, x, factors []float32) {
 
 func scaleChannelsGo(y, x, factors []float32, pixels int) {
 	for p := range pixels {
-		for i, factor := range factors {
-			y[p*len(factors)+i] = x[p*len(factors)+i] * factor
-		}
+		mulRowsGo(y[p*len(factors):], x[p*len(factors):][:len(factors)], factors)
 	}
 }
 
@@ -47,11 +45,7 @@ var repeatedLanes = func() (lanes [maxRepeats + 1][16 * maxRepeats]int32) {
 }()
 
 func repeatChannelsGo(y, x []float32, _ []int32, times int) {
-	for i, v := range x {
-		for j := range times {
-			y[i*times+j] = v
-		}
-	}
+	fillRowsGo(y, times, x, 1, len(x), times)
 }
 
 // FlushSubnormals sets to 0 the elements whose magnitude is below 2**-126. Multiplying by one takes a hundred times as long.

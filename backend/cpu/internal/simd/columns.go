@@ -21,9 +21,7 @@ func SumColumns(y, x []float32, rows, stride int) {
 func sumColumnsGo(y, x []float32, rows, stride int) {
 	clear(y)
 	for r := range rows {
-		for c, v := range x[r*stride:][:len(y)] {
-			y[c] += v
-		}
+		addRowsGo(y, y, x[r*stride:])
 	}
 }
 
@@ -49,9 +47,7 @@ func MaxColumns(y, x []float32, rows, stride int) {
 func maxColumnsGo(y, x []float32, rows, stride int) {
 	copy(y, x)
 	for r := 1; r < rows; r++ {
-		for c, v := range x[r*stride:][:len(y)] {
-			y[c] = max(y[c], v)
-		}
+		maxRowsGo(y, y, x[r*stride:])
 	}
 }
 
@@ -63,8 +59,6 @@ func MinColumns(y, x []float32, rows, stride int) {
 func minColumnsGo(y, x []float32, rows, stride int) {
 	copy(y, x)
 	for r := 1; r < rows; r++ {
-		for c, v := range x[r*stride:][:len(y)] {
-			y[c] = min(y[c], v)
-		}
+		minRowsGo(y, y, x[r*stride:])
 	}
 }

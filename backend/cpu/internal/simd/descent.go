@@ -1,9 +1,6 @@
 package simd
 
-import (
-	"math"
-	"unsafe"
-)
+import "math"
 
 // A moment whose gradient stays 0 decays into the subnormals, where arithmetic is a hundred times slower.
 // Below this size it is set to 0.
@@ -28,7 +25,7 @@ func AdamW[T Float](w, m, v, gradient []T, s AdamStep[T]) {
 		return
 	}
 	for lo, hi := range spans(len(w)) {
-		adamW(asSingles(w[lo:hi]), asSingles(m[lo:hi]), asSingles(v[lo:hi]), asSingles(gradient[lo:hi]),
+		adamW(View[float32](w[lo:hi]), View[float32](m[lo:hi]), View[float32](v[lo:hi]), View[float32](gradient[lo:hi]),
 			narrow.Scale, narrow.Keep, narrow.Beta1, narrow.Gain1, narrow.Beta2, narrow.Gain2, narrow.Rate, narrow.Epsilon)
 	}
 }
@@ -57,7 +54,7 @@ func Momentum[T Float](w, velocity, gradient []T, s MomentumStep[T]) {
 		return
 	}
 	for lo, hi := range spans(len(w)) {
-		withMomentum(asSingles(w[lo:hi]), asSingles(velocity[lo:hi]), asSingles(gradient[lo:hi]),
+		withMomentum(View[float32](w[lo:hi]), View[float32](velocity[lo:hi]), View[float32](gradient[lo:hi]),
 			narrow.Scale, narrow.Decay, narrow.Momentum, narrow.ByGradient, narrow.ByVelocity)
 	}
 }
@@ -73,5 +70,3 @@ func momentumAny[T Float](w, velocity, gradient []T, s MomentumStep[T]) {
 		w[i] -= s.ByGradient*g + s.ByVelocity*velocity[i]
 	}
 }
-
-func asSingles[T Float](s []T) []float32 { return *(*[]float32)(unsafe.Pointer(&s)) }

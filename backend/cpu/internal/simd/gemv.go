@@ -17,9 +17,7 @@ func Gemv(y, x, panels []float32, width int) {
 func gemvGo(y, x, panels []float32, width int) {
 	for ; len(y) > 0; y = y[width:] {
 		for _, factor := range x {
-			for j, w := range panels[:width] {
-				y[j] += factor * w
-			}
+			axpyGo(y, panels[:width], factor)
 			panels = panels[width:]
 		}
 	}

@@ -163,3 +163,19 @@ func TestEachRowEqualsItsTwin(t *testing.T) {
 		}
 	})
 }
+
+func TestRowsOnTheStackStayThere(t *testing.T) {
+	allocations := testing.AllocsPerRun(3, func() {
+		var x [40]float32
+		var halves [40]uint16
+		var less [40]bool
+		simd.Abs(x[:], x[:])
+		simd.Add(x[:], x[:], x[:])
+		simd.MulScalar(x[:], x[:], 2)
+		simd.ToFloat16(halves[:], x[:])
+		simd.Less(less[:], x[:], x[:])
+	})
+	if allocations != 0 {
+		t.Errorf("got %v allocations, want none", allocations)
+	}
+}

@@ -13,7 +13,7 @@ func unsigned[T Byte](codes []T) (memory []uint8, flip int32) {
 	if ^T(0) < 0 {
 		flip = 0x80
 	}
-	return unsafe.Slice((*uint8)(unsafe.Pointer(unsafe.SliceData(codes))), len(codes)), flip
+	return View[uint8](codes), flip
 }
 
 // Quantize sets y[i] to x[i]/scale, rounded to even, plus zero, saturated. NaN gives the lowest code.

@@ -1,9 +1,18 @@
 package simd
 
-import "iter"
+import (
+	"iter"
+	"unsafe"
+)
 
 // Float is the set of types that micro-kernels compute in.
 type Float interface{ float32 | float64 }
+
+// View returns the memory of s as elements of another type, for which it must be aligned.
+func View[To, From any](s []From) []To {
+	var to To
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(s))), uintptr(len(s))*unsafe.Sizeof(s[0])/unsafe.Sizeof(to))
+}
 
 // maxSpan is the most elements given to one assembly call: tens of
 // microseconds of work, even from main memory.

@@ -185,13 +185,9 @@ func (w *WindowRow) combine(y, x []float32, row, tap int) {
 	case WindowWeigh:
 		w.weigh(y, x, row*WindowWeights(w.Kernel, w.Group)+tap*level.Lanes())
 	case WindowSum:
-		for c, v := range x {
-			y[c] += v
-		}
+		addRowsGo(y, y, x)
 	case WindowMax:
-		for c, v := range x {
-			y[c] = max(y[c], v)
-		}
+		maxRowsGo(y, y, x)
 	}
 }
 

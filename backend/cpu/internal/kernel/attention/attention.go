@@ -1,6 +1,7 @@
 package attention
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/tenon/tenon/backend"
@@ -68,9 +69,7 @@ func bindAttention(sliced SlicedAttention, n *backend.Node, unit *gemm.Unit) bac
 		keys:   cacheOf(op, n, k, inK, inPastKey, outPresentKey),
 		values: cacheOf(op, n, v, inV, inPastValue, outPresentValue),
 	}
-	if p.Scale == 0 {
-		p.Scale = float32(1 / math.Sqrt(float64(q.size)))
-	}
+	p.Scale = cmp.Or(p.Scale, float32(1/math.Sqrt(float64(q.size))))
 	if n.Out[outY].Len() == 0 || p.keys.length() == 0 {
 		return backend.Sequential(matrix.Out[float32](outY).Clear(), p.bindExtend())
 	}

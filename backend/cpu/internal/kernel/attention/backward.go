@@ -1,6 +1,7 @@
 package attention
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -41,10 +42,8 @@ func (rowwiseBackward[T]) Bind(op operator.Attention, n *backend.Node) (backend.
 	if keys == 0 || n.In[n.OutGradient(outY)].Len() == 0 {
 		return backend.Sequential(matrix.Out[T](inQ).Clear(), matrix.Out[T](inK).Clear(), matrix.Out[T](inV).Clear(), clearMask), nil
 	}
-	g.y, g.mask, g.scale = layoutOf(n.In[n.OutGradient(outY)], g.q.heads), maskOf(n, keys, op.Replacing), T(op.Scale)
-	if op.Scale == 0 {
-		g.scale = T(1 / math.Sqrt(float64(g.q.size)))
-	}
+	g.y, g.mask = layoutOf(n.In[n.OutGradient(outY)], g.q.heads), maskOf(n, keys, op.Replacing)
+	g.scale = cmp.Or(T(op.Scale), T(1/math.Sqrt(float64(g.q.size))))
 	const line, blockScores, leastBlock, mostBlock = simd.CacheLine / 4, 1 << 15, 24, 128
 	g.block, g.stride = min(max(blockScores/keys, leastBlock), mostBlock, g.q.length), (ints.CeilDiv(keys, line)|1)*line
 	reserve := func(count int) backend.WorkerScratch[T] { return backend.NewWorkerScratch[T](n, count) }

@@ -177,7 +177,7 @@ func (p *pipeline) run(f *backend.Frame, worker, lo, hi int) {
 		}
 		if w := p.project; w != nil {
 			at, slid := first*w.outputs, gemm.Rows[float32]{Data: to.y, Stride: to.stride}
-			product := w.product(p.result(f)[at:], slid, from(backend.In[float32](f, blockResidual), at), (t.end-t.row)*p.cols.Out)
+			product := w.product(p.result(f)[at:], slid, gemm.From(backend.In[float32](f, blockResidual), at), (t.end-t.row)*p.cols.Out)
 			product.Room = p.projectRoom.Of(f, worker)
 			product.Run()
 		}

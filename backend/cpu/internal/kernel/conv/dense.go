@@ -94,7 +94,7 @@ func bindDirect(n *backend.Node, w *filter, g window.Geometry, planar bool) (bac
 			t := tiles.tile(task)
 			at := (t.image*rows.Out+t.row)*cols.Out*w.outputs + t.lo
 			a := d.windows(f, worker, x[t.image*d.imageLen():][:d.imageLen()], t.row, t.end, held.Swap(f, worker, t.band) != t.band)
-			d.multiplyRows(a, t.end-t.row, target{y: y[at:], residual: from(residual, at), stride: w.outputs, lo: t.lo, hi: t.hi})
+			d.multiplyRows(a, t.end-t.row, target{y: y[at:], residual: gemm.From(residual, at), stride: w.outputs, lo: t.lo, hi: t.hi})
 		}
 	})), nil
 }

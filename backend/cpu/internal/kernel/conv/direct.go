@@ -149,7 +149,7 @@ func (d *direct) multiplyRows(a gemm.Rows[float32], rows int, to target) {
 	for r := range rows {
 		if r > 0 {
 			step := d.cols.Out * to.stride
-			a.Data, to.y, to.residual = a.Data[d.rows.Stride*d.rowLen:], to.y[step:], from(to.residual, step)
+			a.Data, to.y, to.residual = a.Data[d.rows.Stride*d.rowLen:], to.y[step:], gemm.From(to.residual, step)
 		}
 		d.multiply(a, d.cols.Out, to)
 	}

@@ -224,15 +224,7 @@ func (f *filter) multiply(a gemm.Rows[float32], pixels int, to target) {
 		group := first / outputs
 		b := &f.groups[group]
 		p.A.Data, p.B = a.Data[min(group*inputs, len(a.Data)):], b.Sub(0, b.K, first-group*outputs, min(to.hi-group*outputs, outputs))
-		p.C, p.Bias, p.Residual = to.y[first-to.lo:], f.bias[first:], from(to.residual, first-to.lo)
+		p.C, p.Bias, p.Residual = to.y[first-to.lo:], f.bias[first:], gemm.From(to.residual, first-to.lo)
 		p.Run()
 	}
-}
-
-// from returns s without its first elements, or nil for nil.
-func from(s []float32, at int) []float32 {
-	if s == nil {
-		return nil
-	}
-	return s[at:]
 }

@@ -46,10 +46,10 @@ func (p flat) bind(n *backend.Node, windowsOf windows) backend.Step {
 			t := p.tiles.tile(task)
 			fresh := held.Swap(f, worker, t.band) != t.band
 			a, ahead := windowsOf(f, worker, t, fresh)
-			y, residual := backend.Out[float32](f, 0)[t.row*p.outputs:], from(backend.In[float32](f, p.residual), t.row*p.outputs)
+			y, residual := backend.Out[float32](f, 0)[t.row*p.outputs:], gemm.From(backend.In[float32](f, p.residual), t.row*p.outputs)
 			if !p.shared {
 				p.multiply(a, t.end-t.row, target{
-					y: y[t.lo:], residual: from(residual, t.lo), ahead: ahead, room: p.room.Of(f, worker), sameRows: !fresh, stride: p.outputs, lo: t.lo, hi: t.hi,
+					y: y[t.lo:], residual: gemm.From(residual, t.lo), ahead: ahead, room: p.room.Of(f, worker), sameRows: !fresh, stride: p.outputs, lo: t.lo, hi: t.hi,
 				})
 				continue
 			}

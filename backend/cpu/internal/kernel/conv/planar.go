@@ -44,12 +44,9 @@ func (k planarConv[T]) Bind(op operator.Conv, n *backend.Node) (backend.Step, er
 			at := plane*outputs*outPixels + first
 			p := gemm.Product[T]{
 				M: outputs, A: gemm.Rows[T]{Data: w[group*outputs*depth:], Stride: depth},
-				C: y[at:], CStride: outPixels, Activation: act,
+				C: y[at:], CStride: outPixels, Residual: gemm.From(residual, at), ResidualStride: outPixels, Activation: act,
 			}
 			p.B, _ = gemm.InPlace(windows, depth, count, stride)
-			if residual != nil {
-				p.Residual, p.ResidualStride = residual[at:], outPixels
-			}
 			p.Accumulate = bias != nil
 			if p.Accumulate {
 				for o, b := range bias[group*outputs:][:outputs] {

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
@@ -82,9 +83,9 @@ func (s *slider) slide(f *backend.Frame, in ring, lo, hi int, to target) {
 		Op: s.op, Group: s.group, Channels: to.hi - to.lo, YStride: to.stride, Count: cols.Out,
 		X: in.data, XStride: in.stride, Width: cols.In, RowStep: s.rows.Dilation * rowLen,
 		First: -cols.Before, Kernel: cols.Kernel, Stride: cols.Stride, Dilation: cols.Dilation,
-		Bias: from(s.bias, to.lo), WeightStride: s.rows.Kernel * rowWeights, Lo: s.lo, Hi: s.hi,
+		Bias: gemm.From(s.bias, to.lo), WeightStride: s.rows.Kernel * rowWeights, Lo: s.lo, Hi: s.hi,
 	}
-	weights := from(s.weights, to.lo/lanes*w.WeightStride)
+	weights := gemm.From(s.weights, to.lo/lanes*w.WeightStride)
 	pacer := pace.Of(f)
 	for r := lo; r < hi; r++ {
 		first, end := s.rows.Taps(r)
@@ -93,7 +94,7 @@ func (s *slider) slide(f *backend.Frame, in ring, lo, hi int, to target) {
 			s.average(&pacer, w, r)
 			continue
 		}
-		w.Weights = from(weights, first*rowWeights)
+		w.Weights = gemm.From(weights, first*rowWeights)
 		runPaced(&pacer, &w)
 		s.activation.ApplyRows(w.Y, cols.Out, w.Channels, to.stride)
 	}

@@ -209,7 +209,7 @@ func (t *tiler) multiplyPoint(o *tileOperands, products, transformed []float32, 
 		B: o.weight.Sub(point*t.inputs, (point+1)*t.inputs, to.lo, to.hi), C: products[point*t.productPoint:], CStride: t.width,
 	}
 	if point == t.rows.Unit()*t.cols.Points+t.cols.Unit() {
-		p.Bias = from(o.bias, to.lo)
+		p.Bias = gemm.From(o.bias, to.lo)
 	}
 	p.Run()
 }

@@ -145,7 +145,7 @@ func (t *tiler) computeDirectly(f *backend.Frame, o *tileOperands, to target, wi
 	}
 	p := gemm.Product[float32]{
 		M: rows * cols, A: gemm.Rows[float32]{Data: windows, Stride: o.taps.K}, B: o.taps.Sub(0, o.taps.K, to.lo, to.hi),
-		C: sums, CStride: t.width, Bias: from(o.bias, to.lo),
+		C: sums, CStride: t.width, Bias: gemm.From(o.bias, to.lo),
 	}
 	p.Run()
 	for row := range rows {

@@ -3,12 +3,11 @@
 package experts
 
 import (
-	"unsafe"
-
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/routing"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator/moe"
 )
 
@@ -38,11 +37,11 @@ func (k floatExperts) Load(_ moe.ExpertMatMul, n *backend.Node) (backend.Binder[
 		k.weights[i] = gemm.PackedIn(memory, depth, columns)
 		memory = memory[gemm.PackedLen[float32](depth, columns):]
 	}
-	source := unsafe.Slice((*float32)(w.Pointer()), w.Len())
+	source := simd.View[float32](w.Bytes())
 	n.Parallel(len(k.weights), func(lo, hi int) {
 		for i := lo; i < hi; i++ {
 			column := i/runs*width + i%runs*runColumns
-			k.weights[i].PackPanels(source[column*depth:], 1, depth, 0, k.weights[i].Panels())
+			k.weights[i].Pack(source[column*depth:], 1, depth)
 		}
 	})
 	n.Release(moe.Weight)
@@ -73,9 +72,7 @@ func (k floatExperts) Bind(_ moe.ExpertMatMul, n *backend.Node) (backend.Step, e
 				M: len(group.Routes), A: gemm.Rows[float32]{Data: rows.Of(f)[group.First*depth:], Stride: depth},
 				B: k.weights[group.Expert*runs+task%runs], C: products.Of(f, worker), CStride: runColumns,
 			}
-			if bias != nil {
-				p.Bias = bias[group.Expert*width+column:]
-			}
+			p.Bias = gemm.From(bias, group.Expert*width+column)
 			p.Run()
 			for i, route := range group.Routes {
 				copy(y[int(route)*width+column:][:p.B.N], p.C[i*runColumns:])

@@ -159,7 +159,7 @@ func (c *correlation[T]) run(f *backend.Frame, worker, lo, hi int) {
 		from, to := part*b.Panels()/c.parts*b.Width(), min((part+1)*b.Panels()/c.parts*b.Width(), c.outputs)
 		channel := group*c.outputs + from
 		p := gemm.Product[T]{M: count, A: c.left(f, worker, group, first, count), B: b.Sub(0, b.K, from, to)}
-		p.Bias = matrix.At(c.bias.Of(f), channel, 0).Data
+		p.Bias = gemm.From(c.bias.Of(f), channel)
 		if c.places != nil {
 			p.C, p.CStride = c.results.Of(f, worker), to-from
 			p.Run()
@@ -168,7 +168,7 @@ func (c *correlation[T]) run(f *backend.Frame, worker, lo, hi int) {
 		}
 		start := first*channels + channel
 		p.C, p.CStride, p.Activation = c.y(f)[start:], channels, c.activation
-		p.Residual, p.ResidualStride = matrix.At(c.residual.Of(f), start, 0).Data, channels
+		p.Residual, p.ResidualStride = gemm.From(c.residual.Of(f), start), channels
 		p.Run()
 		c.finish(f, start, channels, count, to-from)
 	}

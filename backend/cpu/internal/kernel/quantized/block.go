@@ -215,12 +215,8 @@ func (k blockLayer) bindUnpacking(op BlockLayer, n *backend.Node, unit *gemm.Uni
 				M: (block+1)*rows/blocks - first, A: gemm.Rows[float32]{Data: backend.In[float32](f, blockInput)[first*depth:], Stride: depth}, B: b.On(unit),
 				C: backend.Out[float32](f, 0)[first*outputs+column:], CStride: outputs, ResidualStride: outputs, Activation: act, Room: room.Of(f, worker),
 			}
-			if bias := backend.In[float32](f, blockBias); bias != nil {
-				p.Bias = bias[column:]
-			}
-			if residual := backend.In[float32](f, blockResidual); residual != nil {
-				p.Residual = residual[first*outputs+column:]
-			}
+			p.Bias = gemm.From(backend.In[float32](f, blockBias), column)
+			p.Residual = gemm.From(backend.In[float32](f, blockResidual), first*outputs+column)
 			p.Run()
 		}
 	}
@@ -251,7 +247,7 @@ func (l *boundBlocks) arrange(f *backend.Frame, worker, lo, hi int) {
 			for r := range height {
 				simd.QuantizeBlocks(codes[r*l.depth:], l.terms.Of(f)[2*(first*l.blocks+r):], rows[r*l.depth:][:l.depth], l.BlockSize, 2*height)
 			}
-			rows = words(codes)
+			rows = simd.View[float32](codes)
 		}
 		if tile := l.tiles.Of(f)[first*l.rowWords:][:height*l.rowWords]; height == 1 {
 			copy(tile, rows)

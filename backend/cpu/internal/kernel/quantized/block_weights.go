@@ -47,7 +47,7 @@ func packBlockWeights(op quant.MatMulNBits, n *backend.Node) *blockWeights {
 			first, data := panel*w.lanes, w.data[panel*w.panelBytes:][:w.panelBytes]
 			count := min(w.lanes, op.N-first)
 			holdCodes(columns, codes[first*given:][:count*given], op.Bits)
-			simd.Transpose(words(panelCodes), w.lanes, words(columns), held/4, w.lanes, held/4)
+			simd.Transpose(simd.View[float32](panelCodes), w.lanes, simd.View[float32](columns), held/4, w.lanes, held/4)
 			for block := range w.blocks {
 				for lane := range count {
 					*(*[4]uint8)(data[4*lane:]) = [4]uint8(scales[4*((first+lane)*w.blocks+block):])

@@ -6,11 +6,9 @@ package quantized
 
 import (
 	"slices"
-	"unsafe"
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
-	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/rewrite"
 )
 
@@ -33,9 +31,4 @@ func Kernels(products gemm.Choice) []backend.Kernel {
 // Rules returns the rules that make use of them.
 func Rules() []rewrite.Rule {
 	return slices.Concat(layerRules(), blockRules(), byteRules())
-}
-
-// words returns aligned bytes four at a time, for micro-kernels that only move them.
-func words[T simd.Byte](bytes []T) []float32 {
-	return unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(bytes))), len(bytes)/4)
 }

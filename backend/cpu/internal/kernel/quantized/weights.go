@@ -228,7 +228,7 @@ func (w *byteWeights) packFilters(p *panel, source weightSource, columns []uint8
 			gather(columns[i*length+tap/merged*w.depth+tap%merged*w.channels:][:w.channels], filter[tap:], taps, source.flip)
 		}
 	}
-	simd.Transpose(words(w.dataOf(p)), ints.RoundUp(p.outputs, w.lanes), words(columns), length/4, p.outputs, length/4)
+	simd.Transpose(simd.View[float32](w.dataOf(p)), ints.RoundUp(p.outputs, w.lanes), simd.View[float32](columns), length/4, p.outputs, length/4)
 }
 
 func gather(dst, src []uint8, stride int, flip uint8) {

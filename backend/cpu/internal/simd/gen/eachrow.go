@@ -47,10 +47,7 @@ var _ = describe("eachrow", func(f *vec.File) {
 		centers, x := k.Arg("centers"), k.Arg("x")
 		eachRow(k, "centers", []vec.Int{x}, []vec.Int{centers}, func(size vec.Int) {
 			center, sum := k.Broadcast(centers.At(0)), k.Zero()
-			k.Each(size, 1, func(s vec.Span) {
-				distance := s.Pad(k.Sub(s.Load(x), center), k.Const(0))
-				k.Accumulate(sum, distance, distance)
-			})
+			k.Each(size, 1, func(s vec.Span) { addSquares(k, sum, s, x, center) })
 			k.StoreFirst(centers.At(0), k.Fold(sum, k.Add))
 		})
 	})

@@ -45,10 +45,8 @@ func mmla(k *vec.Kernel, encoding uint32, text string) {
 			for half := range 2 {
 				var columns []vec.Vec
 				for v := range vectors {
-					first, second := k.Load(b.At(v*k.Bytes())), k.Load(b.At((vectors+v)*k.Bytes()))
-					columns = append(columns,
-						k.NEON(0x4e803800, "zip1 %v.4s, %v.4s, %v.4s", first, second),
-						k.NEON(0x4e807800, "zip2 %v.4s, %v.4s, %v.4s", first, second))
+					low, high := zip(k, k.Load(b.At(v*k.Bytes())), k.Load(b.At((vectors+v)*k.Bytes())))
+					columns = append(columns, low, high)
 				}
 				k.Inc(b, 2*vectors*k.Bytes())
 				for pair := range sums {

@@ -34,10 +34,7 @@ func layerNorm(k *vec.Kernel) {
 			sum := reduced(k, width, 0, k.Add, func(s vec.Span, sum vec.Vec) { k.Set(sum, k.Add(sum, s.Load(x))) })
 			k.Set(mean, k.Div(sum, k.FloatArg("count"))) // a product would not give a row of equal numbers back exactly
 		})
-		squares := reduced(k, width, 0, k.Add, func(s vec.Span, sum vec.Vec) {
-			distance := s.Pad(k.Sub(s.Load(x), mean), k.Const(0))
-			k.Accumulate(sum, distance, distance)
-		})
+		squares := reduced(k, width, 0, k.Add, func(s vec.Span, sum vec.Vec) { addSquares(k, sum, s, x, mean) })
 		factor := k.Div(k.Hold(k.Const(1)), k.Sqrt(k.MulAdd(squares, share, k.FloatArg("epsilon"))))
 		standard := func(s vec.Span) vec.Vec { return k.Mul(k.Sub(s.Load(x), mean), factor) }
 		k.IfElse(k.Len("bias").Is(0), func() {

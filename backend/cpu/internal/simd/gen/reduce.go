@@ -24,6 +24,12 @@ func reduced(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) v
 	return k.Fold(all, merge)
 }
 
+// addSquares adds to sum the squares of the distances of a span of x from center.
+func addSquares(k *vec.Kernel, sum vec.Vec, s vec.Span, x vec.Int, center vec.Vec) {
+	distance := s.Pad(k.Sub(s.Load(x), center), k.Const(0))
+	k.Accumulate(sum, distance, distance)
+}
+
 var _ = describe("reduce", func(f *vec.File) {
 	plain := func(name string, start float64, op binaryOp) {
 		f.Kernel(name+"(x []float32) float32", vec.All, func(k *vec.Kernel) {
@@ -43,9 +49,6 @@ var _ = describe("reduce", func(f *vec.File) {
 	})
 	f.Kernel("sumSquares(x []float32, center float32) float32", vec.All, func(k *vec.Kernel) {
 		x, center := k.Arg("x"), k.FloatArg("center")
-		reduce(k, k.Len("x"), 0, k.Add, func(s vec.Span, sum vec.Vec) {
-			distance := s.Pad(k.Sub(s.Load(x), center), k.Const(0))
-			k.Accumulate(sum, distance, distance)
-		})
+		reduce(k, k.Len("x"), 0, k.Add, func(s vec.Span, sum vec.Vec) { addSquares(k, sum, s, x, center) })
 	})
 })

@@ -50,18 +50,20 @@ func loadQuad(k *vec.Kernel, v vec.Vec, position int, m vec.Mem) {
 	}
 }
 
+// zip alternates the lanes of a and b, within each 128 bits.
+func zip(k *vec.Kernel, a, b vec.Vec) (low, high vec.Vec) {
+	if k.IsNEON() {
+		return k.NEON(0x4e803800, "zip1 %v.4s, %v.4s, %v.4s", a, b), k.NEON(0x4e807800, "zip2 %v.4s, %v.4s, %v.4s", a, b)
+	}
+	return k.X86("VUNPCKLPS", b, a), k.X86("VUNPCKHPS", b, a)
+}
+
 // transposeQuads transposes the 4 by 4 matrix in each 128 bits of four vectors.
 func transposeQuads(k *vec.Kernel, v [4]vec.Vec) [4]vec.Vec {
-	zip := func(a, b vec.Vec) (low, high vec.Vec) {
-		if k.IsNEON() {
-			return k.NEON(0x4e803800, "zip1 %v.4s, %v.4s, %v.4s", a, b), k.NEON(0x4e807800, "zip2 %v.4s, %v.4s, %v.4s", a, b)
-		}
-		return k.X86("VUNPCKLPS", b, a), k.X86("VUNPCKHPS", b, a)
-	}
 	for range 2 {
 		var next [4]vec.Vec
-		next[0], next[1] = zip(v[0], v[2])
-		next[2], next[3] = zip(v[1], v[3])
+		next[0], next[1] = zip(k, v[0], v[2])
+		next[2], next[3] = zip(k, v[1], v[3])
 		v = next
 	}
 	return v
