@@ -28,9 +28,6 @@ import (
 	"github.com/tenon/tenon/backend/cpu/internal/simd"
 )
 
-// TileRows is the most rows that use each weight only once.
-const TileRows = tileRows
-
 // Product describes one multiplication of M by B.K rows with B.
 type Product[T simd.Float] struct {
 	M       int
@@ -59,6 +56,14 @@ type Product[T simd.Float] struct {
 	SameRows bool
 
 	dots simd.Dots
+}
+
+// From returns an optional operand, such as a bias, from an element on. It is nil if the operand is.
+func From[T simd.Float](operand []T, first int) []T {
+	if operand == nil {
+		return nil
+	}
+	return operand[first:]
 }
 
 // Run computes the whole product.
@@ -120,7 +125,7 @@ func (p *Product[T]) check(rowLo, rowHi, panelLo, panelHi int) {
 
 func (p *Product[T]) activate(c []T, rows, cols int) {
 	if sizeOf[T]() == 4 {
-		p.Activation.ApplyRows(asFloat32(c), rows, cols, p.CStride)
+		p.Activation.ApplyRows(simd.View[float32](c), rows, cols, p.CStride)
 		return
 	}
 	for r := range rows {

@@ -19,13 +19,9 @@ func SumColumns(y, x []float32, rows, stride int) {
 }
 
 func sumColumnsGo(y, x []float32, rows, stride int) {
-	for c := range y {
-		y[c] = 0
-	}
+	clear(y)
 	for r := range rows {
-		for c, v := range x[r*stride:][:len(y)] {
-			y[c] += v
-		}
+		addRowsGo(y, y, x[r*stride:])
 	}
 }
 
@@ -35,9 +31,7 @@ func SumSquaresColumns(y, x []float32, rows, stride int) {
 }
 
 func sumSquaresColumnsGo(y, x []float32, rows, stride int) {
-	for c := range y {
-		y[c] = 0
-	}
+	clear(y)
 	for r := range rows {
 		for c, v := range x[r*stride:][:len(y)] {
 			y[c] += v * v
@@ -51,13 +45,9 @@ func MaxColumns(y, x []float32, rows, stride int) {
 }
 
 func maxColumnsGo(y, x []float32, rows, stride int) {
-	for c := range y {
-		y[c] = -infinity
-	}
-	for r := range rows {
-		for c, v := range x[r*stride:][:len(y)] {
-			y[c] = max(y[c], v)
-		}
+	copy(y, x)
+	for r := 1; r < rows; r++ {
+		maxRowsGo(y, y, x[r*stride:])
 	}
 }
 
@@ -67,12 +57,8 @@ func MinColumns(y, x []float32, rows, stride int) {
 }
 
 func minColumnsGo(y, x []float32, rows, stride int) {
-	for c := range y {
-		y[c] = infinity
-	}
-	for r := range rows {
-		for c, v := range x[r*stride:][:len(y)] {
-			y[c] = min(y[c], v)
-		}
+	copy(y, x)
+	for r := 1; r < rows; r++ {
+		minRowsGo(y, y, x[r*stride:])
 	}
 }

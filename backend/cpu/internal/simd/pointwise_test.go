@@ -71,11 +71,11 @@ func TestChoicesAreExact(t *testing.T) {
 	})
 }
 
-func TestRepeatEach(t *testing.T) {
+func TestFillRowsThatTouch(t *testing.T) {
 	simdtest.Levels(t, func(t *testing.T) {
 		for _, times := range lengths[1:] {
 			x, y := []float32{1, 2, 3}, simdtest.Guarded[float32](t, 3*times)
-			simd.RepeatEach(y, x, times)
+			simd.FillRows(y, times, x, 1, len(x), times)
 			for i, got := range y {
 				if got != x[i/times] {
 					t.Fatalf("%d times: element %d is %v, want %v", times, i, got, x[i/times])
@@ -162,4 +162,20 @@ func TestEachRowEqualsItsTwin(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestRowsOnTheStackStayThere(t *testing.T) {
+	allocations := testing.AllocsPerRun(3, func() {
+		var x [40]float32
+		var halves [40]uint16
+		var less [40]bool
+		simd.Abs(x[:], x[:])
+		simd.Add(x[:], x[:], x[:])
+		simd.MulScalar(x[:], x[:], 2)
+		simd.ToFloat16(halves[:], x[:])
+		simd.Less(less[:], x[:], x[:])
+	})
+	if allocations != 0 {
+		t.Errorf("got %v allocations, want none", allocations)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tenon/tenon/backend"
+	"github.com/tenon/tenon/backend/cpu/internal/broadcast"
 	"github.com/tenon/tenon/backend/cpu/internal/gemm"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
@@ -43,16 +44,13 @@ func (k planarConv[T]) Bind(op operator.Conv, n *backend.Node) (backend.Step, er
 			at := plane*outputs*outPixels + first
 			p := gemm.Product[T]{
 				M: outputs, A: gemm.Rows[T]{Data: w[group*outputs*depth:], Stride: depth},
-				C: y[at:], CStride: outPixels, Activation: act,
+				C: y[at:], CStride: outPixels, Residual: gemm.From(residual, at), ResidualStride: outPixels, Activation: act,
 			}
 			p.B, _ = gemm.InPlace(windows, depth, count, stride)
-			if residual != nil {
-				p.Residual, p.ResidualStride = residual[at:], outPixels
-			}
 			p.Accumulate = bias != nil
 			if p.Accumulate {
 				for o, b := range bias[group*outputs:][:outputs] {
-					fill(p.C[o*outPixels:][:count], b)
+					broadcast.Fill(p.C[o*outPixels:][:count], b)
 				}
 			}
 			p.Run()
@@ -129,7 +127,7 @@ func (k planarTranspose[T]) Bind(op operator.ConvTranspose, n *backend.Node) (ba
 			p.Run()
 			clear(out)
 			if bias != nil {
-				fill(out, bias[plane%len(bias)])
+				broadcast.Fill(out, bias[plane%len(bias)])
 			}
 			pacer := pace.Of(f)
 			for row := 0; row*width < inPixels; row++ {
@@ -146,10 +144,4 @@ func (k planarTranspose[T]) Bind(op operator.ConvTranspose, n *backend.Node) (ba
 		}
 	})
 	return backend.Sequential(pack, spread), nil
-}
-
-func fill[T any](s []T, v T) {
-	for i := range s {
-		s[i] = v
-	}
 }

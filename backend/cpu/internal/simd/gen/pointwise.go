@@ -1,8 +1,6 @@
 package main
 
-import (
-	"github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
-)
+import "github.com/tenon/tenon/backend/cpu/internal/simd/gen/vec"
 
 var _ = describe("pointwise", func(f *vec.File) {
 	unary := func(name string, op func(k *vec.Kernel, v vec.Vec) vec.Vec) {
@@ -33,16 +31,6 @@ var _ = describe("pointwise", func(f *vec.File) {
 		k.Each(k.Len("x"), 4, func(s vec.Span) {
 			v := s.Load(x)
 			s.Store(y, k.Select(k.Less(v, zero), k.Mul(v, s.Load(slope)), v))
-		})
-	})
-	f.Kernel("repeatEach(y, x []float32, times int)", vec.All, func(k *vec.Kernel) {
-		y, x, times := k.Arg("y"), k.Arg("x"), k.Arg("times")
-		runBytes := k.Times(times, 4)
-		k.Repeat(k.Len("x"), func() {
-			v := k.Broadcast(x.At(0))
-			k.Each(times, 4, func(s vec.Span) { s.Store(y, v) })
-			k.Inc(x, 4)
-			k.Inc(y, runBytes)
 		})
 	})
 	f.Kernel("selectWhole(y []float32, condition []uint8, a, b []float32)", vec.All, func(k *vec.Kernel) {

@@ -14,10 +14,7 @@ func reduce(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) ve
 
 // reduced is [reduce] that returns the result in every lane.
 func reduced(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) vec.Vec, step func(s vec.Span, partial vec.Vec)) vec.Vec {
-	partials := make([]vec.Vec, 4)
-	for i := range partials {
-		partials[i] = k.Copy(k.Const(start))
-	}
+	partials := several(4, func(int) vec.Vec { return k.Copy(k.Const(start)) })
 	each := k.EachInterleaved
 	if k.Registers() < 32 {
 		each = k.Each
@@ -25,6 +22,12 @@ func reduced(k *vec.Kernel, n vec.Int, start float64, merge func(a, b vec.Vec) v
 	each(n, len(partials), func(s vec.Span) { step(s, partials[s.Unit]) })
 	all := merge(merge(partials[0], partials[1]), merge(partials[2], partials[3]))
 	return k.Fold(all, merge)
+}
+
+// addSquares adds to sum the squares of the distances of a span of x from center.
+func addSquares(k *vec.Kernel, sum vec.Vec, s vec.Span, x vec.Int, center vec.Vec) {
+	distance := s.Pad(k.Sub(s.Load(x), center), k.Const(0))
+	k.Accumulate(sum, distance, distance)
 }
 
 var _ = describe("reduce", func(f *vec.File) {
@@ -46,9 +49,6 @@ var _ = describe("reduce", func(f *vec.File) {
 	})
 	f.Kernel("sumSquares(x []float32, center float32) float32", vec.All, func(k *vec.Kernel) {
 		x, center := k.Arg("x"), k.FloatArg("center")
-		reduce(k, k.Len("x"), 0, k.Add, func(s vec.Span, sum vec.Vec) {
-			distance := s.Pad(k.Sub(s.Load(x), center), k.Const(0))
-			k.Accumulate(sum, distance, distance)
-		})
+		reduce(k, k.Len("x"), 0, k.Add, func(s vec.Span, sum vec.Vec) { addSquares(k, sum, s, x, center) })
 	})
 })
