@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tenon/tenon/limits"
-	"github.com/tenon/tenon/onnx"
 	"github.com/tenon/tenon/tensor"
 )
 
@@ -21,14 +21,13 @@ const maxRequests = 8
 //
 // The first call with some set of wanted and overridden names compiles a plan for them, and the plans of the latest 8 sets are kept.
 func (s *Scheduler) Eval(ctx context.Context, given map[string]tensor.Value, names ...string) (map[string]tensor.Value, error) {
-	overridden := make([]string, 0, 8) // a few stay on the stack
-	for name := range given {
-		if !s.isInput[name] {
-			overridden = append(overridden, name)
+	overridden := len(given)
+	for _, name := range s.inputs {
+		if _, ok := given[name]; ok {
+			overridden--
 		}
 	}
-	isOutput := func(name string, output onnx.Port) bool { return name == output.Name }
-	if len(overridden) == 0 && (len(names) == 0 || slices.EqualFunc(names, s.model.Outputs, isOutput)) {
+	if overridden == 0 && (len(names) == 0 || slices.Equal(names, s.outputs)) {
 		out := make(map[string]tensor.Value, len(s.model.Outputs))
 		if err := s.main.Run(ctx, given, out); err != nil {
 			return nil, err
@@ -36,7 +35,7 @@ func (s *Scheduler) Eval(ctx context.Context, given map[string]tensor.Value, nam
 		return out, nil
 	}
 	if len(names) == 0 {
-		names = onnx.Names(s.model.Outputs)
+		names = s.outputs
 	}
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
@@ -47,11 +46,14 @@ func (s *Scheduler) Eval(ctx context.Context, given map[string]tensor.Value, nam
 	if err != nil {
 		return nil, err
 	}
-	out := make(map[string]tensor.Value, len(names))
+	out := map[string]tensor.Value{}
 	run := func(plan *program) error { return plan.runOnce(ctx, in, out) }
-	err, failure := s.serve(ctx, s.acquire(names, overridden), run)
+	err, failure := s.serve(ctx, s.acquire(names, given, overridden), run)
+	if err == nil && failure == nil {
+		return out, nil
+	}
 	if past, ok := errors.AsType[*limits.Error](failure); ok && past.Limit == "Budget" && s.requests.trim(0) {
-		err, failure = s.serve(ctx, s.acquire(names, overridden), run)
+		err, failure = s.serve(ctx, s.acquire(names, given, overridden), run)
 	}
 	if err := cmp.Or(failure, err); err != nil {
 		return nil, err
@@ -62,7 +64,17 @@ func (s *Scheduler) Eval(ctx context.Context, given map[string]tensor.Value, nam
 // serve calls run with the plans of r, which it releases. It returns run's error, or else why there is no plan.
 func (s *Scheduler) serve(ctx context.Context, r *request, run func(*program) error) (err, failure error) {
 	defer func() { s.requests.release(r, failure != nil) }()
-	err, failure = r.plans.try(ctx, 0, run)
+	if plan := r.proven.Load(); plan != nil {
+		err = run(plan)
+	} else {
+		err, failure = r.plans.try(ctx, 0, func(plan *program) error {
+			err := run(plan)
+			if err == nil {
+				r.proven.Store(plan)
+			}
+			return err
+		})
+	}
 	if err != nil {
 		err = r.plans.retry(ctx, err, run)
 	}
@@ -73,47 +85,82 @@ func (s *Scheduler) serve(ctx context.Context, r *request, run func(*program) er
 type request struct {
 	wanted, overridden []string
 	plans              *variants
-	users              int
+	proven             atomic.Pointer[program] // the first of them, once it has served a run and so stays
+	users              sync.RWMutex            // locked for good once the request has been dropped
 }
 
 // requests is a model's cache of them.
 type requests struct {
 	mutex  sync.Mutex
 	recent []*request // the latest last
+
+	// With these a repeated call takes no lock, which would cost a tiny model a twentieth of its time.
+	latest  atomic.Pointer[request]
+	crowded atomic.Bool
 }
 
-// acquire returns the request for some names, which stays until [requests.release].
-func (s *Scheduler) acquire(wanted, overridden []string) *request {
-	wanted = append(make([]string, 0, 8), wanted...) // a few stay on the stack
-	slices.Sort(wanted)
-	wanted = slices.Compact(wanted)
-	slices.Sort(overridden)
-	c := &s.requests
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	for i, r := range slices.Backward(c.recent) {
-		if slices.Equal(r.wanted, wanted) && slices.Equal(r.overridden, overridden) {
-			c.recent = append(slices.Delete(c.recent, i, i+1), r)
-			r.users++
-			return r
+func (c *requests) set(recent []*request) {
+	c.recent = recent
+	c.crowded.Store(len(recent) > maxRequests)
+}
+
+// isFor reports whether r is for the wanted names, and for those of given that are no inputs, of which there are so many.
+func (r *request) isFor(wanted []string, given map[string]tensor.Value, overridden int) bool {
+	for _, name := range r.overridden {
+		if _, ok := given[name]; !ok {
+			return false
 		}
 	}
-	r := &request{wanted: append([]string(nil), wanted...), overridden: append([]string(nil), overridden...), users: 1}
+	return len(r.overridden) == overridden && slices.Equal(r.wanted, wanted)
+}
+
+// acquire returns the request that [request.isFor] its arguments. It stays until [requests.release].
+func (s *Scheduler) acquire(wanted []string, given map[string]tensor.Value, overridden int) *request {
+	if len(wanted) > 1 {
+		wanted = append(make([]string, 0, 8), wanted...) // a few stay on the stack
+		slices.Sort(wanted)
+		wanted = slices.Compact(wanted)
+	}
+	c := &s.requests
+	if r := c.latest.Load(); r != nil && r.proven.Load() != nil && r.isFor(wanted, given, overridden) && r.users.TryRLock() {
+		return r
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	var r *request
+	if i := slices.IndexFunc(c.recent, func(r *request) bool { return r.isFor(wanted, given, overridden) }); i >= 0 {
+		r = c.recent[i]
+		c.recent = slices.Delete(c.recent, i, i+1)
+	} else {
+		r = s.newRequest(wanted, given)
+	}
+	r.users.RLock()
+	c.set(append(c.recent, r))
+	c.latest.Store(r)
+	return r
+}
+
+func (s *Scheduler) newRequest(wanted []string, given map[string]tensor.Value) *request {
+	r := &request{wanted: append([]string(nil), wanted...)}
+	for name := range given {
+		if !slices.Contains(s.inputs, name) {
+			r.overridden = append(r.overridden, name)
+		}
+	}
+	slices.Sort(r.overridden)
 	r.plans = &variants{owner: s, config: s.configFor(Request{Outputs: r.wanted, Overrides: r.overridden})}
-	c.recent = append(c.recent, r)
 	return r
 }
 
 // release ends a use of r. One that could not be compiled is forgotten, so that a mistyped name displaces no plan.
 func (c *requests) release(r *request, failed bool) {
-	c.mutex.Lock()
-	r.users--
+	r.users.RUnlock()
 	if failed {
-		c.recent = slices.DeleteFunc(c.recent, func(other *request) bool { return other == r })
+		c.mutex.Lock()
+		c.set(slices.DeleteFunc(c.recent, func(other *request) bool { return other == r }))
+		c.mutex.Unlock()
 	}
-	crowded := len(c.recent) > maxRequests
-	c.mutex.Unlock()
-	if crowded {
+	if c.crowded.Load() {
 		c.trim(maxRequests)
 	}
 }
@@ -123,13 +170,13 @@ func (c *requests) trim(left int) bool {
 	var dropped []*request
 	c.mutex.Lock()
 	excess := len(c.recent) - left
-	c.recent = slices.DeleteFunc(c.recent, func(r *request) bool {
-		drop := r.users == 0 && len(dropped) < excess
+	c.set(slices.DeleteFunc(c.recent, func(r *request) bool {
+		drop := len(dropped) < excess && r.users.TryLock()
 		if drop {
 			dropped = append(dropped, r)
 		}
 		return drop
-	})
+	}))
 	c.mutex.Unlock()
 	for _, r := range dropped {
 		r.plans.close()

@@ -45,12 +45,13 @@ type Request struct {
 
 // Scheduler is a model and its plans. Any number of goroutines may use it at once.
 type Scheduler struct {
-	config  Config
-	source  onnx.Source // gives the model as it was when it was opened
-	model   *onnx.Model // without its graph
-	files   map[string]fs.FileInfo
-	main    *Plan
-	isInput map[string]bool
+	config Config
+	source onnx.Source // gives the model as it was when it was opened
+	model  *onnx.Model // without its graph
+	files  map[string]fs.FileInfo
+	main   *Plan
+
+	inputs, outputs []string // the model's names, which each Eval looks through
 
 	mutex     sync.RWMutex // Eval and Plan hold it for reading
 	closed    bool
@@ -68,7 +69,7 @@ func New(g *graph.Graph, config Config) (*Scheduler, error) { return Open(onnx.G
 
 // Open reads a model and compiles its main plan. It keeps no hold on files, though a later plan may need them again.
 func Open(source onnx.Source, config Config) (*Scheduler, error) {
-	s := &Scheduler{config: config, compiling: make(chan struct{}, 1), plans: map[*Plan]bool{}, isInput: map[string]bool{}}
+	s := &Scheduler{config: config, compiling: make(chan struct{}, 1), plans: map[*Plan]bool{}}
 	s.config.Context = nil
 	var first *program
 	err := Load(source, config, func(d *Draft) (err error) {
@@ -94,9 +95,7 @@ func Open(source onnx.Source, config Config) (*Scheduler, error) {
 		_, fed := s.feedback[output.Name]
 		return fed
 	})
-	for _, input := range s.model.Inputs {
-		s.isInput[input.Name] = true
-	}
+	s.inputs, s.outputs = onnx.Names(s.model.Inputs), onnx.Names(s.model.Outputs)
 	s.programs = map[*program]bool{first: true}
 	s.main = s.newPlan(first, s.config)
 	return s, nil
