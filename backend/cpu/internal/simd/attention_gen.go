@@ -56,25 +56,25 @@ func columnProduct4NEON(args *columnArgs)
 
 func columnProduct(args *columnArgs, number int) {
 	switch {
-	case number == 1 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 1:
 		columnProduct1AVX512(args)
-	case number == 1 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 1:
 		columnProduct1AVX2(args)
-	case number == 1 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 1:
 		columnProduct1NEON(args)
-	case number == 2 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 2:
 		columnProduct2AVX512(args)
-	case number == 2 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 2:
 		columnProduct2AVX2(args)
-	case number == 2 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 2:
 		columnProduct2NEON(args)
-	case number == 3 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 3:
 		columnProduct3AVX512(args)
-	case number == 3 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 3:
 		columnProduct3NEON(args)
-	case number == 4 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 4:
 		columnProduct4AVX512(args)
-	case number == 4 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 4:
 		columnProduct4NEON(args)
 	default:
 		columnProductGo(args, number)

@@ -34,25 +34,25 @@ func gemmSingle4NEON(args *GemmArgs)
 
 func gemmSingle(args *GemmArgs, number int) {
 	switch {
-	case number == 1 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 1:
 		gemmSingle1AVX512(args)
-	case number == 1 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 1:
 		gemmSingle1AVX2(args)
-	case number == 1 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 1:
 		gemmSingle1NEON(args)
-	case number == 2 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 2:
 		gemmSingle2AVX512(args)
-	case number == 2 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 2:
 		gemmSingle2AVX2(args)
-	case number == 2 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 2:
 		gemmSingle2NEON(args)
-	case number == 3 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 3:
 		gemmSingle3AVX512(args)
-	case number == 3 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 3:
 		gemmSingle3NEON(args)
-	case number == 4 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 4:
 		gemmSingle4AVX512(args)
-	case number == 4 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 4:
 		gemmSingle4NEON(args)
 	default:
 		gemmSingleGo(args, number)
@@ -91,25 +91,25 @@ func gemmDouble4NEON(args *GemmArgs)
 
 func gemmDouble(args *GemmArgs, number int) {
 	switch {
-	case number == 1 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 1:
 		gemmDouble1AVX512(args)
-	case number == 1 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 1:
 		gemmDouble1AVX2(args)
-	case number == 1 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 1:
 		gemmDouble1NEON(args)
-	case number == 2 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 2:
 		gemmDouble2AVX512(args)
-	case number == 2 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 2:
 		gemmDouble2AVX2(args)
-	case number == 2 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 2:
 		gemmDouble2NEON(args)
-	case number == 3 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 3:
 		gemmDouble3AVX512(args)
-	case number == 3 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 3:
 		gemmDouble3NEON(args)
-	case number == 4 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 4:
 		gemmDouble4AVX512(args)
-	case number == 4 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 4:
 		gemmDouble4NEON(args)
 	default:
 		gemmDoubleGo(args, number)

@@ -34,25 +34,25 @@ func lean4NEON(args *GemmArgs)
 
 func lean(args *GemmArgs, number int) {
 	switch {
-	case number == 1 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 1:
 		lean1AVX512(args)
-	case number == 1 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 1:
 		lean1AVX2(args)
-	case number == 1 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 1:
 		lean1NEON(args)
-	case number == 2 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 2:
 		lean2AVX512(args)
-	case number == 2 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 2:
 		lean2AVX2(args)
-	case number == 2 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 2:
 		lean2NEON(args)
-	case number == 3 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 3:
 		lean3AVX512(args)
-	case number == 3 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 3:
 		lean3NEON(args)
-	case number == 4 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 4:
 		lean4AVX512(args)
-	case number == 4 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 4:
 		lean4NEON(args)
 	default:
 		leanGo(args, number)
@@ -91,25 +91,25 @@ func planes4NEON(args *GemmArgs)
 
 func planes(args *GemmArgs, number int) {
 	switch {
-	case number == 1 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 1:
 		planes1AVX512(args)
-	case number == 1 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 1:
 		planes1AVX2(args)
-	case number == 1 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 1:
 		planes1NEON(args)
-	case number == 2 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 2:
 		planes2AVX512(args)
-	case number == 2 && onAMD64 && level >= AVX2:
+	case onAMD64 && level >= AVX2 && number == 2:
 		planes2AVX2(args)
-	case number == 2 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 2:
 		planes2NEON(args)
-	case number == 3 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 3:
 		planes3AVX512(args)
-	case number == 3 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 3:
 		planes3NEON(args)
-	case number == 4 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 4:
 		planes4AVX512(args)
-	case number == 4 && onARM64 && level == NEON:
+	case onARM64 && level == NEON && number == 4:
 		planes4NEON(args)
 	default:
 		planesGo(args, number)
@@ -127,11 +127,11 @@ func pairs3AVX512(args *GemmArgs)
 
 func pairs(args *GemmArgs, number int) {
 	switch {
-	case number == 1 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 1:
 		pairs1AVX512(args)
-	case number == 2 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 2:
 		pairs2AVX512(args)
-	case number == 3 && onAMD64 && level == AVX512:
+	case onAMD64 && level == AVX512 && number == 3:
 		pairs3AVX512(args)
 	default:
 		pairsGo(args, number)
