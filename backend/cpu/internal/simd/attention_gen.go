@@ -56,25 +56,25 @@ func columnProduct4NEON(args *columnArgs)
 
 func columnProduct(args *columnArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		columnProduct1AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 1:
+	case onAMD64 && (level >= AVX2 && number == 1):
 		columnProduct1AVX2(args)
-	case onARM64 && level == NEON && number == 1:
+	case onARM64 && (level == NEON && number == 1):
 		columnProduct1NEON(args)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		columnProduct2AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		columnProduct2AVX2(args)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		columnProduct2NEON(args)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		columnProduct3AVX512(args)
-	case onARM64 && level == NEON && number == 3:
+	case onARM64 && (level == NEON && number == 3):
 		columnProduct3NEON(args)
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		columnProduct4AVX512(args)
-	case onARM64 && level == NEON && number == 4:
+	case onARM64 && (level == NEON && number == 4):
 		columnProduct4NEON(args)
 	default:
 		columnProductGo(args, number)

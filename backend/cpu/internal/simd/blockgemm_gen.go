@@ -82,17 +82,17 @@ func blockGemmFloats8NEON(args *BlockArgs)
 
 func blockGemmFloats(args *BlockArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		blockGemmFloats4AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 4:
+	case onAMD64 && (level >= AVX2 && number == 4):
 		blockGemmFloats4AVX2(args)
-	case onARM64 && level == NEON && number == 4:
+	case onARM64 && (level == NEON && number == 4):
 		blockGemmFloats4NEON(args)
-	case onAMD64 && level == AVX512 && number == 8:
+	case onAMD64 && (level == AVX512 && number == 8):
 		blockGemmFloats8AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 8:
+	case onAMD64 && (level >= AVX2 && number == 8):
 		blockGemmFloats8AVX2(args)
-	case onARM64 && level == NEON && number == 8:
+	case onARM64 && (level == NEON && number == 8):
 		blockGemmFloats8NEON(args)
 	default:
 		blockGemmFloatsGo(args, number)
@@ -119,17 +119,17 @@ func unpackBlocks8NEON(args *BlockArgs)
 
 func unpackBlocks(args *BlockArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		unpackBlocks4AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 4:
+	case onAMD64 && (level >= AVX2 && number == 4):
 		unpackBlocks4AVX2(args)
-	case onARM64 && level == NEON && number == 4:
+	case onARM64 && (level == NEON && number == 4):
 		unpackBlocks4NEON(args)
-	case onAMD64 && level == AVX512 && number == 8:
+	case onAMD64 && (level == AVX512 && number == 8):
 		unpackBlocks8AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 8:
+	case onAMD64 && (level >= AVX2 && number == 8):
 		unpackBlocks8AVX2(args)
-	case onARM64 && level == NEON && number == 8:
+	case onARM64 && (level == NEON && number == 8):
 		unpackBlocks8NEON(args)
 	default:
 		unpackBlocksGo(args, number)

@@ -16,13 +16,13 @@ func gemmDots4AVX512(args *GemmArgs)
 
 func gemmDots(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		gemmDots1AVX512(args)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		gemmDots2AVX512(args)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		gemmDots3AVX512(args)
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		gemmDots4AVX512(args)
 	default:
 		gemmDotsGo(args, number)
@@ -43,13 +43,13 @@ func leanDots4AVX512(args *GemmArgs)
 
 func leanDots(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		leanDots1AVX512(args)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		leanDots2AVX512(args)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		leanDots3AVX512(args)
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		leanDots4AVX512(args)
 	default:
 		leanDotsGo(args, number)
@@ -70,13 +70,13 @@ func columnDots4AVX512(args *columnArgs)
 
 func columnDots(args *columnArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		columnDots1AVX512(args)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		columnDots2AVX512(args)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		columnDots3AVX512(args)
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		columnDots4AVX512(args)
 	default:
 		columnDotsGo(args, number)

@@ -34,25 +34,25 @@ func gemmSingle4NEON(args *GemmArgs)
 
 func gemmSingle(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		gemmSingle1AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 1:
+	case onAMD64 && (level >= AVX2 && number == 1):
 		gemmSingle1AVX2(args)
-	case onARM64 && level == NEON && number == 1:
+	case onARM64 && (level == NEON && number == 1):
 		gemmSingle1NEON(args)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		gemmSingle2AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		gemmSingle2AVX2(args)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		gemmSingle2NEON(args)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		gemmSingle3AVX512(args)
-	case onARM64 && level == NEON && number == 3:
+	case onARM64 && (level == NEON && number == 3):
 		gemmSingle3NEON(args)
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		gemmSingle4AVX512(args)
-	case onARM64 && level == NEON && number == 4:
+	case onARM64 && (level == NEON && number == 4):
 		gemmSingle4NEON(args)
 	default:
 		gemmSingleGo(args, number)
@@ -91,25 +91,25 @@ func gemmDouble4NEON(args *GemmArgs)
 
 func gemmDouble(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		gemmDouble1AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 1:
+	case onAMD64 && (level >= AVX2 && number == 1):
 		gemmDouble1AVX2(args)
-	case onARM64 && level == NEON && number == 1:
+	case onARM64 && (level == NEON && number == 1):
 		gemmDouble1NEON(args)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		gemmDouble2AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		gemmDouble2AVX2(args)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		gemmDouble2NEON(args)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		gemmDouble3AVX512(args)
-	case onARM64 && level == NEON && number == 3:
+	case onARM64 && (level == NEON && number == 3):
 		gemmDouble3NEON(args)
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		gemmDouble4AVX512(args)
-	case onARM64 && level == NEON && number == 4:
+	case onARM64 && (level == NEON && number == 4):
 		gemmDouble4NEON(args)
 	default:
 		gemmDoubleGo(args, number)

@@ -34,25 +34,25 @@ func lean4NEON(args *GemmArgs)
 
 func lean(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		lean1AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 1:
+	case onAMD64 && (level >= AVX2 && number == 1):
 		lean1AVX2(args)
-	case onARM64 && level == NEON && number == 1:
+	case onARM64 && (level == NEON && number == 1):
 		lean1NEON(args)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		lean2AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		lean2AVX2(args)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		lean2NEON(args)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		lean3AVX512(args)
-	case onARM64 && level == NEON && number == 3:
+	case onARM64 && (level == NEON && number == 3):
 		lean3NEON(args)
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		lean4AVX512(args)
-	case onARM64 && level == NEON && number == 4:
+	case onARM64 && (level == NEON && number == 4):
 		lean4NEON(args)
 	default:
 		leanGo(args, number)
@@ -91,25 +91,25 @@ func planes4NEON(args *GemmArgs)
 
 func planes(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		planes1AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 1:
+	case onAMD64 && (level >= AVX2 && number == 1):
 		planes1AVX2(args)
-	case onARM64 && level == NEON && number == 1:
+	case onARM64 && (level == NEON && number == 1):
 		planes1NEON(args)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		planes2AVX512(args)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		planes2AVX2(args)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		planes2NEON(args)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		planes3AVX512(args)
-	case onARM64 && level == NEON && number == 3:
+	case onARM64 && (level == NEON && number == 3):
 		planes3NEON(args)
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		planes4AVX512(args)
-	case onARM64 && level == NEON && number == 4:
+	case onARM64 && (level == NEON && number == 4):
 		planes4NEON(args)
 	default:
 		planesGo(args, number)
@@ -127,11 +127,11 @@ func pairs3AVX512(args *GemmArgs)
 
 func pairs(args *GemmArgs, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		pairs1AVX512(args)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		pairs2AVX512(args)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		pairs3AVX512(args)
 	default:
 		pairsGo(args, number)

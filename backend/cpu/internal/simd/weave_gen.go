@@ -31,23 +31,23 @@ func weave4NEON(dst, src []float32, stride, count int)
 
 func weave(dst, src []float32, stride, count int, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		weave2AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		weave2AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		weave2NEON(dst, src, stride, count)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		weave3AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2 && number == 3:
+	case onAMD64 && (level >= AVX2 && number == 3):
 		weave3AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON && number == 3:
+	case onARM64 && (level == NEON && number == 3):
 		weave3NEON(dst, src, stride, count)
-	case onAMD64 && level == AVX512 && number == 4:
+	case onAMD64 && (level == AVX512 && number == 4):
 		weave4AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2 && number == 4:
+	case onAMD64 && (level >= AVX2 && number == 4):
 		weave4AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON && number == 4:
+	case onARM64 && (level == NEON && number == 4):
 		weave4NEON(dst, src, stride, count)
 	default:
 		weaveGo(dst, src, stride, count, number)
@@ -74,17 +74,17 @@ func unweave3NEON(dst, src []float32, stride, count int)
 
 func unweave(dst, src []float32, stride, count int, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		unweave2AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		unweave2AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		unweave2NEON(dst, src, stride, count)
-	case onAMD64 && level == AVX512 && number == 3:
+	case onAMD64 && (level == AVX512 && number == 3):
 		unweave3AVX512(dst, src, stride, count)
-	case onAMD64 && level >= AVX2 && number == 3:
+	case onAMD64 && (level >= AVX2 && number == 3):
 		unweave3AVX2(dst, src, stride, count)
-	case onARM64 && level == NEON && number == 3:
+	case onARM64 && (level == NEON && number == 3):
 		unweave3NEON(dst, src, stride, count)
 	default:
 		unweaveGo(dst, src, stride, count, number)

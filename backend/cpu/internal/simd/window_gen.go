@@ -22,17 +22,17 @@ func depthwise3By2NEON(w *WindowRow, tile int)
 
 func depthwise3By(w *WindowRow, tile int, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		depthwise3By1AVX512(w, tile)
-	case onAMD64 && level >= AVX2 && number == 1:
+	case onAMD64 && (level >= AVX2 && number == 1):
 		depthwise3By1AVX2(w, tile)
-	case onARM64 && level == NEON && number == 1:
+	case onARM64 && (level == NEON && number == 1):
 		depthwise3By1NEON(w, tile)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		depthwise3By2AVX512(w, tile)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		depthwise3By2AVX2(w, tile)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		depthwise3By2NEON(w, tile)
 	default:
 		depthwise3ByGo(w, tile, number)
@@ -59,17 +59,17 @@ func depthwise5By2NEON(w *WindowRow, tile int)
 
 func depthwise5By(w *WindowRow, tile int, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		depthwise5By1AVX512(w, tile)
-	case onAMD64 && level >= AVX2 && number == 1:
+	case onAMD64 && (level >= AVX2 && number == 1):
 		depthwise5By1AVX2(w, tile)
-	case onARM64 && level == NEON && number == 1:
+	case onARM64 && (level == NEON && number == 1):
 		depthwise5By1NEON(w, tile)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		depthwise5By2AVX512(w, tile)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		depthwise5By2AVX2(w, tile)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		depthwise5By2NEON(w, tile)
 	default:
 		depthwise5ByGo(w, tile, number)
@@ -118,17 +118,17 @@ func grouped3By2NEON(w *WindowRow, tile int)
 
 func grouped3By(w *WindowRow, tile int, number int) {
 	switch {
-	case onAMD64 && level == AVX512 && number == 1:
+	case onAMD64 && (level == AVX512 && number == 1):
 		grouped3By1AVX512(w, tile)
-	case onAMD64 && level >= AVX2 && number == 1:
+	case onAMD64 && (level >= AVX2 && number == 1):
 		grouped3By1AVX2(w, tile)
-	case onARM64 && level == NEON && number == 1:
+	case onARM64 && (level == NEON && number == 1):
 		grouped3By1NEON(w, tile)
-	case onAMD64 && level == AVX512 && number == 2:
+	case onAMD64 && (level == AVX512 && number == 2):
 		grouped3By2AVX512(w, tile)
-	case onAMD64 && level >= AVX2 && number == 2:
+	case onAMD64 && (level >= AVX2 && number == 2):
 		grouped3By2AVX2(w, tile)
-	case onARM64 && level == NEON && number == 2:
+	case onARM64 && (level == NEON && number == 2):
 		grouped3By2NEON(w, tile)
 	default:
 		grouped3ByGo(w, tile, number)

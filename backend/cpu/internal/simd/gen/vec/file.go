@@ -96,8 +96,9 @@ func (f *File) Family(declaration string, on map[int][]Target, describe func(k *
 	for _, number := range slices.Sorted(maps.Keys(on)) {
 		for _, t := range bestFirst(on[number]) {
 			suffix := fmt.Sprint(number, targets[t].suffix)
-			// The constant comes first, so that even an unoptimised build drops the calls of other architectures.
-			cases = append(cases, fmt.Sprintf("%s && number == %d:\n%s", targets[t].condition, number, s.call(suffix)))
+			// An unoptimised build drops the calls of other architectures only if the constant is an operand of the outermost &&.
+			arch, level, _ := strings.Cut(targets[t].condition, " && ")
+			cases = append(cases, fmt.Sprintf("%s && (%s && number == %d):\n%s", arch, level, number, s.call(suffix)))
 			f.assemble(s.name+suffix, s, t, func(k *Kernel) { describe(k, number) })
 		}
 	}
