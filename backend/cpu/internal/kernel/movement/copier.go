@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/ints"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/backend/strided"
 	"github.com/tenon/tenon/operator"
 )
@@ -142,7 +143,7 @@ func evenTile(size, most int) int {
 }
 
 // zeroElement has the bytes of any dtype's zero, the empty string's too.
-var zeroElement = as[byte](make([]string, 2))
+var zeroElement = simd.View[byte](make([]string, 2))
 
 func (c *copier) run(f *backend.Frame, _, lo, hi int) {
 	first := 0

@@ -43,13 +43,6 @@ func elementOf(dtype tensor.DType) element {
 	return elements[complex128]{}
 }
 
-// as views memory as elements of another type.
-func as[T, From any](memory []From) []T {
-	var to T
-	var from From
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)*int(unsafe.Sizeof(from))/int(unsafe.Sizeof(to)))
-}
-
 // memoryOf is [tensor.Tensor.Bytes] that serves strings too.
 func memoryOf(t *tensor.Tensor) []byte {
 	return unsafe.Slice((*byte)(t.Pointer()), t.Len()*t.DType().Size())
@@ -63,25 +56,25 @@ func (elements[T]) size() int {
 }
 
 func (elements[T]) copy(dst []byte, to int, src []byte, from, count int) {
-	copy(as[T](dst)[to:to+count], as[T](src)[from:from+count])
+	copy(simd.View[T](dst)[to:to+count], simd.View[T](src)[from:from+count])
 }
 
 func (elements[T]) fill(dst []byte, to, count int, value []byte) {
-	y := as[T](dst)[to : to+count]
+	y := simd.View[T](dst)[to : to+count]
 	if len(value) == 0 {
 		clear(y)
 		return
 	}
-	broadcast.Fill(y, as[T](value)[0])
+	broadcast.Fill(y, simd.View[T](value)[0])
 }
 
 // shortRow is the most elements for which a loop across rows beats a call for each.
 const shortRow = 4
 
 func (e elements[T]) block(dst []byte, to int, src []byte, from int, rows, cols axis) {
-	y, x := as[T](dst), as[T](src)
+	y, x := simd.View[T](dst), simd.View[T](src)
 	switch {
-	case e.size() == 4 && moveWords(as[float32](dst)[to:], as[float32](src)[from:], rows, cols):
+	case e.size() == 4 && moveWords(simd.View[float32](dst)[to:], simd.View[float32](src)[from:], rows, cols):
 	case cols.size <= shortRow && rows.size > cols.size:
 		moveEach(y, to, x, from, cols, rows)
 	case cols.dst == 1 && cols.src == 1:
@@ -141,7 +134,7 @@ func moveEach[T any](y []T, to int, x []T, from int, outer, inner axis) {
 }
 
 func (elements[T]) take(dst []byte, to int, src []byte, from int, indices []int64, size, width int) {
-	y, x := as[T](dst)[to:], as[T](src)[from:]
+	y, x := simd.View[T](dst)[to:], simd.View[T](src)[from:]
 	if width == 1 {
 		y = y[:len(indices)]
 		for i, index := range indices {
@@ -155,7 +148,7 @@ func (elements[T]) take(dst []byte, to int, src []byte, from int, indices []int6
 }
 
 func (elements[T]) put(dst, src []byte, indices []int64, width int) {
-	y, x := as[T](dst), as[T](src)
+	y, x := simd.View[T](dst), simd.View[T](src)
 	if width == 1 {
 		for i, index := range indices {
 			y[index] = x[i]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -86,15 +87,15 @@ func combined[T tensor.Number](a, b T, mode operator.ScatterMode) T {
 }
 
 func combineRun[T tensor.Number](dst, updates []byte, mode operator.ScatterMode) {
-	y := as[T](dst)
-	for i, update := range as[T](updates) {
+	y := simd.View[T](dst)
+	for i, update := range simd.View[T](updates) {
 		y[i] = combined(y[i], update, mode)
 	}
 }
 
 func combineComplex[T complex64 | complex128](dst, updates []byte, mode operator.ScatterMode) {
-	y := as[T](dst)
-	for i, update := range as[T](updates) {
+	y := simd.View[T](dst)
+	for i, update := range simd.View[T](updates) {
 		if mode == operator.ScatterAdd {
 			y[i] += update
 		} else {
@@ -107,10 +108,10 @@ func combineHalves[T interface {
 	tensor.F16 | tensor.BF16
 	Float32() float32
 }](dst, updates []byte, mode operator.ScatterMode) {
-	y := as[T](dst)
+	y := simd.View[T](dst)
 	narrow, _ := tensor.Caster(tensor.Float32, tensor.DTypeOf[T](), tensor.CastMode{}) // floats always convert
 	var wide float32
-	for i, update := range as[T](updates) {
+	for i, update := range simd.View[T](updates) {
 		wide = combined(y[i].Float32(), update.Float32(), mode)
 		_ = narrow(unsafe.Pointer(&y[i]), unsafe.Pointer(&wide), 1)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenon/tenon/backend"
 	"github.com/tenon/tenon/backend/cpu/internal/pace"
+	"github.com/tenon/tenon/backend/cpu/internal/simd"
 	"github.com/tenon/tenon/operator"
 	"github.com/tenon/tenon/tensor"
 )
@@ -74,7 +75,7 @@ func (unique[T, Part]) Bind(op operator.Unique, n *backend.Node) (backend.Step, 
 	outer, size, inner := n.In[0].Around(op.Axis)
 	inner *= tensor.DTypeOf[T]().Size() / tensor.DTypeOf[Part]().Size()
 	return bindUnique(op, n, func(f *backend.Frame, a, b int) int {
-		x := as[Part](backend.In[T](f, 0))
+		x := simd.View[Part](backend.In[T](f, 0))
 		for row := range outer {
 			if order := slices.Compare(x[(row*size+a)*inner:][:inner], x[(row*size+b)*inner:][:inner]); order != 0 {
 				return order
